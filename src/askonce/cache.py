@@ -1,0 +1,300 @@
+"""The library's front end."""
+
+import contextvars
+import functools
+import logging
+import os
+import threading
+import time
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import replace
+from typing import Any, ParamSpec, Self, Unpack
+
+from askonce.config.load import load_settings
+from askonce.config.profiles import Profile
+from askonce.config.settings import namespace as check_namespace
+from askonce.core import validation
+from askonce.core.entry import Entry
+from askonce.core.errors import InvalidInputError
+from askonce.core.keys import ALL_NAMESPACES, Key, Owner, Reach, make_key
+from askonce.core.results import CheckReport, Listed, Lookup, Match, Related, Stats, Stored
+from askonce.engine import lookup, query, related, reports, writes
+from askonce.engine.engine import Clock, Engine
+from askonce.engine.flights import Flight, Flights, Plan
+from askonce.engine.writes import WriteOptions
+from askonce.memoize import CallKey
+from askonce.store.records import Answer, Selector
+
+log = logging.getLogger("askonce")
+
+P = ParamSpec("P")
+Params = Mapping[str, Any] | None
+
+MAX_RESULTS = 10_000
+CLOSE_WAIT_SECONDS = 30.0
+
+
+class FetchOptions(WriteOptions, total=False):
+    skip_cache: bool
+    profile: str | None
+    threshold: float | None
+    namespace: str | None
+
+
+class Cache:
+    """A cache of model answers, safe to share among threads; processes share it through its store.
+
+    `settings` are the keys of the config file, and `project` and `config` to say where that is.
+    With `operator=True`, searches, counts and deletions also reach the entries of gateway callers,
+    and take `namespace="*"` for every namespace.
+    """
+
+    def __init__(
+        self,
+        store: str | os.PathLike[str] | None = None,
+        clock: Clock = time.time,
+        *,
+        operator: bool = False,
+        **settings: Any,
+    ) -> None:
+        if not callable(clock):
+            raise validation.refuse("clock", "a function that returns seconds since the epoch", clock)
+        self._engine = Engine(load_settings(settings if store is None else settings | {"store": store}), clock)
+        self._flights = Flights(self._engine)
+        self._operator = operator
+        self._own = Owner(self._engine.settings.namespace)
+        self._refreshes: list[threading.Thread] = []
+
+    def set(
+        self,
+        model: str,
+        prompt: str,
+        response: str,
+        params: Params = None,
+        *,
+        tokens: int | None = None,
+        profile: str | None = None,
+        namespace: str | None = None,
+        **options: Unpack[WriteOptions],
+    ) -> Stored:
+        """Store an answer, replacing the key's earlier one along with its tags, parents and sources.
+
+        Options: `ttl` (None: never expires, the default with `sources`), `stale_while_revalidate`,
+        `derived_from`, `sources` and `tags`. `tokens` is the response's real token count, if known.
+        """
+        key = self._key(model, prompt, params, namespace)
+        answer = Answer(response, None if tokens is None else validation.count("tokens", tokens, 0, 2**40))
+        terms = writes.Order(options, self._profile(profile, None)).terms(self._engine)
+        stored = writes.write(self._engine, key, answer, terms)
+        assert stored is not None  # only a write with a ticket can be turned down
+        return stored
+
+    def get(self, model: str, prompt: str, params: Params = None, *, namespace: str | None = None) -> Entry | None:
+        """The entry under exactly this key, fresh or stale."""
+        key = self._key(model, prompt, params, namespace)
+        return lookup.account(self._engine, key.owner, lookup.exact(self._engine, key)).entry
+
+    def lookup(
+        self,
+        model: str,
+        prompt: str,
+        params: Params = None,
+        *,
+        profile: str | None = None,
+        threshold: float | None = None,
+        namespace: str | None = None,
+    ) -> Lookup:
+        """The exact entry, or else one whose prompt asks the same; always with a reason."""
+        key = self._key(model, prompt, params, namespace)
+        found = lookup.lookup(self._engine, key, self._profile(profile, threshold))
+        return lookup.account(self._engine, key.owner, found)
+
+    def get_or_compute(
+        self,
+        model: str,
+        prompt: str,
+        compute: Callable[[], str],
+        params: Params = None,
+        **options: Unpack[FetchOptions],
+    ) -> str:
+        """The cached answer, or `compute()`'s, stored. Concurrent callers of a key share one computation.
+
+        Takes the options of `set` and `lookup`, and `skip_cache` to neither read nor write.
+        """
+        return self.fetch(model, prompt, compute, params, **options).response or ""
+
+    def fetch(
+        self,
+        model: str,
+        prompt: str,
+        compute: Callable[[], str],
+        params: Params = None,
+        **options: Unpack[FetchOptions],
+    ) -> Lookup:
+        """`get_or_compute`, saying where the answer (`.response`) came from."""
+        make_plan = self._planner(model, prompt, compute, params, options)
+        while True:
+            served, lead, follow = make_plan()
+            if served:
+                if lead:
+                    self._refresh(lead, compute)
+                return served
+            if lead:
+                return self._lead(lead, compute)
+            if follow and (result := follow.outcome.result()) is not None:
+                return self._flights.shared(follow, result)
+
+    def memoize(
+        self, model: str, params: Params = None, *, ignore: Collection[str] = (), **options: Unpack[FetchOptions]
+    ) -> Callable[[Callable[P, str]], Callable[P, str]]:
+        """Decorate a function with `get_or_compute`.
+
+        The argument named `prompt`, or else the first, is the prompt. The function's name and its
+        other arguments, less those in `ignore`, join `params`.
+        """
+
+        def decorate(function: Callable[P, str]) -> Callable[P, str]:
+            call_key = CallKey(function, params, ignore)
+
+            @functools.wraps(function)
+            def cached(*args: P.args, **kwargs: P.kwargs) -> str:
+                prompt, keyed = call_key(*args, **kwargs)
+                return self.get_or_compute(model, prompt, lambda: function(*args, **kwargs), keyed, **options)
+
+            return cached
+
+        return decorate
+
+    def query(
+        self, text: str, top_k: int = 5, min_similarity: float = 0.3, *, namespace: str | None = None
+    ) -> list[Match]:
+        """Entries whose prompt or response is about this, or holds an identifier from it."""
+        reach = self._reach(namespace)
+        validation.count("top_k", top_k, 1, MAX_RESULTS)
+        validation.number("min_similarity", min_similarity, -1, 1, "a number from -1 to 1")
+        blank = not validation.text("text", text).strip()
+        matches = [] if blank else query.query(self._engine, reach, text, top_k, min_similarity)
+        asker = Owner(reach.namespace) if reach.namespace else self._own
+        self._engine.store.count(asker, "query_hits" if matches else "query_misses")
+        return matches
+
+    def related(
+        self, id: str, relation: str | None = None, depth: int = 1, limit: int = 20, *, namespace: str | None = None
+    ) -> list[Related]:
+        """Entries linked to this one, as `similar`, `derived-from` or either, in both directions."""
+        if relation is not None:
+            validation.choice("relation", relation, ("similar", "derived-from"))
+        validation.count("depth", depth, 1, related.MAX_DEPTH)
+        validation.count("limit", limit, 1, MAX_RESULTS)
+        return related.related(self._engine, self._reach(namespace), validation.name("id", id), relation, depth, limit)
+
+    def entry(self, id: str, *, namespace: str | None = None) -> Entry | None:
+        """The entry with this id, if it can be served. Not counted as a hit."""
+        return self._engine.servable(self._reach(namespace), validation.name("id", id))
+
+    def entries(
+        self,
+        *,
+        model: str | None = None,
+        tag: str | None = None,
+        limit: int = 50,
+        offset: int = 0,
+        namespace: str | None = None,
+    ) -> list[Listed]:
+        """What is stored, newest first, with the reason where an entry is not being served."""
+        validation.count("limit", limit, 1, MAX_RESULTS)
+        validation.count("offset", offset, 0)
+        selectors, now = _selectors(model=model, tag=tag), self._engine.clock()
+        listed = self._engine.store.scan(self._reach(namespace), selectors, "newest", limit, offset, now)
+        return [Listed(entry, self._engine.withheld(entry)) for entry in listed]
+
+    def invalidate(
+        self,
+        id: str | None = None,
+        cascade: bool = False,
+        *,
+        tag: str | None = None,
+        model: str | None = None,
+        dry_run: bool = False,
+        namespace: str | None = None,
+    ) -> list[str]:
+        """Delete by id, tag or model; with `cascade`, all that was derived too. Returns the ids."""
+        selectors = _selectors(id=id, tag=tag, model=model)
+        if len(selectors) != 1:
+            raise InvalidInputError("give exactly one of id, tag and model")
+        validation.flag("cascade", cascade)
+        return self._engine.store.invalidate(self._reach(namespace), selectors[0], cascade, dry_run)
+
+    def stats(self, *, namespace: str | None = None) -> Stats:
+        return reports.stats(self._engine, self._reach(namespace))
+
+    def clear(self, *, namespace: str | None = None) -> int:
+        """Delete the namespace's entries and give their disk space back. Counters stay."""
+        return self._engine.store.clear(self._reach(namespace))
+
+    def check(self) -> CheckReport:
+        """Verify that entries, edges and index agree; repair the index and add missing vectors."""
+        return reports.check(self._engine)
+
+    def close(self) -> None:
+        """Let running refreshes finish, write the counters and release the store."""
+        deadline = time.monotonic() + CLOSE_WAIT_SECONDS
+        for thread in self._refreshes:
+            thread.join(max(0, deadline - time.monotonic()))
+        self._engine.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _planner(
+        self, model: str, prompt: str, compute: object, params: Params, options: FetchOptions
+    ) -> Callable[[], Plan]:
+        """Check a fetch's arguments, without I/O."""
+        if not callable(compute):
+            raise validation.refuse("compute", "a function that takes no arguments", compute)
+        key = self._key(model, prompt, params, options.pop("namespace", None))
+        profile = self._profile(options.pop("profile", None), options.pop("threshold", None))
+        skip = validation.flag("skip_cache", options.pop("skip_cache", False))
+        order = writes.Order(options, profile)
+        if skip:
+            return lambda: Plan(lead=Flight(key, "the cache was skipped"))
+        return lambda: self._flights.plan(key, profile, order)
+
+    def _lead(self, flight: Flight, compute: Callable[[], str]) -> Lookup:
+        with self._flights.leading(flight):
+            return self._flights.land(flight, Answer(compute()))
+
+    def _refresh(self, flight: Flight, compute: Callable[[], str]) -> None:
+        def run() -> None:
+            try:
+                self._lead(flight, compute)
+            except Exception as error:
+                log.warning("askonce: refreshing entry %s failed: %s", flight.key.id, type(error).__name__)
+
+        thread = threading.Thread(target=contextvars.copy_context().run, args=(run,), daemon=True)
+        thread.start()
+        self._refreshes = [*(each for each in self._refreshes if each.is_alive()), thread]
+
+    def _key(self, model: str, prompt: str, params: Params, namespace: str | None) -> Key:
+        owner = self._own if namespace is None else Owner(check_namespace("namespace", namespace))
+        return make_key(owner, model, prompt, params)
+
+    def _reach(self, namespace: str | None) -> Reach:
+        if self._operator and namespace == ALL_NAMESPACES:
+            return Reach(None, None)
+        name = self._own.namespace if namespace is None else check_namespace("namespace", namespace)
+        return Reach(name, None if self._operator else "")
+
+    def _profile(self, name: str | None, threshold: float | None) -> Profile:
+        profile = self._engine.settings.profile(name)
+        if threshold is None:
+            return profile
+        validation.fraction("threshold", threshold)
+        return profile if profile.threshold is None else replace(profile, threshold=threshold)
+
+
+def _selectors(**given: str | None) -> list[Selector]:
+    return [Selector(by, validation.name(by, value)) for by, value in given.items() if value is not None]

@@ -1,0 +1,55 @@
+"""Declaring a setting once: its default, its check, and who may set it."""
+
+import difflib
+import json
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field, fields
+from typing import Any, TypeVar
+
+from askonce.core import validation
+from askonce.core.errors import ConfigError, InvalidInputError
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Rule:
+    check: Callable[[str, Any], Any]
+    # A config file that was merely found may be a stranger's, and cannot set these.
+    trusted_only: bool = False
+    # In a variable the value is plain text; every other kind is read as JSON.
+    text: bool = False
+
+    def apply(self, key: str, value: object, origin: str) -> Any:
+        try:
+            return self.check(key, value)
+        except (InvalidInputError, ConfigError) as error:
+            raise ConfigError(f"{origin}: {error}") from None
+
+    def parse(self, variable: str) -> object:
+        if self.text:
+            return variable
+        try:
+            return json.loads(variable if variable.lstrip()[:1] in "[{" else variable.lower())
+        except (ValueError, RecursionError):
+            return variable  # its check says what was wanted
+
+
+def setting(default: T, check: Callable[[str, Any], Any], *, trusted_only: bool = False, text: bool = False) -> T:
+    return field(default_factory=lambda: default, metadata={"rule": Rule(check, trusted_only, text)})
+
+
+def rules_of(settings_class: type[Any]) -> dict[str, Rule]:
+    return {each.name: each.metadata["rule"] for each in fields(settings_class) if each.metadata}
+
+
+def unknown_key(key: str, known: Collection[str], prefix: str = "") -> str:
+    close = difflib.get_close_matches(key.lower(), known, n=1)
+    hint = f"did you mean {close[0]!r}?" if close else "known keys: " + ", ".join(sorted(known))
+    return f"unknown key {prefix + key!r}; {hint}"
+
+
+def lifetime(what: str, value: object) -> float | None:
+    """TOML has no null, so "never" says that entries do not expire."""
+    never = isinstance(value, str) and value.lower() == "never"
+    return None if never else validation.lifetime(what, value)

@@ -1,0 +1,118 @@
+"""Merging the config file, the environment and arguments into settings, the later winning."""
+
+import json
+import logging
+import os
+import tomllib
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from askonce.config import fields
+from askonce.config.profiles import Profile, build_profiles
+from askonce.config.project import default_store, find_config, find_project
+from askonce.config.settings import Settings, location
+from askonce.core.errors import ConfigError
+
+log = logging.getLogger("askonce")
+
+MAX_FILE_BYTES = 1024 * 1024
+RULES = fields.rules_of(Settings)
+_PREFIX = "ASKONCE_"
+_MODEL_KEYS = ("embedder",)
+
+# A key, its unchecked value, and where it came from.
+_Given = tuple[str, object, str]
+
+
+def load_settings(arguments: Mapping[str, object]) -> Settings:
+    """`arguments` may also hold `project` and `config`, which say where to look for the rest."""
+    arguments = dict(arguments)
+    named_project = _path("project", arguments.pop("project", None))
+    named_config = _path("config", arguments.pop("config", None))
+    if named_project and not named_project.is_dir():
+        raise ConfigError(f"project: {named_project} is not a folder")
+    project = named_project or find_project(Path.cwd())
+    file = named_config or find_config(project)
+
+    values: dict[str, Any] = {}
+    origins: dict[str, str] = {}
+    tables: dict[str, dict[str, Any]] = {}
+    table_origins: dict[str, str] = {}
+    for key, value, origin in (
+        *(_from_file(file, trusted=named_config is not None) if file else ()),
+        *_from_environment(),
+        *((key, value, "argument") for key, value in arguments.items()),
+    ):
+        if key not in RULES:
+            raise ConfigError(f"{origin}: {fields.unknown_key(key, RULES)}")
+        values[key], origins[key] = RULES[key].apply(key, value, origin), origin
+        for name, table in values.pop("profiles", {}).items():
+            tables[name], table_origins[name] = tables.get(name, {}) | table, origin
+
+    shared = {key: values[key] for key in fields.rules_of(Profile) if key in values}
+    values["profiles"] = build_profiles(tables, shared, table_origins)
+    values.setdefault("store", str(default_store(project)))
+    settings = replace(Settings(project), **values)
+    if settings.default_profile not in settings.profiles:
+        raise ConfigError(
+            f"{origins['default_profile']}: default_profile must be one of "
+            f"{', '.join(settings.profiles)}, not {settings.default_profile!r}"
+        )
+    return settings
+
+
+def _path(key: str, argument: object) -> Path | None:
+    value = (os.environ.get(_PREFIX + key.upper()) or None) if argument is None else argument
+    if value is None:
+        return None
+    return Path(fields.Rule(location).apply(key, value, "argument")).expanduser().resolve()
+
+
+def _from_file(file: Path, trusted: bool) -> Iterator[_Given]:
+    for key, value in _read(file).items():
+        if key in RULES and RULES[key].trusted_only and not trusted:
+            log.warning(
+                "%s: %r is ignored, since a config file found in a project may be a stranger's. "
+                "To trust this file, name it with --config or ASKONCE_CONFIG.",
+                file,
+                key,
+            )
+        else:
+            yield key, _anchored(key, value, file.parent), str(file)
+
+
+def _anchored(key: str, value: object, folder: Path) -> object:
+    """A relative path in a file means the same from every working directory."""
+    if not isinstance(value, str) or not value or "://" in value or value.startswith("~"):
+        return value
+    is_path = key == "store" or (key in _MODEL_KEYS and (folder / value).is_dir())
+    return str(folder / value) if is_path else value
+
+
+def _read(file: Path) -> dict[str, object]:
+    try:
+        if file.stat().st_size > MAX_FILE_BYTES:
+            raise ValueError("it is over the limit of 1 MiB")
+        text = file.read_text("utf-8-sig")
+        content = json.loads(text.strip() or "{}") if file.suffix.lower() == ".json" else tomllib.loads(text)
+    except UnicodeDecodeError:
+        raise ConfigError(f"{file} is not UTF-8 text; save it as UTF-8") from None
+    except (OSError, ValueError, RecursionError) as error:
+        raise ConfigError(f"{file} cannot be read: {error}") from None
+    if not isinstance(content, dict):
+        raise ConfigError(f"{file} must hold an object of settings")
+    return content
+
+
+def _from_environment() -> Iterator[_Given]:
+    for variable, value in os.environ.items():
+        key = variable.removeprefix(_PREFIX).lower()
+        if not variable.startswith(_PREFIX) or not value or key in ("project", "config"):
+            continue
+        if key in RULES:
+            yield key, RULES[key].parse(value), variable
+        else:
+            # The environment is shared with other programs and versions, so this is no error.
+            log.warning("%s is ignored: %s", variable, fields.unknown_key(key, RULES))

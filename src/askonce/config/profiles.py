@@ -1,0 +1,70 @@
+"""Profiles: how freely each type of request may be answered by meaning."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from askonce.config import fields
+from askonce.config.fields import setting
+from askonce.core import validation
+from askonce.core.errors import ConfigError
+
+
+def _threshold(what: str, value: object) -> float | None:
+    return None if value is None else validation.fraction(what, value)
+
+
+@dataclass(frozen=True)
+class Profile:
+    name: str
+    threshold: float | None = setting(0.92, _threshold)  # None: exact matches only
+    ttl: float | None = setting(86_400, fields.lifetime)
+    stale_while_revalidate: float = setting(0, validation.seconds)
+
+
+BUILT_IN: dict[str, dict[str, Any]] = {
+    "default": {},
+    "exact": {"threshold": None},
+    "code": {"threshold": 0.92},
+    "chat": {"threshold": 0.95},
+}
+
+_RULES = fields.rules_of(Profile) | {"extends": fields.Rule(validation.name)}
+
+
+def check_tables(what: str, tables: object) -> dict[str, dict[str, Any]]:
+    if not isinstance(tables, Mapping):
+        raise validation.refuse(what, "a table of profiles", tables)
+    checked: dict[str, dict[str, Any]] = {}
+    for name, table in tables.items():
+        path = f"{what}.{validation.name('a profile name', name)}"
+        if not isinstance(table, Mapping):
+            raise validation.refuse(path, "a table", table)
+        for key in table.keys() - _RULES.keys():
+            raise ConfigError(fields.unknown_key(str(key), _RULES, f"{path}."))
+        checked[name] = {key: _RULES[key].check(f"{path}.{key}", value) for key, value in table.items()}
+    return checked
+
+
+def build_profiles(
+    tables: Mapping[str, Mapping[str, Any]], shared: Mapping[str, Any], origins: Mapping[str, str]
+) -> dict[str, Profile]:
+    """Resolve `extends`. `shared` holds the top-level settings that every profile starts from."""
+    names = [*BUILT_IN, *(name for name in tables if name not in BUILT_IN)]
+
+    def build(name: str) -> Profile:
+        chain = [name]
+        while parent := tables.get(chain[-1], {}).get("extends", None if chain[-1] in BUILT_IN else "default"):
+            where = f"{origins[chain[-1]]}: profiles.{chain[-1]}.extends"
+            if parent in chain:
+                raise ConfigError(f"{where} goes in a circle: {' -> '.join([*chain, parent])}")
+            if parent not in names:
+                raise ConfigError(f"{where} names no profile: {parent!r} is not one of {', '.join(names)}")
+            chain.append(parent)
+        values = dict(shared)
+        for link in reversed(chain):
+            values |= BUILT_IN.get(link, {}) | dict(tables.get(link, {}))
+        values.pop("extends", None)
+        return replace(Profile(name), **values)
+
+    return {name: build(name) for name in names}

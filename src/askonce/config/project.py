@@ -1,0 +1,36 @@
+"""Finding the project, its config file and its default store."""
+
+import hashlib
+import os
+from pathlib import Path
+
+import platformdirs
+
+from askonce.core.errors import ConfigError
+
+CONFIG_NAMES = ("askonce.toml", ".askonce.json")
+
+
+def find_project(start: Path) -> Path:
+    """The nearest folder with a config file or `.git`; failing that, the folder itself."""
+    for folder in (start, *start.parents):
+        if any((folder / marker).exists() for marker in (*CONFIG_NAMES, ".git")):
+            return folder
+    return start
+
+
+def find_config(project: Path) -> Path | None:
+    found = [project / name for name in CONFIG_NAMES if (project / name).is_file()]
+    if len(found) > 1:
+        raise ConfigError(f"both {found[0]} and {found[1]} exist; keep one, or name one with --config")
+    return found[0] if found else None
+
+
+def cache_folder() -> Path:
+    return platformdirs.user_cache_path("askonce")
+
+
+def default_store(project: Path) -> Path:
+    # The name is for people; the hash keeps two projects of one name apart.
+    suffix = hashlib.sha256(os.fsencode(project)).hexdigest()[:16]
+    return cache_folder() / "stores" / f"{project.name[:40] or 'root'}-{suffix}"

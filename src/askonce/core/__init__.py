@@ -1,0 +1,1 @@
+"""Keys, entries, freshness and errors. Nothing here does I/O."""

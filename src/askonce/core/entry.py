@@ -1,0 +1,59 @@
+"""A stored answer, and how fresh it is."""
+
+import json
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from askonce.core.keys import Key, Owner
+
+Freshness = Literal["fresh", "stale", "expired"]
+
+
+def freshness_at(age: float, ttl: float | None, stale_while_revalidate: float) -> Freshness:
+    """As in HTTP (RFC 9111 section 4.2, RFC 5861): fresh while the age is below the lifetime."""
+    if ttl is None or age < ttl:
+        return "fresh"
+    return "stale" if age < ttl + stale_while_revalidate else "expired"
+
+
+@dataclass(slots=True)
+class Entry:
+    """An entry as it stood when it was read. Times are seconds; changing a field changes no store."""
+
+    id: str
+    namespace: str
+    model: str
+    prompt: str
+    response: str
+    created_at: float
+    last_accessed_at: float
+    hit_count: int
+    ttl: float | None
+    stale_while_revalidate: float
+    age: float
+    freshness: Freshness
+    tokens: int
+    tokens_estimated: bool
+    # What follows is for askonce itself.
+    principal: str = field(repr=False)
+    params_json: str = field(repr=False)
+    tags_json: str = field(repr=False)
+    watched: bool = field(repr=False)  # it has sources, or parents that may have
+    exact_only: bool = field(repr=False)
+    wire: bytes | None = field(repr=False)
+
+    @property
+    def params(self) -> dict[str, Any]:
+        return dict(json.loads(self.params_json))
+
+    @property
+    def tags(self) -> list[str]:
+        return list(json.loads(self.tags_json))
+
+    @property
+    def owner(self) -> Owner:
+        return Owner(self.namespace, self.principal)
+
+    @property
+    def key(self) -> Key:
+        return Key(self.id, self.owner, self.model, self.prompt, self.params_json)

@@ -1,0 +1,91 @@
+"""Who owns an entry, and the key that names it."""
+
+import hashlib
+import json
+import math
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from askonce.core import validation
+from askonce.core.errors import InvalidInputError
+from askonce.core.text import digest, to_bytes
+
+MAX_DEPTH = 100
+ALL_NAMESPACES = "*"
+
+_encode = json.JSONEncoder(sort_keys=True, separators=(",", ":"), check_circular=False).encode
+
+
+class Owner(NamedTuple):
+    namespace: str
+    # Empty for the library, MCP and the CLI; a keyed hash of the caller behind the gateway.
+    principal: str = ""
+
+
+class Reach(NamedTuple):
+    """The owners an operation may touch. None stands for any, and is the operator's privilege."""
+
+    namespace: str | None
+    principal: str | None
+
+    def covers(self, owner: Owner) -> bool:
+        return self.namespace in (None, owner.namespace) and self.principal in (None, owner.principal)
+
+
+class Key(NamedTuple):
+    id: str
+    owner: Owner
+    model: str
+    prompt: str
+    params: str  # canonical JSON
+
+    @property
+    def scope(self) -> str:
+        """All that must be equal before two prompts are compared by meaning."""
+        return digest(_context(self.owner, self.model, self.params))
+
+
+def make_key(owner: Owner, model: object, prompt: object, params: object) -> Key:
+    model = validation.name("model", model)
+    prompt = validation.text("prompt", prompt)
+    if params is not None and not isinstance(params, dict | Mapping):
+        raise validation.refuse("params", "a mapping", params)
+    canonical = validation.text("params", canonical_json(params)) if params else "{}"
+    hashed = hashlib.sha256(to_bytes(_context(owner, model, canonical) + prompt))
+    return Key(hashed.hexdigest()[:32], owner, model, prompt, canonical)
+
+
+def canonical_json(value: object, what: str = "params") -> str:
+    """One spelling for each JSON value: keys sorted, no spaces, and 1.0 the same as 1."""
+    try:
+        return _encode(_normalise(value, what, 1))
+    except InvalidInputError:
+        raise
+    except ValueError as error:  # an integer too long to print
+        raise InvalidInputError(f"{what} cannot be written as JSON: {error}") from None
+
+
+def _context(owner: Owner, model: str, params: str) -> str:
+    # The lengths keep ("ab", "c") apart from ("a", "bc").
+    namespace, principal = owner
+    lengths = f"{len(namespace)},{len(principal)},{len(model)},{len(params)}"
+    return f"{lengths}:{namespace}{principal}{model}{params}"
+
+
+def _normalise(value: object, what: str, depth: int) -> object:
+    if value is None or isinstance(value, (str, int)):
+        return value
+    if isinstance(value, float):
+        if not math.isfinite(value):
+            raise InvalidInputError(f"{what} must not hold NaN or Infinity, which JSON cannot express")
+        return int(value) if value.is_integer() else value
+    if depth > MAX_DEPTH:
+        raise InvalidInputError(f"{what} is nested more than {MAX_DEPTH} deep")
+    if isinstance(value, (list, tuple)):
+        return [_normalise(item, what, depth + 1) for item in value]
+    if isinstance(value, (dict, Mapping)):
+        for field in value:
+            if not isinstance(field, str):
+                raise validation.refuse(f"each key in {what}", "text", field)
+        return {field: _normalise(item, what, depth + 1) for field, item in value.items()}
+    raise InvalidInputError(f"{what} must hold only JSON values, not {type(value).__name__}")

@@ -1,0 +1,95 @@
+"""What the cache's calls return."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from askonce.core.entry import Entry
+
+Relation = Literal["similar", "derived-from"]
+Direction = Literal["parent", "child", "both"]
+
+
+@dataclass(frozen=True, slots=True)
+class Stored:
+    id: str
+    linked_to: int  # parents and similar entries
+    evicted: int
+
+
+@dataclass(slots=True)
+class Lookup:
+    """A hit or a miss, with a reason a person can read.
+
+    After `fetch`, `response` is always the answer, and a miss has the new entry if one was stored.
+    """
+
+    hit: bool
+    reason: str
+    kind: Literal["exact", "semantic"] | None = None
+    entry: Entry | None = None
+    similarity: float | None = None
+    response: str | None = None
+
+    def __bool__(self) -> bool:
+        return self.hit
+
+
+@dataclass(frozen=True, slots=True)
+class Match:
+    entry: Entry
+    similarity: float
+    literal: bool  # the entry holds an identifier from the query, letter for letter
+
+    @property
+    def age(self) -> float:
+        return self.entry.age
+
+
+@dataclass(frozen=True, slots=True)
+class Related:
+    """An entry reached through the graph. `direction` says what it is to the entry one step before."""
+
+    entry: Entry
+    relation: Relation
+    direction: Direction
+    weight: float
+    depth: int
+
+
+@dataclass(frozen=True, slots=True)
+class Listed:
+    entry: Entry
+    withheld: str | None  # why it is not being served, if it is not
+
+
+@dataclass(frozen=True, slots=True)
+class Stats:
+    entries: int
+    expired: int  # past serving, and first to go when room is needed
+    edges: int
+    hits: int
+    exact_hits: int
+    semantic_hits: int
+    misses: int
+    sets: int
+    hit_rate: float
+    query_hits: int
+    query_misses: int
+    tokens_served: int
+    tokens_estimated: int  # the part of tokens_served that was estimated from length
+    evictions: int
+    bytes_stored: int
+    top_entries: list[Entry]
+    store: str
+
+
+@dataclass(frozen=True, slots=True)
+class CheckReport:
+    entries: int
+    problems: list[str]  # still there
+    repairs: list[str]  # found and put right
+    awaiting_vectors: int
+
+    @property
+    def ok(self) -> bool:
+        return not self.problems

@@ -1,0 +1,1 @@
+"""The one decision path under every front end."""

@@ -1,0 +1,191 @@
+"""One computation for each key at a time, shared by sync and async callers.
+
+`Flights.plan` decides everything. Its callers only run the computation and report how it ended.
+"""
+
+import logging
+import threading
+from collections.abc import Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import replace
+from typing import NamedTuple
+
+from askonce.config.profiles import Profile
+from askonce.core import forking
+from askonce.core.errors import InvalidInputError
+from askonce.core.keys import Key
+from askonce.core.results import Lookup
+from askonce.engine import lookup, writes
+from askonce.engine.engine import Engine
+from askonce.store.records import Answer, Terms, Ticket
+
+log = logging.getLogger("askonce")
+
+# The flights that the current call is inside of: joining one of them would be waiting for itself.
+_enclosing: ContextVar[tuple["Flight", ...]] = ContextVar("askonce_flights", default=())
+
+
+class Flight:
+    def __init__(self, key: Key, reason: str, terms: Terms | None = None, ticket: Ticket | None = None) -> None:
+        self.key, self.reason = key, reason
+        self.terms, self.ticket = terms, ticket  # None: the result is not to be stored
+        self.started = 0.0
+        self.followers = 0
+        # None: the leader gave up, and its followers must plan again.
+        self.outcome: Future[Lookup | None] = Future()
+        self.outcome.set_running_or_notify_cancel()  # so that no follower can cancel it for the rest
+
+
+class Plan(NamedTuple):
+    """`served` with `lead` is a stale answer and its refresh; otherwise just one field is set."""
+
+    served: Lookup | None = None
+    lead: Flight | None = None
+    follow: Flight | None = None
+
+
+class Flights:
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._start_afresh()
+        forking.in_forked_child(self, Flights._start_afresh)
+
+    def plan(self, key: Key, profile: Profile, order: writes.Order) -> Plan:
+        """Only bad input raises. After any fault of the cache's own, the plan is to compute."""
+        try:
+            found = lookup.lookup(self._engine, key, profile)
+            if not found.hit:
+                return self._plan_miss(key, order, found)
+        except InvalidInputError:
+            raise
+        except Exception as fault:
+            log.warning("askonce: the cache was passed over: %s", fault)
+            return Plan(lead=Flight(key, f"the cache failed: {fault}"))
+        stale = found.entry is not None and found.entry.freshness == "stale"
+        refresh = self._plan_refresh(key, order) if stale else None
+        return Plan(lookup.account(self._engine, key.owner, found), refresh)
+
+    @contextmanager
+    def leading(self, flight: Flight) -> Iterator[None]:
+        """Compute and `land` within this, and followers are released however it ends."""
+        flight.started = self._engine.clock()
+        token = _enclosing.set((*_enclosing.get(), flight))
+        try:
+            yield
+        except Exception as error:
+            self._finish(flight, error)
+            raise
+        finally:
+            _enclosing.reset(token)
+            self.abandon(flight)
+
+    def land(self, flight: Flight, answer: Answer) -> Lookup:
+        if not isinstance(answer.text, str):
+            raise InvalidInputError(f"compute must return text, not {type(answer.text).__name__}")
+        result = Lookup(False, flight.reason, response=answer.text)
+        if flight.terms:
+            timed = replace(answer, seconds=max(0.0, self._engine.clock() - flight.started))
+            try:
+                if refusal := self._store(flight, flight.terms, timed):
+                    result.reason += f"; the result was not stored: {refusal}"
+                else:
+                    result.entry = self._engine.store.read(flight.key.id, self._engine.clock())
+            except Exception as fault:  # the answer is paid for, and reaches its caller whatever happens here
+                log.warning("askonce: an answer was not stored: %s", fault)
+                result.reason += f"; the result was not stored: {fault}"
+        self._finish(flight, result)
+        return result
+
+    def abandon(self, flight: Flight) -> None:
+        self._finish(flight, None)
+
+    def shared(self, flight: Flight, result: Lookup) -> Lookup:
+        """The leader's result as a follower gets it: a call that was not made."""
+        entry = result.entry and replace(result.entry)
+        found = Lookup(True, "shared a computation that was under way", "exact", entry, 1.0, result.response)
+        if entry is None:
+            self._engine.store.count(flight.key.owner, "exact_hits")
+            return found
+        return lookup.account(self._engine, flight.key.owner, found)
+
+    def _plan_miss(self, key: Key, order: writes.Order, miss: Lookup) -> Plan:
+        flight, leading = self._board(key, order, miss.reason)
+        if not leading:
+            return Plan(follow=flight)
+        try:
+            # Another flight may have landed between the miss and the boarding.
+            found = lookup.exact(self._engine, key)
+        except BaseException:
+            self.abandon(flight)
+            raise
+        if found.hit:
+            self._finish(flight, found)
+            return Plan(lookup.account(self._engine, key.owner, found))
+        lookup.account(self._engine, key.owner, miss)
+        return Plan(lead=flight)
+
+    def _plan_refresh(self, key: Key, order: writes.Order) -> Flight | None:
+        if key.id in self._flights:
+            return None
+        flight, leading = None, False
+        try:
+            flight, leading = self._board(key, order, "the entry was stale")
+            entry = self._engine.store.read(key.id, self._engine.clock())
+            if leading and (entry is None or entry.freshness != "fresh"):
+                return flight
+        except Exception as fault:
+            log.warning("askonce: a stale entry is not being refreshed: %s", fault)
+        if flight and leading:
+            self.abandon(flight)
+        return None
+
+    def _board(self, key: Key, order: writes.Order, reason: str) -> tuple[Flight, bool]:
+        """The flight for this key, and whether the caller leads it."""
+        while True:
+            current = self._flights.get(key.id)
+            if current in _enclosing.get():
+                return Flight(key, "the computation asked for its own key"), True
+            if current and self._still_wanted(current):
+                with self._lock:
+                    current.followers += 1
+                return current, False
+            terms = order.terms(self._engine)
+            flight = Flight(key, reason, terms, self._engine.store.ticket(key, terms.parents))
+            with self._lock:
+                if self._flights.get(key.id) is current:
+                    self._flights[key.id] = flight
+                    return flight, True
+
+    def _still_wanted(self, flight: Flight) -> bool:
+        """A caller who comes after an invalidation must not get what was begun before it."""
+        assert flight.terms and flight.ticket
+        return not (
+            self._source_change(flight.terms) or self._engine.store.outdated(flight.key, flight.terms, flight.ticket)
+        )
+
+    def _source_change(self, terms: Terms) -> str | None:
+        return self._engine.sources.first_change(terms.fingerprints)
+
+    def _store(self, flight: Flight, terms: Terms, answer: Answer) -> str | None:
+        if change := self._source_change(terms):
+            return f"{change} since the computation began"
+        if writes.write(self._engine, flight.key, answer, terms, flight.ticket) is None:
+            return "its key was invalidated or set, or a parent changed, while it was being computed"
+        return None
+
+    def _finish(self, flight: Flight, outcome: Lookup | Exception | None) -> None:
+        with self._lock:
+            if self._flights.get(flight.key.id) is flight:
+                del self._flights[flight.key.id]
+            if flight.outcome.done():
+                return
+            if isinstance(outcome, Exception):
+                flight.outcome.set_exception(outcome)
+            else:
+                flight.outcome.set_result(outcome)
+
+    def _start_afresh(self) -> None:
+        self._lock = threading.Lock()
+        self._flights: dict[str, Flight] = {}

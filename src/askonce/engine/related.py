@@ -1,0 +1,29 @@
+"""Walking the graph outwards from an entry."""
+
+from askonce.core.errors import InvalidInputError
+from askonce.core.keys import Reach
+from askonce.core.results import Related
+from askonce.engine.engine import Engine
+
+MAX_DEPTH = 5
+
+
+def related(engine: Engine, reach: Reach, id: str, relation: str | None, depth: int, limit: int) -> list[Related]:
+    """Nearest first, then by weight. Entries that cannot be served are walked through, unlisted."""
+    if engine.within(reach, id) is None:
+        raise InvalidInputError(f"no entry has the id {id!r}")
+    found: list[Related] = []
+    seen, frontier = {id}, [id]
+    for level in range(1, depth + 1):
+        edges = [edge for node in frontier for edge in engine.store.edges(node) if relation in (None, edge.relation)]
+        frontier = []
+        for edge in sorted(edges, key=lambda edge: (edge.relation == "similar", -edge.weight)):
+            if edge.id in seen:
+                continue
+            seen.add(edge.id)
+            frontier.append(edge.id)
+            if entry := engine.servable(reach, edge.id):
+                found.append(Related(entry, edge.relation, edge.direction, edge.weight, level))
+                if len(found) == limit:
+                    return found
+    return found

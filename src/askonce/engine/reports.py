@@ -1,0 +1,49 @@
+"""The cache's account of itself."""
+
+import math
+from dataclasses import replace
+
+from askonce.core.errors import ModelUnavailableError
+from askonce.core.keys import Reach
+from askonce.core.results import CheckReport, Stats
+from askonce.engine.engine import Engine
+
+TOP_ENTRIES = 5
+
+
+def stats(engine: Engine, reach: Reach) -> Stats:
+    census = engine.store.census(reach, engine.clock())
+    counted = census.counters
+    hits, misses = counted["exact_hits"] + counted["semantic_hits"], counted["misses"]
+    popular = engine.store.scan(reach, (), "hits", 4 * TOP_ENTRIES, 0, engine.clock())
+    return Stats(
+        entries=census.entries,
+        expired=census.expired,
+        edges=census.edges,
+        hits=hits,
+        exact_hits=counted["exact_hits"],
+        semantic_hits=counted["semantic_hits"],
+        misses=misses,
+        sets=counted["sets"],
+        hit_rate=hits / (hits + misses) if hits else 0.0,
+        query_hits=counted["query_hits"],
+        query_misses=counted["query_misses"],
+        tokens_served=counted["tokens_served"],
+        tokens_estimated=counted["tokens_estimated"],
+        evictions=counted["evictions"],
+        bytes_stored=census.bytes_stored,
+        top_entries=[entry for entry in popular if entry.hit_count and not engine.withheld(entry)][:TOP_ENTRIES],
+        store=engine.store.location,
+    )
+
+
+def check(engine: Engine) -> CheckReport:
+    """The store is checked before anything is added to it: a damaged one must stay as it is."""
+    report = engine.store.check()
+    if not report.entries:
+        return report
+    try:
+        _, spaces = engine.indexer.embedder(engine.settings.model_wait)
+    except ModelUnavailableError:
+        return report
+    return report if not engine.indexer.catch_up(spaces, budget=math.inf) else replace(report, awaiting_vectors=0)

@@ -1,0 +1,1 @@
+"""Deciding whether two prompts ask the same thing."""

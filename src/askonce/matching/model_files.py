@@ -1,0 +1,46 @@
+"""Finding a model's files in a folder or the Hugging Face cache, and downloading them."""
+
+import re
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+# In order of preference.
+WEIGHTS = ("onnx/model_quantized.onnx", "model_quantized.onnx", "onnx/model.onnx", "model.onnx")
+_HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
+
+
+class ModelFiles(NamedTuple):
+    weights: Path
+    tokenizer: Path
+
+
+def find(name: str) -> ModelFiles | None:
+    """The files on this machine, found without the network. None if they have to be downloaded."""
+    folder = Path(name).expanduser()
+    if folder.is_dir():
+        if files := _collect(lambda file: folder / file if (folder / file).is_file() else None):
+            return files
+        raise FileNotFoundError(f"the folder must hold tokenizer.json and one of {', '.join(WEIGHTS)}")
+    if not _HUB_NAME.fullmatch(name):
+        raise FileNotFoundError("it is neither a folder nor a Hugging Face name such as owner/model")
+    from huggingface_hub import try_to_load_from_cache
+
+    return _collect(lambda file: Path(at) if isinstance(at := try_to_load_from_cache(name, file), str) else None)
+
+
+def download(name: str) -> ModelFiles:
+    from huggingface_hub import hf_hub_download, list_repo_files
+
+    print(f"askonce: downloading {name} from Hugging Face (once)", file=sys.stderr)
+    offered = list_repo_files(name)
+    if files := _collect(lambda file: Path(hf_hub_download(name, file)) if file in offered else None):
+        return files
+    raise FileNotFoundError(f"it must offer tokenizer.json and one of {', '.join(WEIGHTS)}")
+
+
+def _collect(locate: Callable[[str], Path | None]) -> ModelFiles | None:
+    tokenizer = locate("tokenizer.json")
+    weights = next(filter(None, map(locate, WEIGHTS)), None) if tokenizer else None
+    return ModelFiles(weights, tokenizer) if weights and tokenizer else None

@@ -1,0 +1,34 @@
+"""Turning a function's arguments into a cache key."""
+
+import inspect
+from collections.abc import Callable, Collection, Mapping
+from typing import Any
+
+from askonce.core.errors import InvalidInputError
+from askonce.core.keys import canonical_json
+
+
+class CallKey:
+    """The prompt is the argument named `prompt`, or else the first. All others must match exactly."""
+
+    def __init__(
+        self, function: Callable[..., object], params: Mapping[str, Any] | None, ignore: Collection[str]
+    ) -> None:
+        self._signature = inspect.signature(function)
+        self._name = f"{function.__module__}.{function.__qualname__}"
+        self._params = dict(params or {})
+        for unknown in set(ignore) - self._signature.parameters.keys():
+            raise InvalidInputError(f"ignore names {unknown!r}, which is no argument of {self._name}")
+        self._keyed = [name for name in self._signature.parameters if name not in ignore]
+        if not self._keyed:
+            raise InvalidInputError(f"{self._name} has no argument to serve as the prompt")
+        self._prompt = "prompt" if "prompt" in self._keyed else self._keyed[0]
+
+    def __call__(self, *args: object, **kwargs: object) -> tuple[str, dict[str, Any]]:
+        bound = self._signature.bind(*args, **kwargs)
+        bound.apply_defaults()
+        arguments = {name: bound.arguments[name] for name in self._keyed}
+        for name, value in arguments.items():
+            canonical_json(value, f"argument {name!r} (list it in `ignore` if it cannot change the answer)")
+        prompt = arguments.pop(self._prompt) if isinstance(arguments[self._prompt], str) else ""
+        return prompt, {**self._params, "askonce.call": {"function": self._name, "arguments": arguments}}

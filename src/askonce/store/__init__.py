@@ -1,0 +1,1 @@
+"""Durable state: entries, their graph, vectors and counters."""

@@ -1,0 +1,75 @@
+"""What the engine asks of a store. Every method may raise StoreError."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Literal, Protocol
+
+from askonce.core.entry import Entry
+from askonce.core.keys import Key, Owner, Reach
+from askonce.core.results import CheckReport, Stored
+from askonce.store.records import Answer, Backlog, Census, Derived, Edge, Fingerprint, Selector, Terms, Ticket, Vector
+
+Order = Literal["newest", "hits"]
+
+
+class Store(Protocol):
+    location: str
+
+    def read(self, id: str, now: float) -> Entry | None:
+        """The entry, however old. The caller checks its owner."""
+
+    def scan(
+        self, reach: Reach, selectors: Sequence[Selector], order: Order, limit: int, offset: int, now: float
+    ) -> list[Entry]:
+        """The entries that meet every selector, expired ones too."""
+
+    def fingerprints(self, id: str) -> list[Fingerprint]:
+        """The sources of an entry and of all its ancestors, evicted ones too."""
+
+    def edges(self, id: str) -> list[Edge]: ...
+
+    def ticket(self, key: Key, parents: Sequence[str]) -> Ticket:
+        """Raises InvalidInputError for an unknown parent or a cycle."""
+
+    def outdated(self, key: Key, terms: Terms, ticket: Ticket) -> bool:
+        """Whether the key was invalidated or set, or a parent changed, since the ticket was taken."""
+
+    def write(
+        self, key: Key, answer: Answer, terms: Terms, derived: Derived, now: float, ticket: Ticket | None
+    ) -> Stored | None:
+        """Store, link and evict in one transaction. None if the ticket is outdated."""
+
+    def invalidate(self, reach: Reach, selector: Selector, cascade: bool, dry_run: bool) -> list[str]: ...
+
+    def clear(self, reach: Reach) -> int:
+        """Delete everything in reach and give the disk space back."""
+
+    def nearest(
+        self, space: str, vector: Vector, reach: Reach, group: str | None, floor: float, shortlist: int, now: float
+    ) -> Iterator[tuple[str, float]]:
+        """Ids and similarities of unexpired entries at or above the floor, best first.
+
+        The order is exact within the first `shortlist` candidates. Reading on widens the search.
+        """
+
+    def similarity(self, space: str, vector: Vector, id: str) -> float: ...
+
+    def mentions(self, term: str, reach: Reach, limit: int, now: float) -> list[str]:
+        """Ids of unexpired entries that hold the term's words in a row, newest first."""
+
+    def backlog(self, space: str, limit: int, now: float) -> Backlog | None:
+        """None when the space is up to date."""
+
+    def fill(self, space: str, derived: Mapping[int, Derived], through: int) -> None:
+        """Add what was derived for a backlog."""
+
+    def count(self, owner: Owner, counter: str, amount: int = 1) -> None:
+        """Add to a counter. Like `record_hit`, it never waits for the disk."""
+
+    def record_hit(self, entry: Entry, counter: str, now: float) -> None: ...
+
+    def census(self, reach: Reach, now: float) -> Census: ...
+
+    def check(self) -> CheckReport:
+        """Verify the store and repair what is derived."""
+
+    def close(self) -> None: ...

@@ -1,0 +1,108 @@
+"""What the engine and a store pass to each other."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+
+from askonce.core.entry import Entry
+from askonce.core.results import Direction, Relation
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+Vector: TypeAlias = "NDArray[np.float32]"
+
+MAX_NEW_LINKS = 5
+MAX_LINKS = 16
+
+
+class Bounds(NamedTuple):
+    max_entries: int
+    max_bytes: int
+
+
+class FileState(NamedTuple):
+    digest: str
+    stamp: str  # what `stat` said when the file had that digest; empty if that proves nothing
+
+
+class Fingerprint(NamedTuple):
+    source: str  # a file, folder or glob
+    is_glob: bool
+    files: Mapping[str, FileState]
+
+
+class Point(NamedTuple):
+    """A vector, and the group within which it may answer a lookup."""
+
+    group: str
+    vector: Vector
+
+
+@dataclass(frozen=True, slots=True)
+class Derived:
+    """What the embedder adds to an entry.
+
+    Points are filed by space. A space's name covers the embedder and the rules that made its
+    vectors, so that vectors made in different ways are never compared.
+    """
+
+    points: Mapping[str, Sequence[Point]] = field(default_factory=dict)
+    similar: Sequence[tuple[str, float]] = ()  # ids and weights, best first
+
+
+@dataclass(frozen=True, slots=True)
+class Terms:
+    """The checked options of a write."""
+
+    ttl: float | None
+    stale_while_revalidate: float
+    tags: tuple[str, ...] = ()
+    parents: tuple[str, ...] = ()
+    fingerprints: tuple[Fingerprint, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    text: str
+    tokens: int | None = None  # None: estimate from the length
+    seconds: float = 0  # how long it took to make
+    exact_only: bool = False
+    wire: bytes | None = None
+
+
+class Ticket(NamedTuple):
+    """The store as a computation found it, to tell afterwards whether its result is out of date."""
+
+    last_invalidation: int
+    last_entry: int
+    parents: Mapping[str, str]  # the digest of each parent's response
+
+
+class Selector(NamedTuple):
+    by: str  # "id", "tag", "model" or "all"
+    value: str = ""
+
+
+class Edge(NamedTuple):
+    id: str
+    relation: Relation
+    direction: Direction
+    weight: float
+
+
+class Backlog(NamedTuple):
+    """The next entries without vectors in a space. `through` marks the batch's end."""
+
+    entries: Mapping[int, Entry]  # by revision
+    through: int
+
+
+class Census(NamedTuple):
+    entries: int
+    expired: int
+    edges: int
+    bytes_stored: int
+    counters: Counter[str]

@@ -1,0 +1,1 @@
+"""The default store: one SQLite database, and flat vector indexes derived from it."""

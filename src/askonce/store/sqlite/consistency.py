@@ -1,0 +1,69 @@
+"""Checking that the tables agree with each other."""
+
+from sqlite3 import Connection
+
+_GONE = "NOT IN (SELECT revision FROM entries)"
+_UNNEEDED = "NOT IN (SELECT id FROM entries UNION ALL SELECT parent FROM lineage)"
+
+# Rows that describe nothing, and can go without loss.
+_STRAYS = {
+    "texts without an entry": f"texts WHERE revision {_GONE}",
+    "tags without an entry": f"tags WHERE revision {_GONE}",
+    "vectors without an entry": f"vectors WHERE revision {_GONE} OR space NOT IN (SELECT id FROM spaces)",
+    "one-sided similar edges": f"""similar WHERE a {_GONE} OR b {_GONE} OR NOT EXISTS
+        (SELECT 1 FROM similar AS back WHERE back.a = similar.b AND back.b = similar.a)""",
+    "derived-from edges that lead to no entry": f"lineage WHERE child {_UNNEEDED}",
+    "sources without an entry": f"sources WHERE id {_UNNEEDED}",
+}
+
+_FAULTS = {
+    "entries without their text": "entries WHERE revision NOT IN (SELECT revision FROM texts)",
+    "entries whose size is not that of their text": """entries JOIN texts USING (revision)
+        WHERE size != length(prompt) + length(response) + length(params) + coalesce(length(wire), 0)""",
+    "entries derived from an answer their parent no longer has": """lineage
+        JOIN entries ON id = parent WHERE digest != parent_digest""",
+    "edges between different owners": """(
+            SELECT child AS one, parent AS other FROM lineage UNION ALL
+            SELECT x.id, y.id FROM similar JOIN entries AS x ON x.revision = a JOIN entries AS y ON y.revision = b
+        ) JOIN entries AS x ON x.id = one JOIN entries AS y ON y.id = other
+        WHERE x.namespace != y.namespace OR x.principal != y.principal""",
+}
+
+_TRUE_TOTALS = "(SELECT count(*), coalesce(sum(size), 0) FROM entries)"
+
+
+def damage(connection: Connection) -> str | None:
+    (verdict,) = connection.execute("PRAGMA integrity_check(1)").fetchone()
+    return None if verdict == "ok" else " ".join(verdict.split())
+
+
+def faults(connection: Connection) -> list[str]:
+    return [f"{what}: {count}" for what, rows in _FAULTS.items() if (count := _count(connection, rows))]
+
+
+def needs_repair(connection: Connection) -> bool:
+    wrong_totals = f"state WHERE (entries, bytes) != {_TRUE_TOTALS}"
+    return any(_count(connection, rows) for rows in (*_STRAYS.values(), wrong_totals))
+
+
+def repair(connection: Connection) -> list[str]:
+    repairs = []
+    for what, rows in _STRAYS.items():
+        removed = 0
+        # Removing a ghost's edge may leave the ghost above it without descendants.
+        while deleted := connection.execute(f"DELETE FROM {rows}").rowcount:
+            removed += deleted
+        if removed:
+            repairs.append(f"removed {what}: {removed}")
+    recount = f"UPDATE state SET (entries, bytes) = {_TRUE_TOTALS} WHERE (entries, bytes) != {_TRUE_TOTALS}"
+    if connection.execute(recount).rowcount:
+        repairs.append("recounted the entries and their bytes")
+    return repairs
+
+
+def awaiting_vectors(connection: Connection) -> int:
+    return _count(connection, "entries WHERE revision NOT IN (SELECT revision FROM vectors)")
+
+
+def _count(connection: Connection, rows: str) -> int:
+    return int(connection.execute(f"SELECT count(*) FROM {rows}").fetchone()[0])

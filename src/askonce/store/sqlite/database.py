@@ -1,0 +1,199 @@
+"""Opening the database, and lending out connections and transactions."""
+
+import os
+import sqlite3
+import threading
+import time
+from collections import deque
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from askonce.core import forking
+from askonce.core.errors import StoreError
+from askonce.store.sqlite import schema
+
+FILE_NAME = "askonce.db"
+LOCK_WAIT_SECONDS = 30.0
+_RETRY_SECONDS = 0.001
+_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+
+class Database:
+    def __init__(self, folder: Path) -> None:
+        self.path = folder / FILE_NAME
+        self._idle: deque[sqlite3.Connection] = deque()
+        self._write_lock = threading.Lock()
+        self._closed = False
+        self._damage: str | None = None
+        # A connection must not cross a fork: the child would believe it holds its parent's locks.
+        forking.before_fork(self, Database._close_idle)
+        forking.in_forked_child(self, Database._renew_lock)
+        try:
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            # Closing any handle on a file drops this process's locks on it, so never touch one in use.
+            if not self.path.exists():
+                os.close(os.open(self.path, os.O_CREAT | os.O_WRONLY, 0o600))
+            self._migrate()
+        except OSError as error:
+            raise StoreError(f"cannot open a store in {folder}: {error.strerror or error}") from error
+        except BaseException:
+            self.close()
+            raise
+
+    def rows(self, sql: str, arguments: Sequence[object] = ()) -> list[Any]:
+        """One statement, without the cost of a transaction."""
+        connection = self._borrow()
+        try:
+            return connection.execute(sql, arguments).fetchall()
+        except sqlite3.Error as error:
+            raise self._explain(error) from error
+        finally:
+            self._give_back(connection)
+
+    @contextmanager
+    def connection(self) -> Iterator[sqlite3.Connection]:
+        connection = self._borrow()
+        try:
+            yield connection
+        except sqlite3.Error as error:
+            raise self._explain(error) from error
+        finally:
+            if connection.in_transaction:
+                connection.rollback()
+            self._give_back(connection)
+
+    @contextmanager
+    def reading(self) -> Iterator[sqlite3.Connection]:
+        """Several statements that see one state."""
+        with self.connection() as connection:
+            connection.execute("BEGIN")
+            yield connection
+
+    @contextmanager
+    def writing(self, wait: float = LOCK_WAIT_SECONDS) -> Iterator[sqlite3.Connection]:
+        if self._damage:
+            raise StoreError(self._damage)
+        deadline = time.monotonic() + wait
+        lock = self._write_lock
+        if not lock.acquire(timeout=wait):
+            raise StoreError(f"{self.path} is locked by another writer")
+        try:
+            with self.connection() as connection:
+                _when_unlocked(connection, "BEGIN IMMEDIATE", deadline)
+                yield connection
+                connection.commit()
+        finally:
+            lock.release()
+
+    def shrink(self) -> None:
+        with self.connection() as connection:
+            connection.executescript("PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(TRUNCATE);")
+
+    def report_damage(self, detail: str) -> StoreError:
+        """From here on nothing is written, so that whatever can be salvaged stays as it is."""
+        self._damage = (
+            f"{self.path} is damaged ({detail}) and was left untouched. "
+            "Restore it from a backup, or move its folder away to start an empty cache."
+        )
+        return StoreError(self._damage)
+
+    def close(self) -> None:
+        self._closed = True
+        self._close_idle()
+
+    def _migrate(self) -> None:
+        with self.reading() as connection:
+            version = self._version(connection)
+        if version == schema.VERSION:
+            return
+        with self.connection() as connection:
+            deadline = time.monotonic() + LOCK_WAIT_SECONDS
+            _when_unlocked(connection, "PRAGMA auto_vacuum = INCREMENTAL", deadline)
+            _when_unlocked(connection, "PRAGMA journal_mode = WAL", deadline)
+        with self.writing() as connection:
+            # Asked again under the lock: another process may have been first.
+            for script in schema.MIGRATIONS[self._version(connection) :]:
+                for statement in script.split(";\n"):
+                    connection.execute(statement)
+            connection.execute(f"PRAGMA application_id = {schema.APPLICATION_ID}")
+            connection.execute(f"PRAGMA user_version = {schema.VERSION}")
+
+    def _version(self, connection: sqlite3.Connection) -> int:
+        (application,) = connection.execute("PRAGMA application_id").fetchone()
+        (version,) = connection.execute("PRAGMA user_version").fetchone()
+        (tables,) = connection.execute("SELECT count(*) FROM sqlite_master").fetchone()
+        if application != schema.APPLICATION_ID and (tables or version):
+            raise StoreError(f"{self.path} is not an askonce store, and was left untouched")
+        if version > schema.VERSION:
+            raise StoreError(
+                f"{self.path} was written by a newer askonce (format {version}; this one reads up to "
+                f"{schema.VERSION}) and was left untouched. Upgrade askonce to open it."
+            )
+        return int(version)
+
+    def _borrow(self) -> sqlite3.Connection:
+        try:
+            return self._idle.pop()
+        except IndexError:
+            return self._connect()
+
+    def _give_back(self, connection: sqlite3.Connection) -> None:
+        self._idle.append(connection)
+        if self._closed:
+            self._close_idle()
+
+    def _connect(self) -> sqlite3.Connection:
+        if self._closed:
+            raise StoreError("the cache is closed")
+        try:
+            connection = sqlite3.connect(
+                f"{self.path.as_uri()}?mode=rw",
+                uri=True,
+                timeout=LOCK_WAIT_SECONDS,
+                isolation_level=None,
+                check_same_thread=False,
+            )
+            # In WAL mode NORMAL survives any death of the process; a power cut may lose the last writes.
+            connection.executescript(
+                "PRAGMA synchronous = NORMAL; PRAGMA cache_size = -16384; PRAGMA journal_size_limit = 16777216;"
+            )
+        except sqlite3.Error as error:
+            raise self._explain(error) from error
+        return connection
+
+    def _close_idle(self) -> None:
+        while True:
+            try:
+                self._idle.pop().close()
+            except IndexError:
+                return
+
+    def _renew_lock(self) -> None:
+        self._write_lock = threading.Lock()
+
+    def _explain(self, error: sqlite3.Error) -> StoreError:
+        if _primary_code(error) in _DAMAGE:
+            return self.report_damage(str(error))
+        return StoreError(f"{self.path}: {error}")
+
+
+def _primary_code(error: sqlite3.Error) -> int:
+    return int(getattr(error, "sqlite_errorcode", 0)) & 0xFF
+
+
+def _when_unlocked(connection: sqlite3.Connection, sql: str, deadline: float) -> None:
+    """SQLite's own waiting backs off to 100 ms, which starves a writer among busy ones."""
+    connection.execute("PRAGMA busy_timeout = 0")
+    try:
+        while True:
+            try:
+                connection.execute(sql).fetchall()
+                return
+            except sqlite3.OperationalError as error:
+                if _primary_code(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                    raise
+            time.sleep(_RETRY_SECONDS)
+    finally:
+        connection.execute(f"PRAGMA busy_timeout = {int(LOCK_WAIT_SECONDS * 1000)}")

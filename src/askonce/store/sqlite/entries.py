@@ -1,0 +1,120 @@
+"""Rows of entries: reading, selecting, inserting and removing them."""
+
+import json
+import math
+from collections.abc import Iterable, Sequence
+from sqlite3 import Connection
+from typing import Any
+
+from askonce.core.entry import Entry, freshness_at
+from askonce.core.errors import InvalidInputError
+from askonce.core.keys import Key, Reach
+from askonce.core.text import digest, estimate_tokens, from_bytes, to_bytes, well_formed
+from askonce.store import eviction
+from askonce.store.records import Answer, Selector, Terms
+from askonce.store.sqlite import graph
+
+SELECT = """
+SELECT id, namespace, model, prompt, response, created_at, accessed_at, hits, ttl, stale_window,
+       tokens, tokens_estimated, principal, params, tags, watched, exact_only, wire
+FROM entries JOIN texts USING (revision)
+"""
+
+_CONDITIONS = {"id": "id = ?", "model": "model = ?", "tag": "revision IN (SELECT revision FROM tags WHERE tag = ?)"}
+
+
+def from_row(row: Sequence[Any], now: float) -> Entry:
+    (id, namespace, model, prompt, response, created_at, accessed_at, hits, ttl, stale_window,
+     tokens, estimated, principal, params, tags, watched, exact_only, wire) = row  # fmt: skip
+    age = now - created_at if now > created_at else 0.0
+    return Entry(
+        id, namespace, model, from_bytes(prompt), from_bytes(response), created_at, accessed_at, hits,
+        ttl, stale_window, age, freshness_at(age, ttl, stale_window), tokens, estimated == 1,
+        principal, params, tags, watched == 1, exact_only == 1, wire,
+    )  # fmt: skip
+
+
+def where(reach: Reach, selectors: Iterable[Selector] = (), *, by_owner: bool = True) -> tuple[str, list[object]]:
+    """A condition and its arguments. `by_owner=False` keeps the planner off the owner index."""
+    plus = "" if by_owner else "+"
+    pairs = [(f"{plus}{column} = ?", value) for column, value in reach._asdict().items() if value is not None]
+    pairs += [(_CONDITIONS[by], value) for by, value in selectors if by != "all"]
+    return " AND ".join(condition for condition, _ in pairs) or "1", [value for _, value in pairs]
+
+
+def select_ids(connection: Connection, reach: Reach, selector: Selector) -> list[str]:
+    condition, arguments = where(reach, [selector], by_owner=selector.by in ("model", "all"))
+    return [id for (id,) in connection.execute(f"SELECT id FROM entries WHERE {condition}", arguments)]
+
+
+def insert(connection: Connection, key: Key, answer: Answer, terms: Terms, now: float, max_bytes: int) -> int:
+    """Replace the key's row, keeping its count of hits. Returns the new revision."""
+    prompt, response = to_bytes(key.prompt), to_bytes(answer.text)
+    size = len(prompt) + len(response) + len(key.params) + len(answer.wire or b"")
+    if size > max_bytes:
+        raise InvalidInputError(f"the entry takes {size} bytes, more than max_bytes ({max_bytes})")
+    (hits,) = connection.execute("SELECT hits FROM entries WHERE id = ?", (key.id,)).fetchone() or (0,)
+    _remove_row(connection, key.id)
+
+    tokens = estimate_tokens(answer.text) if answer.tokens is None else answer.tokens
+    worth = eviction.worth(key.prompt, tokens, answer.seconds, size)
+    expires_at = math.inf if terms.ttl is None else now + terms.ttl + terms.stale_while_revalidate
+    revision = connection.execute(
+        """INSERT INTO entries (id, namespace, principal, model, created_at, ttl, stale_window, expires_at,
+               watched, exact_only, digest, size, tokens, tokens_estimated, hits, accessed_at, worth, priority)
+           SELECT ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, priority_floor + ? FROM state""",
+        (key.id, *key.owner, key.model, now, terms.ttl, terms.stale_while_revalidate, expires_at,
+         bool(terms.parents or terms.fingerprints), answer.exact_only, digest(answer.text), size,
+         tokens, answer.tokens is None, hits, now, worth, (hits + 1) * worth),
+    ).lastrowid  # fmt: skip
+    assert revision is not None
+    connection.execute(
+        "INSERT INTO texts VALUES (?, ?, ?, ?, ?, ?)",
+        (revision, key.params, json.dumps(terms.tags), prompt, response, answer.wire),
+    )
+    connection.execute("INSERT INTO words (rowid, text) VALUES (?, ?)", (revision, searchable(prompt, response)))
+    connection.executemany("INSERT INTO tags VALUES (?, ?)", [(revision, tag) for tag in terms.tags])
+    connection.execute("UPDATE state SET entries = entries + 1, bytes = bytes + ?", (size,))
+    return revision
+
+
+def remove(connection: Connection, ids: Iterable[str]) -> list[str]:
+    """Delete those of the ids that have an entry, and name them."""
+    removed = [id for id in ids if _remove_row(connection, id)]
+    graph.prune(connection, removed)
+    return removed
+
+
+def remove_all(connection: Connection) -> None:
+    connection.execute("INSERT INTO words (words) VALUES ('delete-all')")
+    for table in ("entries", "texts", "tags", "lineage", "sources", "similar", "vectors", "spaces"):
+        connection.execute(f"DELETE FROM {table}")
+    connection.execute("UPDATE state SET entries = 0, bytes = 0, priority_floor = 0")
+
+
+def searchable(prompt: bytes, response: bytes) -> str:
+    """What the word index holds. Deleting from it needs the same text again, so this is format."""
+    return well_formed(from_bytes(prompt + b"\n" + response)).replace("\0", " ")
+
+
+def _remove_row(connection: Connection, id: str) -> bool:
+    row = connection.execute(
+        "SELECT revision, size, prompt, response FROM entries JOIN texts USING (revision) WHERE id = ?", (id,)
+    ).fetchone()
+    if row is None:
+        return False
+    revision, size, prompt, response = row
+    connection.execute(
+        "INSERT INTO words (words, rowid, text) VALUES ('delete', ?, ?)", (revision, searchable(prompt, response))
+    )
+    for rows in (
+        "entries WHERE revision = :revision",
+        "texts WHERE revision = :revision",
+        "tags WHERE revision = :revision",
+        "vectors WHERE space IN (SELECT id FROM spaces) AND revision = :revision",
+        "similar WHERE a IN (SELECT b FROM similar WHERE a = :revision) AND b = :revision",
+        "similar WHERE a = :revision",
+    ):
+        connection.execute(f"DELETE FROM {rows}", {"revision": revision})
+    connection.execute("UPDATE state SET entries = entries - 1, bytes = bytes - ?", (size,))
+    return True

@@ -1,0 +1,191 @@
+"""Nearest-neighbour search in one space.
+
+The index is a snapshot file plus the vectors added since, which each search first reads from the
+database. It only proposes candidates: the database says which still exist and how similar they are.
+"""
+
+import threading
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from askonce.core.keys import Reach
+from askonce.store.records import Vector
+from askonce.store.sqlite import index_file, signatures
+from askonce.store.sqlite.database import Database
+from askonce.store.sqlite.index_file import Snapshot
+from askonce.store.sqlite.signatures import EMPTY, GROUP, ID, NAMESPACE, PRINCIPAL, Table, label
+from askonce.store.sqlite.spaces import STORED_AS
+
+_MIN_TAIL, _MAX_TAIL = 64, 8192
+_MAX_DELETED_SEEN = 2048
+_BATCH = 8192
+
+_ROWS = """SELECT vectors.id, namespace, principal, grouping, vector
+           FROM vectors CROSS JOIN entries USING (revision) WHERE +space = ?"""
+
+
+def decode(blobs: Sequence[bytes]) -> NDArray[np.float32]:
+    return np.frombuffer(b"".join(blobs), STORED_AS).reshape(len(blobs), -1).astype(np.float32)
+
+
+def cosines(blobs: Sequence[bytes], vector: Vector) -> list[float]:
+    # Rounded to the precision of the stored halves, so that equal texts score exactly 1.
+    products = np.einsum("ij,j->i", decode(blobs), vector).astype(np.float64)
+    return list(np.where(products > 0.9998, 1.0, products.round(4)).tolist())
+
+
+class FlatIndex:
+    def __init__(self, database: Database, store_id: str, space: int) -> None:
+        self._database, self._store_id, self._space = database, store_id, space
+        self.path = file_of(database, space)
+        self._lock = threading.Lock()
+        self._snapshot: Snapshot | None = None
+        self._tail = EMPTY
+        self._through = 0
+        self._deleted_seen = 0
+
+    def nearest(
+        self, vector: Vector, reach: Reach, group: str | None, floor: float, shortlist: int, now: float
+    ) -> Iterator[tuple[str, float]]:
+        wanted = {GROUP: group} if group else {NAMESPACE: reach.namespace, PRINCIPAL: reach.principal}
+        filters = {field: label(value) for field, value in wanted.items() if value is not None}
+        bits = signatures.sign_bits(vector[None])
+        parts = [signatures.candidates(table, bits, filters, floor) for table in self._current()]
+        done, furthest = -1, signatures.cutoff(floor)
+        while done < furthest:
+            reached = min(furthest, _distance_of_nth([distances for _, distances in parts], shortlist))
+            ids = [
+                id
+                for all_ids, distances in parts
+                for id in all_ids[np.flatnonzero((distances <= reached) & (distances > done))].tolist()
+            ]
+            below_floor = 0
+            # Newest first, in slices: thousands of equal vectors cannot be told apart by distance.
+            for end in range(len(ids), 0, -4 * shortlist):
+                for id, similarity in self._rescore(ids[max(0, end - 4 * shortlist) : end], vector, reach, group, now):
+                    if similarity >= floor:
+                        yield id, similarity
+                    else:
+                        below_floor += 1
+            # Once the shortlist runs well below the floor, a longer one holds nothing better.
+            if below_floor * 2 >= shortlist:
+                return
+            done, shortlist = reached, shortlist * 4
+
+    def repair(self) -> bool:
+        """Compare the file with the database and write it anew. Returns whether it was wrong."""
+        with self._lock:
+            found = index_file.read(self.path, self._store_id)
+            truth, through = self._read_since(0)
+            if found is None:
+                wrong = self.path.exists()
+            else:
+                covered = truth[:, truth[ID] <= found.through]
+                wrong = not _agree(found.table[:, np.isin(found.table[ID], covered[ID])], covered)
+            self._adopt(index_file.write(self.path, self._store_id, truth, through))
+        return wrong
+
+    def _rescore(
+        self, ids: Sequence[int], vector: Vector, reach: Reach, group: str | None, now: float
+    ) -> list[tuple[str, float]]:
+        rows = self._database.rows(
+            """SELECT entries.id, vector, expires_at > ? AND namespace = coalesce(?, namespace)
+                      AND principal = coalesce(?, principal) AND grouping = coalesce(?, grouping)
+               FROM json_each(?) CROSS JOIN vectors ON vectors.id = value CROSS JOIN entries USING (revision)""",
+            (now, *reach, group, str(ids[::-1])),
+        )
+        self._deleted_seen += len(ids) - len(rows)
+        rows = [row for row in rows if row[2]]
+        scores = cosines([row[1] for row in rows], vector) if rows else []
+        return sorted(zip([row[0] for row in rows], scores, strict=True), key=lambda pair: -pair[1])
+
+    def _current(self) -> list[Table]:
+        with self._lock:
+            snapshot = self._snapshot
+            # Reading a mapped file that someone has cut short would kill the process.
+            if snapshot is None or not self._unchanged(snapshot):
+                snapshot = self._load()
+            added, self._through = self._read_since(self._through)
+            if added.size:
+                self._tail = np.concatenate([self._tail, added], axis=1)
+            longest_tail = min(_MAX_TAIL, max(_MIN_TAIL, snapshot.table.shape[1] // 8))
+            if self._tail.shape[1] > longest_tail or self._deleted_seen > _MAX_DELETED_SEEN:
+                snapshot = self._compact(snapshot)
+            return [table for table in (snapshot.table, self._tail) if table.size]
+
+    def _unchanged(self, snapshot: Snapshot) -> bool:
+        try:
+            return snapshot.stamp is None or snapshot.stamp == index_file.stamp_of(self.path.stat())
+        except OSError:
+            return False
+
+    def _load(self) -> Snapshot:
+        snapshot = index_file.read(self.path, self._store_id)
+        if snapshot is None or not self._belongs_to_database(snapshot):
+            snapshot = index_file.write(self.path, self._store_id, *self._read_since(0))
+        return self._adopt(snapshot)
+
+    def _belongs_to_database(self, snapshot: Snapshot) -> bool:
+        """A database restored from a backup has a different history from the file beside it."""
+        if snapshot.through > self._last_vector():
+            return False
+        newest = _to_table(
+            self._database.rows(
+                f"{_ROWS} AND vectors.id <= ? ORDER BY vectors.id DESC LIMIT 1", (self._space, snapshot.through)
+            )
+        )
+        return _agree(snapshot.table[:, np.isin(snapshot.table[ID], newest[ID])], newest)
+
+    def _compact(self, snapshot: Snapshot) -> Snapshot:
+        table = np.concatenate([snapshot.table, self._tail], axis=1)
+        [(living,)] = self._database.rows("SELECT count(*) FROM vectors WHERE space = ?", (self._space,))
+        if self._deleted_seen > _MAX_DELETED_SEEN or living < 0.9 * table.shape[1]:
+            ids = self._database.rows("SELECT id FROM vectors WHERE space = ?", (self._space,))
+            table = table[:, np.isin(table[ID], np.array(ids, np.uint64))]
+        return self._adopt(index_file.write(self.path, self._store_id, table, self._through))
+
+    def _adopt(self, snapshot: Snapshot) -> Snapshot:
+        self._snapshot, self._tail, self._through, self._deleted_seen = snapshot, EMPTY, snapshot.through, 0
+        return snapshot
+
+    def _last_vector(self) -> int:
+        rows = self._database.rows("SELECT seq FROM sqlite_sequence WHERE name = 'vectors'")
+        return int(rows[0][0]) if rows else 0
+
+    def _read_since(self, start: int) -> tuple[Table, int]:
+        end = self._last_vector()
+        if end <= start:
+            return EMPTY, start
+        with self._database.connection() as connection:
+            rows = connection.execute(f"{_ROWS} AND vectors.id > ? AND vectors.id <= ?", (self._space, start, end))
+            tables = [_to_table(batch) for batch in iter(lambda: rows.fetchmany(_BATCH), [])]
+        return np.concatenate([EMPTY, *tables], axis=1), end
+
+
+def file_of(database: Database, space: int) -> Path:
+    return database.path.with_name(f"vectors-{space}.index")
+
+
+def _to_table(rows: Sequence[Any]) -> Table:
+    if not rows:
+        return EMPTY
+    labels = np.array([(row[0], label(row[1]), label(row[2]), label(row[3])) for row in rows], np.uint64)
+    return np.concatenate([labels.T, signatures.sign_bits(decode([row[4] for row in rows]))])
+
+
+def _agree(one: Table, other: Table) -> bool:
+    """Equal, but for the odd bit that rounding tips the other way in another batch size."""
+    bits = signatures.BITS
+    return np.array_equal(one[:bits], other[:bits]) and bool(
+        (np.bitwise_count(one[bits:] ^ other[bits:]).sum(axis=0) <= 2).all()
+    )
+
+
+def _distance_of_nth(distances: Sequence[NDArray[np.uint16]], n: int) -> int:
+    if sum(map(len, distances)) <= n:
+        return 64 * signatures.WORDS
+    return int(np.partition(np.concatenate(distances), n - 1)[n - 1])

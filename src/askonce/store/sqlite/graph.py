@@ -1,0 +1,130 @@
+"""Edges between entries, and the sources that descendants inherit along them.
+
+An entry that is gone stays in `lineage` as a ghost while anything derived from it lives, so
+cascades and sources still reach through it.
+"""
+
+import json
+import secrets
+from collections.abc import Iterable, Mapping, Sequence
+from sqlite3 import Connection
+
+from askonce.core.errors import InvalidInputError
+from askonce.core.keys import Key
+from askonce.store.records import MAX_LINKS, MAX_NEW_LINKS, Edge, FileState, Fingerprint
+
+
+def parent_digests(connection: Connection, key: Key, parents: Sequence[str]) -> dict[str, str]:
+    """The digest of each parent's response. Another owner's entry is as unknown as a missing one."""
+    digests = {}
+    for parent in parents:
+        row = connection.execute(
+            "SELECT digest FROM entries WHERE id = ? AND +namespace = ? AND +principal = ?", (parent, *key.owner)
+        ).fetchone()
+        if row is None:
+            raise InvalidInputError(f"derived_from names an unknown entry: {parent!r}")
+        digests[parent] = row[0]
+    for looped in digests.keys() & {key.id, *descendants(connection, [key.id])} if parents else ():
+        raise InvalidInputError(f"derived_from would make a cycle: {looped} is this entry or derives from it")
+    return digests
+
+
+def descendants(connection: Connection, roots: Sequence[str]) -> list[str]:
+    """Everything below the roots, ghosts included, nearest first."""
+    rows = connection.execute(
+        """WITH RECURSIVE below (id) AS (
+               SELECT child FROM lineage WHERE parent IN (SELECT value FROM json_each(?))
+               UNION SELECT child FROM lineage JOIN below ON parent = below.id
+           ) SELECT id FROM below""",
+        (json.dumps(roots),),
+    )
+    return [id for (id,) in rows]
+
+
+def built_on_other_answer(connection: Connection, id: str, digest: str) -> list[str]:
+    """What was derived from this key while it had a different response."""
+    rows = connection.execute("SELECT child FROM lineage WHERE parent = ? AND parent_digest != ?", (id, digest))
+    children = [child for (child,) in rows]
+    return list(dict.fromkeys(children + descendants(connection, children))) if children else []
+
+
+def set_origins(
+    connection: Connection, id: str, parents: Mapping[str, str], fingerprints: Sequence[Fingerprint]
+) -> None:
+    former = _drop_origins(connection, id)
+    connection.executemany("INSERT INTO lineage VALUES (?, ?, ?)", [(id, *each) for each in parents.items()])
+    if fingerprints:
+        connection.execute("INSERT INTO sources VALUES (?, ?)", (id, json.dumps(fingerprints)))
+    prune(connection, former)
+
+
+def prune(connection: Connection, ids: Iterable[str]) -> None:
+    """Forget the ghosts among these ids, and above them, that have no descendants left."""
+    waiting = list(ids)
+    while waiting:
+        id = waiting.pop()
+        needed = connection.execute(
+            "SELECT 1 FROM entries WHERE id = :id UNION ALL SELECT 1 FROM lineage WHERE parent = :id LIMIT 1",
+            {"id": id},
+        ).fetchone()
+        if not needed:
+            waiting += _drop_origins(connection, id)
+
+
+def disown(connection: Connection, ids: Iterable[str]) -> None:
+    """Rename invalidated entries' ghosts: a later entry under the same key is not their children's parent."""
+    for id in ids:
+        names = (f"gone-{secrets.token_hex(12)}", id)
+        if connection.execute("UPDATE lineage SET parent = ? WHERE parent = ?", names).rowcount:
+            connection.execute("UPDATE lineage SET child = ? WHERE child = ?", names)
+            connection.execute("UPDATE sources SET id = ? WHERE id = ?", names)
+
+
+def fingerprints(connection: Connection, id: str) -> list[Fingerprint]:
+    rows = connection.execute(
+        """WITH RECURSIVE above (id) AS (
+               SELECT ? UNION SELECT parent FROM lineage JOIN above ON child = above.id
+           ) SELECT DISTINCT fingerprints FROM above JOIN sources USING (id)""",
+        (id,),
+    )
+    return [
+        Fingerprint(source, is_glob, {path: FileState(*state) for path, state in files.items()})
+        for (stored,) in rows
+        for source, is_glob, files in json.loads(stored)
+    ]
+
+
+def link_similar(connection: Connection, revision: int, candidates: Sequence[tuple[str, float]]) -> int:
+    """Link to the best candidates that still exist and have room. Returns how many."""
+    (degree,) = connection.execute("SELECT count(*) FROM similar WHERE a = ?", (revision,)).fetchone()
+    linked = 0
+    for id, weight in candidates:
+        if degree + linked >= MAX_NEW_LINKS:
+            break
+        row = connection.execute(
+            "SELECT revision FROM entries WHERE id = ? AND (SELECT count(*) FROM similar WHERE a = revision) < ?",
+            (id, MAX_LINKS),
+        ).fetchone()
+        if row and row[0] != revision:
+            both_ways = [(revision, row[0], weight), (row[0], revision, weight)]
+            linked += connection.executemany("INSERT OR IGNORE INTO similar VALUES (?, ?, ?)", both_ways).rowcount // 2
+    return linked
+
+
+def edges(connection: Connection, id: str) -> list[Edge]:
+    rows = connection.execute(
+        """SELECT parent, 'derived-from', 'parent', 1.0 FROM lineage WHERE child = :id
+           UNION ALL SELECT child, 'derived-from', 'child', 1.0 FROM lineage WHERE parent = :id
+           UNION ALL SELECT other.id, 'similar', 'both', weight FROM entries AS one
+               JOIN similar ON a = one.revision JOIN entries AS other ON other.revision = b
+               WHERE one.id = :id""",
+        {"id": id},
+    )
+    return [Edge(*row) for row in rows]
+
+
+def _drop_origins(connection: Connection, id: str) -> list[str]:
+    parents = [parent for (parent,) in connection.execute("SELECT parent FROM lineage WHERE child = ?", (id,))]
+    connection.execute("DELETE FROM lineage WHERE child = ?", (id,))
+    connection.execute("DELETE FROM sources WHERE id = ?", (id,))
+    return parents

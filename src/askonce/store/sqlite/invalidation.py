@@ -1,0 +1,67 @@
+"""Deleting entries on purpose, and telling computations under way that it happened."""
+
+import json
+from collections.abc import Sequence
+from sqlite3 import Connection
+
+from askonce.core.errors import InvalidInputError
+from askonce.core.keys import Key, Reach
+from askonce.store.records import Selector, Terms, Ticket
+from askonce.store.sqlite import entries, graph
+
+# A computation that more invalidations than this have passed is not stored.
+LOG_LENGTH = 10_000
+
+
+def find(connection: Connection, reach: Reach, selector: Selector, cascade: bool) -> list[str]:
+    roots = entries.select_ids(connection, reach, selector)
+    if not cascade:
+        return roots
+    # An id may be a ghost's, whose descendants must still go. Each is checked against the reach.
+    below = graph.descendants(connection, [selector.value] if selector.by == "id" else roots)
+    living = [id for id in below if entries.select_ids(connection, reach, Selector("id", id))]
+    return list(dict.fromkeys(roots + living))
+
+
+def delete(connection: Connection, ids: Sequence[str]) -> list[str]:
+    removed = entries.remove(connection, ids)
+    graph.disown(connection, removed)
+    record(connection, Reach(None, None), [Selector("id", id) for id in removed])
+    return removed
+
+
+def record(connection: Connection, reach: Reach, selectors: Sequence[Selector]) -> None:
+    if selectors:
+        connection.executemany(
+            "INSERT INTO invalidations (namespace, principal, kind, value) VALUES (?, ?, ?, ?)",
+            [(*reach, *selector) for selector in selectors],
+        )
+        connection.execute("DELETE FROM invalidations WHERE id <= last_insert_rowid() - ?", (LOG_LENGTH,))
+
+
+def ticket(connection: Connection, key: Key, parents: Sequence[str]) -> Ticket:
+    last = dict(connection.execute("SELECT name, seq FROM sqlite_sequence"))
+    digests = graph.parent_digests(connection, key, parents)
+    return Ticket(last.get("invalidations", 0), last.get("entries", 0), digests)
+
+
+def outdated(connection: Connection, key: Key, terms: Terms, then: Ticket) -> bool:
+    try:
+        now = ticket(connection, key, terms.parents)
+    except InvalidInputError:
+        return True
+    if now.parents != then.parents or now.last_invalidation - then.last_invalidation > LOG_LENGTH:
+        return True
+    row = connection.execute(
+        """SELECT 1 FROM entries WHERE id = :id AND revision > :last_entry
+           UNION ALL SELECT 1 FROM invalidations
+           WHERE id > :last_invalidation
+             AND coalesce(namespace, :namespace) = :namespace AND coalesce(principal, :principal) = :principal
+             AND CASE kind WHEN 'id' THEN value = :id
+                           WHEN 'model' THEN value = :model
+                           WHEN 'tag' THEN value IN (SELECT value FROM json_each(:tags))
+                           ELSE 1 END
+           LIMIT 1""",
+        {"id": key.id, "model": key.model, "tags": json.dumps(terms.tags), **key.owner._asdict(), **then._asdict()},
+    ).fetchone()
+    return row is not None

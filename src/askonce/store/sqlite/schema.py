@@ -1,0 +1,98 @@
+"""The schema, as numbered migrations. A released step is never edited: add another."""
+
+APPLICATION_ID = 0x41534B31  # "ASK1"
+
+_VERSION_1 = """
+CREATE TABLE state (
+    store_id TEXT NOT NULL,
+    secret BLOB NOT NULL,
+    entries INTEGER NOT NULL,
+    bytes INTEGER NOT NULL,
+    priority_floor REAL NOT NULL
+);
+INSERT INTO state VALUES (lower(hex(randomblob(16))), randomblob(32), 0, 0, 0);
+
+-- Narrow, so that counting a hit rewrites no text. Setting a key again makes a new revision.
+CREATE TABLE entries (
+    revision INTEGER PRIMARY KEY AUTOINCREMENT,
+    id TEXT NOT NULL UNIQUE,
+    namespace TEXT NOT NULL,
+    principal TEXT NOT NULL,
+    model TEXT NOT NULL,
+    created_at REAL NOT NULL,
+    ttl REAL,
+    stale_window REAL NOT NULL,
+    expires_at REAL NOT NULL,
+    watched INTEGER NOT NULL,
+    exact_only INTEGER NOT NULL,
+    digest TEXT NOT NULL,
+    size INTEGER NOT NULL,
+    tokens INTEGER NOT NULL,
+    tokens_estimated INTEGER NOT NULL,
+    hits INTEGER NOT NULL,
+    accessed_at REAL NOT NULL,
+    worth REAL NOT NULL,
+    priority REAL NOT NULL
+);
+CREATE INDEX entries_by_owner ON entries (namespace, principal);
+CREATE INDEX entries_by_expiry ON entries (expires_at);
+CREATE INDEX entries_by_priority ON entries (priority);
+
+-- Blobs, because TEXT cannot hold lone surrogates.
+CREATE TABLE texts (
+    revision INTEGER PRIMARY KEY,
+    params TEXT NOT NULL,
+    tags TEXT NOT NULL,
+    prompt BLOB NOT NULL,
+    response BLOB NOT NULL,
+    wire BLOB
+);
+CREATE VIRTUAL TABLE words USING fts5(text, content='', columnsize=0, tokenize="unicode61 tokenchars '_'");
+
+CREATE TABLE tags (revision INTEGER, tag TEXT, PRIMARY KEY (revision, tag)) WITHOUT ROWID;
+CREATE INDEX tags_by_name ON tags (tag);
+
+-- Lineage and sources go by id, and outlive an entry for as long as it has descendants.
+CREATE TABLE lineage (
+    child TEXT,
+    parent TEXT,
+    parent_digest TEXT NOT NULL,
+    PRIMARY KEY (child, parent)
+) WITHOUT ROWID;
+CREATE INDEX lineage_by_parent ON lineage (parent);
+CREATE TABLE sources (id TEXT PRIMARY KEY, fingerprints TEXT NOT NULL);
+
+-- One row each way.
+CREATE TABLE similar (a INTEGER, b INTEGER, weight REAL NOT NULL, PRIMARY KEY (a, b)) WITHOUT ROWID;
+
+-- Every revision up to `through` has been offered to the space.
+CREATE TABLE spaces (id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT NOT NULL UNIQUE, through INTEGER NOT NULL);
+CREATE TABLE vectors (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    space INTEGER NOT NULL,
+    revision INTEGER NOT NULL,
+    grouping TEXT NOT NULL,
+    vector BLOB NOT NULL
+);
+CREATE INDEX vectors_by_entry ON vectors (space, revision);
+
+-- The latest invalidations, for computations that were under way. NULL owners stand for any.
+CREATE TABLE invalidations (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    namespace TEXT,
+    principal TEXT,
+    kind TEXT NOT NULL,
+    value TEXT NOT NULL
+);
+
+CREATE TABLE counters (
+    namespace TEXT,
+    principal TEXT,
+    name TEXT,
+    value INTEGER NOT NULL,
+    PRIMARY KEY (namespace, principal, name)
+) WITHOUT ROWID;
+"""
+
+MIGRATIONS = (_VERSION_1,)
+VERSION = len(MIGRATIONS)

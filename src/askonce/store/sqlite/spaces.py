@@ -1,0 +1,60 @@
+"""Rows of vectors, and how far each space has caught up with the entries."""
+
+from collections.abc import Mapping, Sequence
+from sqlite3 import Connection
+
+from askonce.store.records import Backlog, Point
+from askonce.store.sqlite import entries
+
+# Processes with different settings share a store, each with its own spaces. The idlest are dropped.
+MAX_SPACES = 16
+STORED_AS = "<f2"
+
+
+def add(connection: Connection, revision: int, points: Mapping[str, Sequence[Point]]) -> None:
+    for name, listed in points.items():
+        space = _open(connection, name, keep=list(points))
+        present = connection.execute("SELECT 1 FROM vectors WHERE space = ? AND revision = ?", (space, revision))
+        if present.fetchone() is None:
+            connection.executemany(
+                "INSERT INTO vectors (space, revision, grouping, vector) VALUES (?, ?, ?, ?)",
+                [(space, revision, group, vector.astype(STORED_AS).tobytes()) for group, vector in listed],
+            )
+        connection.execute(
+            """UPDATE spaces SET through = :revision WHERE id = :space AND through < :revision AND NOT EXISTS
+               (SELECT 1 FROM entries WHERE revision > through AND revision < :revision)""",
+            {"space": space, "revision": revision},
+        )
+
+
+def advance(connection: Connection, name: str, through: int) -> None:
+    connection.execute("UPDATE spaces SET through = max(through, ?) WHERE name = ?", (through, name))
+
+
+def backlog(connection: Connection, name: str, limit: int, now: float) -> Backlog | None:
+    rows = connection.execute(
+        """SELECT revision, EXISTS (SELECT 1 FROM vectors WHERE vectors.revision = entries.revision
+                                    AND space = (SELECT id FROM spaces WHERE name = :name))
+           FROM entries WHERE revision > coalesce((SELECT through FROM spaces WHERE name = :name), 0)
+           ORDER BY revision LIMIT 1000""",
+        {"name": name},
+    )
+    waiting, through = {}, None
+    for through, done in rows.fetchall():
+        if not done:
+            row = connection.execute(f"{entries.SELECT} WHERE revision = ?", (through,)).fetchone()
+            waiting[through] = entries.from_row(row, now)
+            if len(waiting) == limit:
+                break
+    return None if through is None else Backlog(waiting, through)
+
+
+def _open(connection: Connection, name: str, keep: Sequence[str]) -> int:
+    if row := connection.execute("SELECT id FROM spaces WHERE name = ?", (name,)).fetchone():
+        return int(row[0])
+    others = connection.execute("SELECT id, name FROM spaces ORDER BY through DESC, id DESC").fetchall()
+    for idle, idle_name in others[MAX_SPACES - 1 :]:
+        if idle_name not in keep:
+            connection.execute("DELETE FROM vectors WHERE space = ?", (idle,))
+            connection.execute("DELETE FROM spaces WHERE id = ?", (idle,))
+    return int(connection.execute("INSERT INTO spaces (name, through) VALUES (?, 0)", (name,)).lastrowid or 0)

@@ -1,0 +1,246 @@
+"""The store protocol on SQLite: each method is one transaction over the modules beside it."""
+
+import atexit
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from sqlite3 import Connection
+from typing import TYPE_CHECKING
+from weakref import WeakSet
+
+from askonce.core import forking
+from askonce.core.entry import Entry
+from askonce.core.errors import StoreError
+from askonce.core.keys import Key, Owner, Reach
+from askonce.core.results import CheckReport, Stored
+from askonce.core.text import digest, well_formed
+from askonce.store.protocol import Order
+from askonce.store.records import (
+    Answer,
+    Backlog,
+    Bounds,
+    Census,
+    Derived,
+    Edge,
+    Fingerprint,
+    Selector,
+    Terms,
+    Ticket,
+    Vector,
+)
+from askonce.store.sqlite import consistency, entries, graph, invalidation, spaces, usage
+from askonce.store.sqlite.database import LOCK_WAIT_SECONDS, Database
+from askonce.store.tally import Tally
+
+if TYPE_CHECKING:
+    from askonce.store.sqlite.flat_index import FlatIndex
+
+# How long a write waits for the lock when its caller wanted an answer, not a write.
+_BRIEF_WAIT_SECONDS = 2.0
+_ABANDONED_SECONDS = 600
+_READ = f"{entries.SELECT} WHERE id = ?"
+_ORDERS = {"newest": "revision DESC", "hits": "hits DESC, revision DESC"}
+
+
+class SqliteStore:
+    def __init__(self, folder: Path, bounds: Bounds) -> None:
+        self.location = str(folder)
+        self._bounds = bounds
+        self._database = Database(folder)
+        self._tally = Tally(self._write_tally)
+        self._indexes: dict[int, FlatIndex] = {}
+        forking.in_forked_child(self, SqliteStore._start_afresh)
+        _open_stores.add(self)
+
+    def read(self, id: str, now: float) -> Entry | None:
+        rows = self._database.rows(_READ, (id,))
+        if not rows:
+            return None
+        entry = entries.from_row(rows[0], now)
+        if pending := self._tally.pending.hits.get(id):
+            entry.hit_count += pending[0]
+            entry.last_accessed_at = pending[1]
+        return entry
+
+    def scan(
+        self, reach: Reach, selectors: Sequence[Selector], order: Order, limit: int, offset: int, now: float
+    ) -> list[Entry]:
+        self._tally.flush()
+        condition, arguments = entries.where(reach, selectors)
+        rows = self._database.rows(
+            f"SELECT id FROM entries WHERE {condition} ORDER BY {_ORDERS[order]} LIMIT ? OFFSET ?",
+            [*arguments, limit, offset],
+        )
+        return [entry for (id,) in rows if (entry := self.read(id, now))]
+
+    def fingerprints(self, id: str) -> list[Fingerprint]:
+        with self._database.connection() as connection:
+            return graph.fingerprints(connection, id)
+
+    def edges(self, id: str) -> list[Edge]:
+        with self._database.connection() as connection:
+            return graph.edges(connection, id)
+
+    def ticket(self, key: Key, parents: Sequence[str]) -> Ticket:
+        with self._database.reading() as connection:
+            return invalidation.ticket(connection, key, parents)
+
+    def outdated(self, key: Key, terms: Terms, ticket: Ticket) -> bool:
+        with self._database.reading() as connection:
+            return invalidation.outdated(connection, key, terms, ticket)
+
+    def write(
+        self, key: Key, answer: Answer, terms: Terms, derived: Derived, now: float, ticket: Ticket | None
+    ) -> Stored | None:
+        with self._writing(_BRIEF_WAIT_SECONDS if ticket else LOCK_WAIT_SECONDS) as connection:
+            if ticket and invalidation.outdated(connection, key, terms, ticket):
+                return None
+            parents = graph.parent_digests(connection, key, terms.parents)
+            revision = entries.insert(connection, key, answer, terms, now, self._bounds.max_bytes)
+            graph.set_origins(connection, key.id, parents, terms.fingerprints)
+            invalidation.delete(connection, graph.built_on_other_answer(connection, key.id, digest(answer.text)))
+            spaces.add(connection, revision, derived.points)
+            evicted = usage.evict(connection, self._bounds, key.id, now)
+            others = [(id, weight) for id, weight in derived.similar if id not in parents]
+            linked = graph.link_similar(connection, revision, others)
+            usage.add(connection, *key.owner, "sets")
+        return Stored(key.id, len(parents) + linked, evicted)
+
+    def invalidate(self, reach: Reach, selector: Selector, cascade: bool, dry_run: bool) -> list[str]:
+        if dry_run:
+            with self._database.reading() as connection:
+                return invalidation.find(connection, reach, selector, cascade)
+        with self._writing() as connection:
+            invalidation.record(connection, reach, [selector])
+            return invalidation.delete(connection, invalidation.find(connection, reach, selector, cascade))
+
+    def clear(self, reach: Reach) -> int:
+        with self._writing() as connection:
+            invalidation.record(connection, reach, [Selector("all")])
+            ids = entries.select_ids(connection, reach, Selector("all"))
+            if connection.execute("SELECT count(*) FROM entries").fetchone() == (len(ids),):
+                entries.remove_all(connection)
+            else:
+                entries.remove(connection, ids)
+                connection.execute("INSERT INTO words (words) VALUES ('optimize')")
+        self._database.shrink()
+        self._remove_index_files(keep=())
+        return len(ids)
+
+    def nearest(
+        self, space: str, vector: Vector, reach: Reach, group: str | None, floor: float, shortlist: int, now: float
+    ) -> Iterator[tuple[str, float]]:
+        for (number,) in self._database.rows("SELECT id FROM spaces WHERE name = ?", (space,)):
+            yield from self._index(number).nearest(vector, reach, group, floor, shortlist, now)
+
+    def similarity(self, space: str, vector: Vector, id: str) -> float:
+        from askonce.store.sqlite.flat_index import cosines
+
+        rows = self._database.rows(
+            """SELECT vector FROM vectors WHERE space = (SELECT id FROM spaces WHERE name = ?)
+               AND revision = (SELECT revision FROM entries WHERE id = ?)""",
+            (space, id),
+        )
+        return max(cosines([blob for (blob,) in rows], vector)) if rows else 0.0
+
+    def mentions(self, term: str, reach: Reach, limit: int, now: float) -> list[str]:
+        # As one quoted phrase, so that nothing in it is read as an operator.
+        phrase = '"' + well_formed(term).replace("\0", " ").replace('"', '""') + '"'
+        condition, arguments = entries.where(reach, by_owner=False)
+        rows = self._database.rows(
+            f"""SELECT id FROM words CROSS JOIN entries ON revision = words.rowid
+                WHERE words MATCH ? AND expires_at > ? AND {condition} ORDER BY words.rowid DESC LIMIT ?""",
+            [phrase, now, *arguments, limit],
+        )
+        return [id for (id,) in rows]
+
+    def backlog(self, space: str, limit: int, now: float) -> Backlog | None:
+        with self._database.reading() as connection:
+            return spaces.backlog(connection, space, limit, now)
+
+    def fill(self, space: str, derived: Mapping[int, Derived], through: int) -> None:
+        with self._writing(_BRIEF_WAIT_SECONDS) as connection:
+            for revision, each in derived.items():
+                if connection.execute("SELECT 1 FROM entries WHERE revision = ?", (revision,)).fetchone():
+                    spaces.add(connection, revision, each.points)
+                    graph.link_similar(connection, revision, each.similar)
+            spaces.advance(connection, space, through)
+
+    def count(self, owner: Owner, counter: str, amount: int = 1) -> None:
+        self._tally.count(owner, counter, amount)
+
+    def record_hit(self, entry: Entry, counter: str, now: float) -> None:
+        self._tally.record_hit(entry, counter, now)
+
+    def census(self, reach: Reach, now: float) -> Census:
+        self._tally.flush()
+        with self._database.reading() as connection:
+            return usage.census(connection, reach, self._tally.pending, now)
+
+    def check(self) -> CheckReport:
+        with self._database.reading() as connection:
+            if damage := consistency.damage(connection):
+                raise self._database.report_damage(damage)
+            problems, repairable = consistency.faults(connection), consistency.needs_repair(connection)
+            waiting = consistency.awaiting_vectors(connection)
+            (total,) = connection.execute("SELECT count(*) FROM entries").fetchone()
+            indexes = [number for (number,) in connection.execute("SELECT id FROM spaces")]
+        repairs = []
+        if repairable:
+            with self._writing() as connection:
+                repairs = consistency.repair(connection)
+        for index in map(self._index, indexes):
+            if index.repair():
+                repairs.append(f"rebuilt {index.path.name} from the database")
+        self._remove_index_files(keep=[self._index(number).path for number in indexes])
+        return CheckReport(total, problems, repairs, waiting)
+
+    def close(self) -> None:
+        self._tally.flush()
+        self._database.close()
+        self._indexes = {}
+        _open_stores.discard(self)
+
+    @contextmanager
+    def _writing(self, wait: float = LOCK_WAIT_SECONDS) -> Iterator[Connection]:
+        """Every write takes the pending counts along, so eviction sees the latest hits."""
+        with self._tally.drain() as batch, self._database.writing(wait) as connection:
+            usage.write_batch(connection, batch)
+            yield connection
+
+    def _write_tally(self) -> None:
+        with self._writing(_BRIEF_WAIT_SECONDS):
+            pass
+
+    def _index(self, space: int) -> "FlatIndex":
+        if (index := self._indexes.get(space)) is None:
+            # Imported here, so that exact reads never pay for NumPy.
+            from askonce.store.sqlite.flat_index import FlatIndex
+
+            [(store_id,)] = self._database.rows("SELECT store_id FROM state")
+            index = self._indexes.setdefault(space, FlatIndex(self._database, store_id, space))
+        return index
+
+    def _remove_index_files(self, keep: Sequence[Path]) -> None:
+        self._indexes = {number: index for number, index in self._indexes.items() if index.path in keep}
+        for path in Path(self.location).glob("vectors-*.index*"):
+            with suppress(OSError):
+                being_written = path.suffix == ".tmp" and time.time() - path.stat().st_mtime < _ABANDONED_SECONDS
+                if path not in keep and not being_written:
+                    path.unlink()
+
+    def _start_afresh(self) -> None:
+        self._tally.reset()
+        self._indexes = {}
+
+
+_open_stores: WeakSet[SqliteStore] = WeakSet()
+
+
+@atexit.register
+def _close_open_stores() -> None:
+    """A script that never closes its cache keeps its counts all the same."""
+    for store in list(_open_stores):
+        with suppress(StoreError):
+            store.close()

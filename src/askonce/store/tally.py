@@ -1,0 +1,92 @@
+"""Hit counts and counters, gathered in memory so that a read never takes the write lock."""
+
+import logging
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from askonce.core.entry import Entry
+from askonce.core.errors import StoreError
+from askonce.core.keys import Owner
+
+log = logging.getLogger("askonce")
+
+FLUSH_SECONDS = 1.0
+
+
+@dataclass(slots=True)
+class Batch:
+    # By namespace, principal and counter.
+    counters: defaultdict[tuple[str, str, str], int] = field(default_factory=lambda: defaultdict(int))
+    hits: dict[str, tuple[int, float]] = field(default_factory=dict)  # by id: how many, and the last
+
+    def __bool__(self) -> bool:
+        return bool(self.counters or self.hits)
+
+
+class Tally:
+    """A killed process loses the counts of its last second, and nothing else."""
+
+    def __init__(self, flush: Callable[[], None]) -> None:
+        self._flush = flush
+        self.reset()
+
+    def reset(self) -> None:
+        """Start empty, as a forked child must: its parent will write what was pending."""
+        self.pending = Batch()
+        self._lock = threading.Lock()
+        self._timer: threading.Timer | None = None
+
+    def count(self, owner: Owner, counter: str, amount: int) -> None:
+        with self._lock:
+            self.pending.counters[(*owner, counter)] += amount
+            self._schedule()
+
+    def record_hit(self, entry: Entry, counter: str, now: float) -> None:
+        namespace, principal = entry.namespace, entry.principal
+        with self._lock:
+            counters, hits = self.pending.counters, self.pending.hits
+            counters[namespace, principal, counter] += 1
+            counters[namespace, principal, "tokens_served"] += entry.tokens
+            if entry.tokens_estimated:
+                counters[namespace, principal, "tokens_estimated"] += entry.tokens
+            hits[entry.id] = (hits[entry.id][0] + 1 if entry.id in hits else 1, now)
+            self._schedule()
+        entry.hit_count += 1
+        entry.last_accessed_at = now
+
+    @contextmanager
+    def drain(self) -> Iterator[Batch]:
+        """Take what is pending, and put it back if writing it fails."""
+        with self._lock:
+            batch, self.pending = self.pending, Batch()
+        try:
+            yield batch
+        except BaseException:
+            with self._lock:
+                for name, amount in batch.counters.items():
+                    self.pending.counters[name] += amount
+                for id, (hits, last) in batch.hits.items():
+                    later_hits, later = self.pending.hits.get(id, (0, last))
+                    self.pending.hits[id] = (hits + later_hits, later)
+            raise
+
+    def flush(self) -> None:
+        """Counts are not worth an error: if the store is busy or full, they stay pending."""
+        with self._lock:
+            if self._timer:
+                self._timer.cancel()
+            self._timer = None
+        try:
+            if self.pending:
+                self._flush()
+        except StoreError as error:
+            log.debug("counters not written: %s", error)
+
+    def _schedule(self) -> None:
+        if self._timer is None:
+            self._timer = threading.Timer(FLUSH_SECONDS, self.flush)
+            self._timer.daemon = True
+            self._timer.start()

@@ -1,0 +1,64 @@
+import os
+from pathlib import Path
+
+import pytest
+
+from askonce import Cache
+from tests.support import Clock
+
+# Models stay where they are when a test moves the user's cache folder.
+os.environ.setdefault("HF_HOME", str(Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "huggingface")))
+
+
+@pytest.fixture(autouse=True)
+def project(tmp_path, monkeypatch):
+    """Every test runs in an empty project, away from the user's settings and default stores."""
+    for variable in [name for name in os.environ if name.startswith("ASKONCE_")]:
+        monkeypatch.delenv(variable)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "user-cache"))
+    folder = tmp_path / "project"
+    (folder / ".git").mkdir(parents=True)
+    monkeypatch.chdir(folder)
+    return folder
+
+
+@pytest.fixture
+def clock():
+    return Clock()
+
+
+@pytest.fixture
+def store(tmp_path):
+    return tmp_path / "store"
+
+
+@pytest.fixture
+def open_cache(store, clock):
+    """Opens caches on the test's store, and closes them afterwards."""
+    opened = []
+
+    def open_one(**settings):
+        opened.append(Cache(store, clock=clock, **settings))
+        return opened[-1]
+
+    yield open_one
+    for each in opened:
+        each.close()
+
+
+def _checked(open_cache, **settings):
+    yield open_cache(**settings)
+    report = open_cache(embedder=None).check()
+    assert (report.problems, report.repairs) == ([], [])
+
+
+@pytest.fixture
+def cache(open_cache):
+    """A cache with the real models. Its store must be consistent when the test ends."""
+    yield from _checked(open_cache)
+
+
+@pytest.fixture
+def exact_cache(open_cache):
+    """The same without models, for tests that never compare by meaning."""
+    yield from _checked(open_cache, embedder=None)
