@@ -1,0 +1,157 @@
+"""Results as JSON, in the one shape that the MCP tools and `--json` share.
+
+Lone surrogates become `?`, since strict JSON writers and readers refuse them.
+"""
+
+import json
+from typing import Any, Literal, NotRequired
+
+# On Python 3.11, pydantic takes only this TypedDict.
+from typing_extensions import TypedDict
+
+from askonce.core.entry import Entry, Freshness
+from askonce.core.results import Direction, Lookup, Match, Related, Relation, Stats, Stored
+from askonce.core.text import well_formed
+
+PREVIEW_CHARS = 120
+
+
+class EntryJson(TypedDict):
+    id: str
+    namespace: str
+    model: str
+    prompt: str
+    response: str
+    params: dict[str, Any]
+    tags: list[str]
+    createdAt: int  # epoch milliseconds, as is lastAccessedAt
+    lastAccessedAt: int
+    hitCount: int
+    ageSeconds: float
+    ttlSeconds: float | None
+    fresh: bool
+    stale: bool
+    truncated: bool  # the prompt or the response was cut
+    responseLength: int  # characters in the whole response
+
+
+class MatchJson(EntryJson):
+    similarity: float
+    literal: bool
+
+
+class RelatedJson(EntryJson):
+    relation: Relation
+    direction: Direction
+    weight: float
+    depth: int
+
+
+class LookupJson(TypedDict):
+    hit: bool
+    reason: str
+    kind: NotRequired[Literal["exact", "semantic"]]
+    similarity: NotRequired[float]
+    freshness: NotRequired[Freshness]
+    entry: NotRequired[EntryJson]
+
+
+class StoredJson(TypedDict):
+    id: str
+    linkedTo: int
+    evicted: int
+
+
+class StatsJson(TypedDict):
+    entries: int
+    expired: int
+    edges: int
+    hits: int
+    exactHits: int
+    semanticHits: int
+    misses: int
+    sets: int
+    hitRate: float
+    queryHits: int
+    queryMisses: int
+    tokensServed: int
+    tokensEstimated: int  # the part of tokensServed that was estimated from length
+    evictions: int
+    bytesStored: int
+    topEntries: list[EntryJson]
+    store: str
+
+
+def entry_json(entry: Entry, max_chars: int | None = None) -> EntryJson:
+    """With `max_chars`, the prompt and the response are each cut to that length."""
+    prompt, response = entry.prompt[:max_chars], entry.response[:max_chars]
+    return {
+        "id": entry.id,
+        "namespace": entry.namespace,
+        "model": entry.model,
+        "prompt": well_formed(prompt),
+        "response": well_formed(response),
+        "params": json.loads(well_formed(json.dumps(entry.params, ensure_ascii=False))),
+        "tags": entry.tags,
+        "createdAt": round(entry.created_at * 1000),
+        "lastAccessedAt": round(entry.last_accessed_at * 1000),
+        "hitCount": entry.hit_count,
+        "ageSeconds": round(entry.age, 3),
+        "ttlSeconds": entry.ttl,
+        "fresh": entry.freshness == "fresh",
+        "stale": entry.freshness == "stale",
+        "truncated": len(prompt) < len(entry.prompt) or len(response) < len(entry.response),
+        "responseLength": len(entry.response),
+    }
+
+
+def match_json(match: Match, max_chars: int | None = None) -> MatchJson:
+    return {**entry_json(match.entry, max_chars), "similarity": round(match.similarity, 4), "literal": match.literal}
+
+
+def related_json(related: Related, max_chars: int | None = None) -> RelatedJson:
+    return {
+        **entry_json(related.entry, max_chars),
+        "relation": related.relation,
+        "direction": related.direction,
+        "weight": round(related.weight, 4),
+        "depth": related.depth,
+    }
+
+
+def lookup_json(found: Lookup) -> LookupJson:
+    shape: LookupJson = {"hit": found.hit, "reason": well_formed(found.reason)}
+    if found.kind is not None:
+        shape["kind"] = found.kind
+    if found.similarity is not None:
+        shape["similarity"] = round(found.similarity, 4)
+    if found.entry is not None:
+        shape["freshness"] = found.entry.freshness
+        shape["entry"] = entry_json(found.entry)
+    return shape
+
+
+def stored_json(stored: Stored) -> StoredJson:
+    return {"id": stored.id, "linkedTo": stored.linked_to, "evicted": stored.evicted}
+
+
+def stats_json(stats: Stats) -> StatsJson:
+    return {
+        "entries": stats.entries,
+        "expired": stats.expired,
+        "edges": stats.edges,
+        "hits": stats.hits,
+        "exactHits": stats.exact_hits,
+        "semanticHits": stats.semantic_hits,
+        "misses": stats.misses,
+        "sets": stats.sets,
+        "hitRate": stats.hit_rate,
+        "queryHits": stats.query_hits,
+        "queryMisses": stats.query_misses,
+        "tokensServed": stats.tokens_served,
+        "tokensEstimated": stats.tokens_estimated,
+        "evictions": stats.evictions,
+        "bytesStored": stats.bytes_stored,
+        "topEntries": [entry_json(entry, PREVIEW_CHARS) for entry in stats.top_entries],
+        "store": well_formed(stats.store),
+    }
