@@ -1,0 +1,172 @@
+"""The tools. Their docstrings are what a model reads to decide when to call each."""
+
+import inspect
+from collections.abc import Callable
+from typing import Annotated, Any, NotRequired
+
+from mcp.server import MCPServer
+from mcp.types import ToolAnnotations
+from pydantic import BeforeValidator, Field
+from typing_extensions import TypedDict
+
+from askonce.cache import Cache
+from askonce.core import shapes
+from askonce.core.entry import Freshness
+from askonce.core.errors import InvalidInputError
+from askonce.core.results import Relation
+from askonce.core.text import well_formed
+from askonce.engine.lookup import NO_ENTRY
+from askonce.engine.related import MAX_DEPTH
+from askonce.engine.writes import WriteOptions
+from askonce.mcp.bounds import bounded, without_bulk
+
+READS = ToolAnnotations(read_only_hint=True, open_world_hint=False)
+# Storing is destructive too: it replaces the key's answer and what was derived from it.
+WRITES = ToolAnnotations(read_only_hint=False, destructive_hint=True, idempotent_hint=True, open_world_hint=False)
+
+_OMITTED: Any = object()
+
+
+def _not_a_flag(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError("must be a number, not true or false")
+    return value
+
+
+def _omissible(description: str, **schema: Any) -> Any:
+    """An argument whose absence, unlike null, leaves the choice to the cache's settings."""
+    return Field(default_factory=lambda: _OMITTED, description=description, json_schema_extra=schema)
+
+
+# Numbers sent as text are taken, as some hosts send them so; true is not taken for 1.
+Number = Annotated[float, BeforeValidator(_not_a_flag)]
+Count = Annotated[int, BeforeValidator(_not_a_flag)]
+Model = Annotated[str, Field(description="The model that answers; for your own work, your model name.")]
+Params = Annotated[dict[str, Any] | None, Field(description="Settings that change the answer; part of the key.")]
+Names = list[str] | None
+
+
+class GetResult(TypedDict):
+    hit: bool
+    freshness: NotRequired[Freshness]
+    entry: NotRequired[shapes.EntryJson]
+    reason: NotRequired[str]
+
+
+class QueryResult(TypedDict):
+    matches: list[shapes.MatchJson]
+    omitted: NotRequired[int]
+
+
+class RelatedResult(TypedDict):
+    related: list[shapes.RelatedJson]
+    omitted: NotRequired[int]
+
+
+class InvalidateResult(TypedDict):
+    deleted: list[str]
+
+
+def add_tools(server: MCPServer[Any], cache: Cache) -> None:
+    def tool(title: str, annotations: ToolAnnotations) -> Callable[[Callable[..., Any]], None]:
+        def add(function: Callable[..., Any]) -> None:
+            description = " ".join((inspect.getdoc(function) or "").split())
+            server.add_tool(function, title=title, description=description, annotations=annotations)
+
+        return add
+
+    @tool("Get a cached answer", READS)
+    def cache_get(model: Model, prompt: str, params: Params = None) -> GetResult:
+        """Call before an expensive prompt. Hits only if model, prompt (byte for byte) and params were stored
+        before; if the wording may differ, use cache_query. On a miss or a stale hit, do the work and call
+        cache_set. A miss has a `reason` if an entry expired or a source file changed."""
+        found = cache.lookup(model, prompt, params, profile="exact")
+        if found.entry is not None and found.kind == "exact":
+            return {"hit": True, "freshness": found.entry.freshness, "entry": shapes.entry_json(found.entry)}
+        if found.reason == NO_ENTRY:
+            return {"hit": False}
+        return {"hit": False, "reason": well_formed(found.reason)}
+
+    @tool("Store an answer", WRITES)
+    def cache_set(
+        *,
+        model: Model,
+        prompt: Annotated[str, Field(description="The question, worded to stand alone so that others find it.")],
+        response: str,
+        params: Params = None,
+        ttl_seconds: Annotated[
+            Number | None,
+            _omissible("Omitted: 86400 unless configured otherwise, or no expiry with sources. null: no expiry."),
+        ],
+        stale_while_revalidate_seconds: Annotated[
+            Number, _omissible("How long past the ttl it is still served, marked stale.", default=0)
+        ],
+        tags: Names = None,
+        derived_from: Annotated[Names, Field(description="Ids of the entries this answer was built on.")] = None,
+        sources: Annotated[
+            Names, Field(description="Files, folders or globs the answer rests on, relative to the project.")
+        ] = None,
+    ) -> shapes.StoredJson:
+        """Call after costly work that may be asked for again: an analysis, research, a long model answer. For
+        anything about code, give `sources`: the entry is withheld while they differ. Not worth storing: file
+        reads, greps, live data. Never store secrets. A new answer under the same key replaces the old one and
+        deletes what was derived from it."""
+        options: WriteOptions = {"tags": tags or (), "derived_from": derived_from or (), "sources": sources or ()}
+        if ttl_seconds is not _OMITTED:
+            options["ttl"] = ttl_seconds
+        if stale_while_revalidate_seconds is not _OMITTED:
+            options["stale_while_revalidate"] = stale_while_revalidate_seconds
+        return shapes.stored_json(cache.set(model, prompt, response, params, **options))
+
+    @tool("Search the cache", READS)
+    def cache_query(text: str, top_k: Count = 5, min_similarity: Number = 0.3) -> QueryResult:
+        """Call before analysing or researching something an earlier session may have covered in other words.
+        Searches prompts and responses by meaning, and for exact identifiers such as error codes. Entries whose
+        sources changed are left out. Similar is not the same: check each match's prompt and age. Read a
+        `truncated` entry whole with cache_read."""
+        matches = cache.query(text, top_k, min_similarity)
+        result: QueryResult = {"matches": bounded(matches, shapes.match_json)}
+        if omitted := len(matches) - len(result["matches"]):
+            result["omitted"] = omitted
+        return result
+
+    @tool("List linked entries", READS)
+    def cache_related(
+        id: str,
+        relation: Relation | None = None,
+        depth: Annotated[Count, Field(description=f"Links to follow, at most {MAX_DEPTH}.")] = 1,
+        limit: Count = 20,
+    ) -> RelatedResult:
+        """Entries linked to this one: similar in content, or its parents and children (derived-from). Call for
+        context around a match, or to see what depends on an entry. Read a `truncated` entry whole with
+        cache_read."""
+        related = cache.related(id, relation, depth, limit)
+        result: RelatedResult = {"related": bounded(related, shapes.related_json)}
+        if omitted := len(related) - len(result["related"]):
+            result["omitted"] = omitted
+        return result
+
+    @tool("Read an entry", READS)
+    def cache_read(id: str) -> shapes.EntryJson:
+        """One whole entry by id. Call when a result you want is marked `truncated`."""
+        entry = cache.entry(id)
+        if entry is None:
+            raise InvalidInputError(f"no entry {id!r} can be served: it is unknown, expired, or its sources changed")
+        return shapes.entry_json(entry)
+
+    @tool("Delete entries", WRITES)
+    def cache_invalidate(
+        id: str | None = None, cascade: bool = False, tag: str | None = None, model: str | None = None
+    ) -> InvalidateResult:
+        """Delete answers found to be wrong, by exactly one of id, tag and model. With cascade, everything derived
+        from them goes too. Not needed when an entry's source files change."""
+        return {"deleted": cache.invalidate(id, cascade, tag=tag, model=model)}
+
+    @tool("Cache statistics", READS)
+    def cache_stats() -> shapes.StatsJson:
+        """Size and use of the cache; call when asked how it is doing. tokensServed counts tokens handed back, of
+        which tokensEstimated were estimated from length. It is not a saving where an entry stands in for
+        something as cheap to redo, such as a file read."""
+        stats = shapes.stats_json(cache.stats())
+        stats["topEntries"] = [without_bulk(entry) for entry in stats["topEntries"]]
+        return stats
