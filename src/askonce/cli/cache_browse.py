@@ -1,0 +1,150 @@
+"""`askonce cache list|show|query|related`: looking through the entries."""
+
+import click
+
+from askonce.cli import output
+from askonce.cli.entry_views import CONTENT_HEADER, IDENTITY_HEADER, content, identity, print_entry
+from askonce.cli.inputs import text_arguments
+from askonce.cli.options import Settings, all_namespaces_option, json_option, open_cache, settings_options
+from askonce.cli.output import Line
+
+
+@click.command("list")
+@click.option("--model", help="Only this model's entries.")
+@click.option("--tag", help="Only entries with this tag.")
+@click.option("--limit", default=50, show_default=True, help="The most entries to list.")
+@click.option("--offset", default=0, help="How many to skip first.")
+@settings_options
+@all_namespaces_option
+@json_option
+def list_(
+    settings: Settings,
+    namespace: str | None,
+    model: str | None,
+    tag: str | None,
+    limit: int,
+    offset: int,
+    as_json: bool,
+) -> None:
+    """List entries, newest first, and why any is withheld."""
+    from askonce.core.shapes import entry_json
+
+    with open_cache(settings) as cache:
+        listed = cache.entries(model=model, tag=tag, limit=limit, offset=offset, namespace=namespace)
+    if as_json:
+        output.print_json({"entries": [{**entry_json(each.entry), "withheld": each.withheld} for each in listed]})
+    elif not listed:
+        output.note("No entries.")
+    else:
+        output.print_table(
+            [IDENTITY_HEADER, "Age", "Hits", CONTENT_HEADER],
+            (
+                [
+                    identity(each.entry, namespace is not None),
+                    output.duration(each.entry.age),
+                    str(each.entry.hit_count),
+                    content(each.entry, each.withheld),
+                ]
+                for each in listed
+            ),
+        )
+        if len(listed) == limit:
+            output.note(f"There may be more: continue with --offset {offset + limit}.")
+
+
+@click.command()
+@click.argument("id")
+@settings_options
+@all_namespaces_option
+@json_option
+def show(settings: Settings, namespace: str | None, id: str, as_json: bool) -> None:
+    """Print one whole entry, without counting a hit."""
+    from askonce.core.shapes import entry_json
+
+    with open_cache(settings) as cache:
+        entry = cache.entry(id, namespace=namespace)
+    if entry is None:
+        if as_json:
+            output.print_json(None)
+        output.miss(f"miss: entry {id} is not here, or is withheld (`askonce cache list` says why)")
+    if as_json:
+        output.print_json(entry_json(entry))
+    else:
+        print_entry(entry)
+
+
+@click.command()
+@text_arguments("text")
+@click.option("--top-k", default=5, show_default=True, help="The most matches to show.")
+@click.option("--min-similarity", default=0.3, show_default=True, help="The least similarity to show.")
+@settings_options
+@all_namespaces_option
+@json_option
+def query(
+    settings: Settings, namespace: str | None, text: str, top_k: int, min_similarity: float, as_json: bool
+) -> None:
+    """Search prompts and responses by meaning or identifier.
+
+    A TEXT of - reads standard input. No match exits 1.
+    """
+    from askonce.core.shapes import match_json
+
+    with open_cache(settings) as cache:
+        matches = cache.query(text, top_k, min_similarity, namespace=namespace)
+    if as_json:
+        output.print_json({"matches": [match_json(match) for match in matches]})
+    elif matches:
+        output.print_table(
+            [IDENTITY_HEADER, "Match", "Age", CONTENT_HEADER],
+            (
+                [
+                    identity(match.entry, namespace is not None),
+                    [Line(f"{match.similarity:.2f}"), Line("literal" if match.literal else "", "dim")],
+                    output.duration(match.age),
+                    content(match.entry),
+                ]
+                for match in matches
+            ),
+        )
+    if not matches:
+        output.miss(None if as_json else "No matches.")
+
+
+@click.command()
+@click.argument("id")
+@click.option("--relation", type=click.Choice(["similar", "derived-from"]), help="Follow only this kind of link.")
+@click.option("--depth", default=1, show_default=True, help="How many links to follow, at most 5.")
+@click.option("--limit", default=20, show_default=True, help="The most entries to show.")
+@settings_options
+@all_namespaces_option
+@json_option
+def related(
+    settings: Settings, namespace: str | None, id: str, relation: str | None, depth: int, limit: int, as_json: bool
+) -> None:
+    """List an entry's parents, children and similar entries."""
+    from askonce.core.shapes import related_json
+
+    with open_cache(settings) as cache:
+        found = cache.related(id, relation, depth, limit, namespace=namespace)
+    if as_json:
+        output.print_json({"related": [related_json(each) for each in found]})
+    elif not found:
+        output.note("No related entries.")
+    else:
+        output.print_table(
+            [IDENTITY_HEADER, "Link", CONTENT_HEADER],
+            (
+                [
+                    identity(each.entry, namespace is not None),
+                    [
+                        Line(f"similar {each.weight:.2f}" if each.relation == "similar" else each.direction),
+                        Line(f"depth {each.depth}", "dim"),
+                    ],
+                    content(each.entry),
+                ]
+                for each in found
+            ),
+        )
+
+
+COMMANDS = [list_, show, query, related]

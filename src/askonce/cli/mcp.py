@@ -1,0 +1,17 @@
+"""`askonce mcp`."""
+
+import click
+
+from askonce.cli.options import Settings, settings_options
+
+
+@click.command()
+@settings_options
+def mcp(settings: Settings) -> None:
+    """Serve the cache to an agent over MCP, on stdin and stdout.
+
+    Some hosts start servers outside the project: name it with --project.
+    """
+    from askonce.mcp.server import serve_stdio
+
+    serve_stdio(**settings)
