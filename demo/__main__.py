@@ -1,0 +1,5 @@
+import asyncio
+
+from demo import agent
+
+asyncio.run(agent.run())

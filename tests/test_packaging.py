@@ -1,0 +1,53 @@
+"""askonce as users get it: installed into a fresh environment outside the checkout."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from mcp import Client
+
+from tests.mcp_server.support import KEY, REVISIONS, call, stdio
+
+pytestmark = pytest.mark.packaging
+
+CHECKOUT = Path(__file__).parents[1]
+
+
+@pytest.fixture(autouse=True)
+def only_when_asked(request, monkeypatch):
+    if os.environ.get("CI") != "true" and "packaging" not in request.config.option.markexpr:
+        pytest.skip("installs every dependency afresh; run with -m packaging or CI=true")
+    monkeypatch.delenv("PYTHONPATH", raising=False)
+
+
+def run(*command):
+    done = subprocess.run(command, capture_output=True, text=True, timeout=900)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def wheel(folder):
+    run(sys.executable, "-m", "build", "--wheel", "--outdir", folder, CHECKOUT)
+    (built,) = folder.glob("*.whl")
+    return built
+
+
+def git_url(folder):
+    return f"git+{CHECKOUT.as_uri()}"  # what is committed, not the working tree
+
+
+@pytest.mark.parametrize("source", [wheel, git_url])
+async def test_the_installed_command_serves_both_revisions(source, tmp_path):
+    venv = tmp_path / "venv"
+    run(sys.executable, "-m", "venv", "--without-pip", venv)
+    run(sys.executable, "-m", "pip", "--python", venv / "bin" / "python", "install", "--no-compile", source(tmp_path))
+    for mode, revision in REVISIONS.items():
+        server = stdio("--store", tmp_path / mode, command=str(venv / "bin" / "askonce"), ASKONCE_MODEL_WAIT="100")
+        async with Client(server, mode=mode) as client:
+            assert client.protocol_version == revision
+            assert await call(client, "cache_get", **KEY) == {"hit": False}
+            id = (await call(client, "cache_set", **KEY, response="By token."))["id"]
+            assert (await call(client, "cache_get", **KEY))["entry"]["response"] == "By token."
+            (match,) = (await call(client, "cache_query", text="Explain how users are authenticated here"))["matches"]
+            assert (match["id"], match["literal"]) == (id, False)
