@@ -14,6 +14,7 @@ from askonce.core.keys import Owner
 log = logging.getLogger("askonce")
 
 FLUSH_SECONDS = 1.0
+_LOCK_WAIT_SECONDS = 2.0
 
 
 @dataclass(slots=True)
@@ -29,7 +30,8 @@ class Batch:
 class Tally:
     """A killed process loses the counts of its last second, and nothing else."""
 
-    def __init__(self, flush: Callable[[], None]) -> None:
+    def __init__(self, flush: Callable[[float], None]) -> None:
+        """`flush` writes what is pending, waiting so many seconds for its turn."""
         self._flush = flush
         self.reset()
 
@@ -37,6 +39,7 @@ class Tally:
         """Start empty, as a forked child must: its parent will write what was pending."""
         self.pending = Batch()
         self._lock = threading.Lock()
+        self._in_transit = threading.Lock()
         self._timer: threading.Timer | None = None
 
     def count(self, owner: Owner, counter: str, amount: int) -> None:
@@ -59,21 +62,30 @@ class Tally:
 
     @contextmanager
     def drain(self) -> Iterator[Batch]:
-        """Take what is pending, and put it back if writing it fails."""
-        with self._lock:
-            batch, self.pending = self.pending, Batch()
-        try:
-            yield batch
-        except BaseException:
+        """Take what is pending, and put it back unless the block, which must commit it, succeeds."""
+        with self._in_transit:
             with self._lock:
-                for name, amount in batch.counters.items():
-                    self.pending.counters[name] += amount
-                for id, (hits, last) in batch.hits.items():
-                    later_hits, later = self.pending.hits.get(id, (0, last))
-                    self.pending.hits[id] = (hits + later_hits, later)
-            raise
+                batch, self.pending = self.pending, Batch()
+            try:
+                yield batch
+            except BaseException:
+                with self._lock:
+                    for name, amount in batch.counters.items():
+                        self.pending.counters[name] += amount
+                    for id, (hits, last) in batch.hits.items():
+                        later_hits, later = self.pending.hits.get(id, (0, last))
+                        self.pending.hits[id] = (hits + later_hits, later)
+                raise
 
-    def flush(self) -> None:
+    @contextmanager
+    def settled(self) -> Iterator[Batch]:
+        """The pending counters. Within the block, every count is either among them or in the store."""
+        with self._in_transit:
+            with self._lock:
+                counters = self.pending.counters.copy()
+            yield Batch(counters)
+
+    def flush(self, wait: float = _LOCK_WAIT_SECONDS) -> None:
         """Counts are not worth an error: if the store is busy or full, they stay pending."""
         with self._lock:
             if self._timer:
@@ -81,9 +93,12 @@ class Tally:
             self._timer = None
         try:
             if self.pending:
-                self._flush()
+                self._flush(wait)
         except StoreError as error:
             log.debug("counters not written: %s", error)
+            if wait < _LOCK_WAIT_SECONDS:  # a hurried attempt leaves the job to the timer
+                with self._lock:
+                    self._schedule()
 
     def _schedule(self) -> None:
         if self._timer is None:

@@ -2,6 +2,8 @@
 
 from sqlite3 import Connection
 
+from askonce.core.text import digest, from_bytes
+
 _GONE = "NOT IN (SELECT revision FROM entries)"
 _UNNEEDED = "NOT IN (SELECT id FROM entries UNION ALL SELECT parent FROM lineage)"
 
@@ -20,6 +22,8 @@ _FAULTS = {
     "entries without their text": "entries WHERE revision NOT IN (SELECT revision FROM texts)",
     "entries whose size is not that of their text": """entries JOIN texts USING (revision)
         WHERE size != length(prompt) + length(response) + length(params) + coalesce(length(wire), 0)""",
+    "entries whose response is not the one stored": """entries JOIN texts USING (revision)
+        WHERE digest IS NOT digest_of(CAST(response AS BLOB))""",
     "entries derived from an answer their parent no longer has": """lineage
         JOIN entries ON id = parent WHERE digest != parent_digest""",
     "edges between different owners": """(
@@ -28,6 +32,13 @@ _FAULTS = {
         ) JOIN entries AS x ON x.id = one JOIN entries AS y ON y.id = other
         WHERE x.namespace != y.namespace OR x.principal != y.principal""",
 }
+
+_UNLISTED_TAGS = """texts JOIN entries USING (revision), json_each(texts.tags)
+    WHERE NOT EXISTS (SELECT 1 FROM tags WHERE tags.revision = texts.revision AND tag = value)"""
+
+# A space believes it has seen these entries, so nothing would ever embed them.
+_PASSED_OVER = """entries WHERE revision <= (SELECT max(through) FROM spaces)
+    AND revision NOT IN (SELECT revision FROM vectors)"""
 
 _TRUE_TOTALS = "(SELECT count(*), coalesce(sum(size), 0) FROM entries)"
 
@@ -38,12 +49,13 @@ def damage(connection: Connection) -> str | None:
 
 
 def faults(connection: Connection) -> list[str]:
+    connection.create_function("digest_of", 1, _digest_of)
     return [f"{what}: {count}" for what, rows in _FAULTS.items() if (count := _count(connection, rows))]
 
 
 def needs_repair(connection: Connection) -> bool:
     wrong_totals = f"state WHERE (entries, bytes) != {_TRUE_TOTALS}"
-    return any(_count(connection, rows) for rows in (*_STRAYS.values(), wrong_totals))
+    return any(_count(connection, rows) for rows in (*_STRAYS.values(), _UNLISTED_TAGS, _PASSED_OVER, wrong_totals))
 
 
 def repair(connection: Connection) -> list[str]:
@@ -55,6 +67,13 @@ def repair(connection: Connection) -> list[str]:
             removed += deleted
         if removed:
             repairs.append(f"removed {what}: {removed}")
+    if listed := connection.execute(
+        f"INSERT OR IGNORE INTO tags SELECT revision, value FROM {_UNLISTED_TAGS}"
+    ).rowcount:
+        repairs.append(f"restored tags: {listed}")
+    if passed_over := _count(connection, _PASSED_OVER):
+        connection.execute("UPDATE spaces SET through = 0")
+        repairs.append(f"queued entries that had lost their vectors: {passed_over}")
     recount = f"UPDATE state SET (entries, bytes) = {_TRUE_TOTALS} WHERE (entries, bytes) != {_TRUE_TOTALS}"
     if connection.execute(recount).rowcount:
         repairs.append("recounted the entries and their bytes")
@@ -63,6 +82,13 @@ def repair(connection: Connection) -> list[str]:
 
 def awaiting_vectors(connection: Connection) -> int:
     return _count(connection, "entries WHERE revision NOT IN (SELECT revision FROM vectors)")
+
+
+def _digest_of(response: bytes) -> str | None:
+    try:
+        return digest(from_bytes(response))
+    except UnicodeDecodeError:
+        return None
 
 
 def _count(connection: Connection, rows: str) -> int:

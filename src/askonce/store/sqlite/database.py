@@ -4,15 +4,14 @@ import os
 import sqlite3
 import threading
 import time
-from collections import deque
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
 from askonce.core import forking
 from askonce.core.errors import StoreError
-from askonce.store.sqlite import schema
+from askonce.store.sqlite import pool, schema
 
 FILE_NAME = "askonce.db"
 LOCK_WAIT_SECONDS = 30.0
@@ -23,18 +22,16 @@ _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 class Database:
     def __init__(self, folder: Path) -> None:
         self.path = folder / FILE_NAME
-        self._idle: deque[sqlite3.Connection] = deque()
+        self._pool = pool.Pool(self._connect)
         self._write_lock = threading.Lock()
-        self._closed = False
         self._damage: str | None = None
-        # A connection must not cross a fork: the child would believe it holds its parent's locks.
-        forking.before_fork(self, Database._close_idle)
         forking.in_forked_child(self, Database._renew_lock)
         try:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             # Closing any handle on a file drops this process's locks on it, so never touch one in use.
-            if not self.path.exists():
-                os.close(os.open(self.path, os.O_CREAT | os.O_WRONLY, 0o600))
+            with pool.gate:
+                if not self.path.exists():
+                    os.close(os.open(self.path, os.O_CREAT | os.O_WRONLY, 0o600))
             self._migrate()
         except OSError as error:
             raise StoreError(f"cannot open a store in {folder}: {error.strerror or error}") from error
@@ -50,7 +47,7 @@ class Database:
         except sqlite3.Error as error:
             raise self._explain(error) from error
         finally:
-            self._give_back(connection)
+            self._pool.give_back(connection)
 
     @contextmanager
     def connection(self) -> Iterator[sqlite3.Connection]:
@@ -60,9 +57,10 @@ class Database:
         except sqlite3.Error as error:
             raise self._explain(error) from error
         finally:
-            if connection.in_transaction:
+            try:
                 connection.rollback()
-            self._give_back(connection)
+            finally:
+                self._pool.give_back(connection)
 
     @contextmanager
     def reading(self) -> Iterator[sqlite3.Connection]:
@@ -100,10 +98,11 @@ class Database:
         return StoreError(self._damage)
 
     def close(self) -> None:
-        self._closed = True
-        self._close_idle()
+        self._pool.close()
 
     def _migrate(self) -> None:
+        if Path(f"{self.path}-wal").exists():
+            self._vet_read_only()
         with self.reading() as connection:
             version = self._version(connection)
         if version == schema.VERSION:
@@ -120,6 +119,16 @@ class Database:
             connection.execute(f"PRAGMA application_id = {schema.APPLICATION_ID}")
             connection.execute(f"PRAGMA user_version = {schema.VERSION}")
 
+    def _vet_read_only(self) -> None:
+        """Closing a writable connection folds the log into the file, even one that was refused."""
+        try:
+            with pool.gate, closing(self._connect("ro")) as connection:
+                connection.execute("BEGIN")
+                self._version(connection)
+        except sqlite3.Error as error:
+            if _primary_code(error) in _DAMAGE:  # the rest is for the writable connection to meet
+                raise self._explain(error) from error
+
     def _version(self, connection: sqlite3.Connection) -> int:
         (application,) = connection.execute("PRAGMA application_id").fetchone()
         (version,) = connection.execute("PRAGMA user_version").fetchone()
@@ -135,40 +144,29 @@ class Database:
 
     def _borrow(self) -> sqlite3.Connection:
         try:
-            return self._idle.pop()
-        except IndexError:
-            return self._connect()
+            return self._pool.borrow()
+        except sqlite3.Error as error:
+            raise self._explain(error) from error
 
-    def _give_back(self, connection: sqlite3.Connection) -> None:
-        self._idle.append(connection)
-        if self._closed:
-            self._close_idle()
-
-    def _connect(self) -> sqlite3.Connection:
-        if self._closed:
+    def _connect(self, mode: str = "rw") -> sqlite3.Connection:
+        if self._pool.closed:
             raise StoreError("the cache is closed")
+        connection = sqlite3.connect(
+            f"{self.path.as_uri()}?mode={mode}",
+            uri=True,
+            timeout=LOCK_WAIT_SECONDS,
+            isolation_level=None,
+            check_same_thread=False,
+        )
         try:
-            connection = sqlite3.connect(
-                f"{self.path.as_uri()}?mode=rw",
-                uri=True,
-                timeout=LOCK_WAIT_SECONDS,
-                isolation_level=None,
-                check_same_thread=False,
-            )
             # In WAL mode NORMAL survives any death of the process; a power cut may lose the last writes.
             connection.executescript(
                 "PRAGMA synchronous = NORMAL; PRAGMA cache_size = -16384; PRAGMA journal_size_limit = 16777216;"
             )
-        except sqlite3.Error as error:
-            raise self._explain(error) from error
+        except sqlite3.Error:
+            connection.close()
+            raise
         return connection
-
-    def _close_idle(self) -> None:
-        while True:
-            try:
-                self._idle.pop().close()
-            except IndexError:
-                return
 
     def _renew_lock(self) -> None:
         self._write_lock = threading.Lock()

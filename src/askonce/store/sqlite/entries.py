@@ -99,14 +99,15 @@ def searchable(prompt: bytes, response: bytes) -> str:
 
 def _remove_row(connection: Connection, id: str) -> bool:
     row = connection.execute(
-        "SELECT revision, size, prompt, response FROM entries JOIN texts USING (revision) WHERE id = ?", (id,)
+        "SELECT revision, size, prompt, response FROM entries LEFT JOIN texts USING (revision) WHERE id = ?", (id,)
     ).fetchone()
     if row is None:
         return False
     revision, size, prompt, response = row
-    connection.execute(
-        "INSERT INTO words (words, rowid, text) VALUES ('delete', ?, ?)", (revision, searchable(prompt, response))
-    )
+    if prompt is not None:  # an entry that has lost its text must still be replaceable
+        connection.execute(
+            "INSERT INTO words (words, rowid, text) VALUES ('delete', ?, ?)", (revision, searchable(prompt, response))
+        )
     for rows in (
         "entries WHERE revision = :revision",
         "texts WHERE revision = :revision",

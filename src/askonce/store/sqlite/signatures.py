@@ -63,7 +63,7 @@ def cutoff(floor: float) -> int:
 def _cutoff(floor: float, words: int) -> int:
     """The distance that a pair as similar as the floor all but never exceeds."""
     size, differing = 64 * words, math.acos(max(-1.0, min(1.0, floor))) / math.pi
-    return int(size * differing + _SIGMAS * math.sqrt(size * differing * (1 - differing))) + 4
+    return min(size, int(size * differing + _SIGMAS * math.sqrt(size * differing * (1 - differing))) + 4)
 
 
 def _distances(words: Table, bits: Table) -> NDArray[np.uint16]:

@@ -66,7 +66,7 @@ class SqliteStore:
     def scan(
         self, reach: Reach, selectors: Sequence[Selector], order: Order, limit: int, offset: int, now: float
     ) -> list[Entry]:
-        self._tally.flush()
+        self._tally.flush(wait=0)
         condition, arguments = entries.where(reach, selectors)
         rows = self._database.rows(
             f"SELECT id FROM entries WHERE {condition} ORDER BY {_ORDERS[order]} LIMIT ? OFFSET ?",
@@ -174,9 +174,11 @@ class SqliteStore:
         self._tally.record_hit(entry, counter, now)
 
     def census(self, reach: Reach, now: float) -> Census:
-        self._tally.flush()
+        self._tally.flush(wait=0)
         with self._database.reading() as connection:
-            return usage.census(connection, reach, self._tally.pending, now)
+            with self._tally.settled() as pending:
+                connection.execute("SELECT 1 FROM state").fetchall()  # the first read fixes what is seen
+            return usage.census(connection, reach, pending, now)
 
     def check(self) -> CheckReport:
         with self._database.reading() as connection:
@@ -205,12 +207,13 @@ class SqliteStore:
     @contextmanager
     def _writing(self, wait: float = LOCK_WAIT_SECONDS) -> Iterator[Connection]:
         """Every write takes the pending counts along, so eviction sees the latest hits."""
-        with self._tally.drain() as batch, self._database.writing(wait) as connection:
+        with self._database.writing(wait) as connection, self._tally.drain() as batch:
             usage.write_batch(connection, batch)
             yield connection
+            connection.commit()
 
-    def _write_tally(self) -> None:
-        with self._writing(_BRIEF_WAIT_SECONDS):
+    def _write_tally(self, wait: float) -> None:
+        with self._writing(wait):
             pass
 
     def _index(self, space: int) -> "FlatIndex":
