@@ -68,17 +68,18 @@ class AsyncCache:
             served, lead, follow = await self._plan(make_plan)
             if served:
                 if lead:
-                    self._start(lead, compute).add_done_callback(_report_refresh)
+                    self._start(lead, compute).add_done_callback(_report_unawaited)
                 return served
             if lead:
                 task = self._start(lead, compute)
                 try:
                     return await asyncio.shield(task)
                 except asyncio.CancelledError:
+                    task.add_done_callback(_report_unawaited)
                     if not lead.followers:
                         task.cancel()
                     raise
-            if follow and (result := await asyncio.wrap_future(follow.outcome)) is not None:
+            if follow and (result := await self._follow(follow)) is not None:
                 return self._flights.shared(follow, result)
 
     def memoize(
@@ -111,6 +112,13 @@ class AsyncCache:
     async def __aexit__(self, *exception: object) -> None:
         await self.close()
 
+    async def _follow(self, flight: Flight) -> Lookup | None:
+        try:
+            return await asyncio.wrap_future(flight.outcome)
+        except asyncio.CancelledError:
+            self._flights.leave(flight)
+            raise
+
     async def _plan(self, make_plan: Callable[[], Plan]) -> Plan:
         planning = asyncio.ensure_future(asyncio.to_thread(make_plan))
         try:
@@ -139,6 +147,6 @@ class AsyncCache:
             return await asyncio.to_thread(self._flights.land, flight, Answer(text))
 
 
-def _report_refresh(task: asyncio.Task[Lookup]) -> None:
+def _report_unawaited(task: asyncio.Task[Lookup]) -> None:
     if not task.cancelled() and (error := task.exception()):
-        log.warning("askonce: refreshing a stale entry failed: %s", type(error).__name__)
+        log.warning("askonce: a computation in the background failed: %s", type(error).__name__)

@@ -2,6 +2,7 @@
 
 import contextvars
 import functools
+import inspect
 import logging
 import os
 import threading
@@ -63,7 +64,7 @@ class Cache:
         self._flights = Flights(self._engine)
         self._operator = operator
         self._own = Owner(self._engine.settings.namespace)
-        self._refreshes: list[threading.Thread] = []
+        self._refreshes: dict[Flight, threading.Thread] = {}
 
     def set(
         self,
@@ -154,6 +155,8 @@ class Cache:
         """
 
         def decorate(function: Callable[P, str]) -> Callable[P, str]:
+            if inspect.iscoroutinefunction(function):
+                raise InvalidInputError("Cache.memoize takes a plain function; use AsyncCache for an async one")
             call_key = CallKey(function, params, ignore)
 
             @functools.wraps(function)
@@ -223,6 +226,7 @@ class Cache:
         if len(selectors) != 1:
             raise InvalidInputError("give exactly one of id, tag and model")
         validation.flag("cascade", cascade)
+        validation.flag("dry_run", dry_run)
         return self._engine.store.invalidate(self._reach(namespace), selectors[0], cascade, dry_run)
 
     def stats(self, *, namespace: str | None = None) -> Stats:
@@ -239,8 +243,9 @@ class Cache:
     def close(self) -> None:
         """Let running refreshes finish, write the counters and release the store."""
         deadline = time.monotonic() + CLOSE_WAIT_SECONDS
-        for thread in self._refreshes:
-            thread.join(max(0, deadline - time.monotonic()))
+        for thread in self._refreshes.copy().values():
+            if thread.is_alive():
+                thread.join(max(0, deadline - time.monotonic()))
         self._engine.close()
 
     def __enter__(self) -> Self:
@@ -273,10 +278,17 @@ class Cache:
                 self._lead(flight, compute)
             except Exception as error:
                 log.warning("askonce: refreshing entry %s failed: %s", flight.key.id, type(error).__name__)
+            finally:
+                del self._refreshes[flight]
 
         thread = threading.Thread(target=contextvars.copy_context().run, args=(run,), daemon=True)
-        thread.start()
-        self._refreshes = [*(each for each in self._refreshes if each.is_alive()), thread]
+        self._refreshes[flight] = thread
+        try:
+            thread.start()
+        except RuntimeError as fault:  # no thread to be had; a flight left open would hold its key for ever
+            del self._refreshes[flight]
+            self._flights.abandon(flight)
+            log.warning("askonce: a stale entry is not being refreshed: %s", fault)
 
     def _key(self, model: str, prompt: str, params: Params, namespace: str | None) -> Key:
         owner = self._own if namespace is None else Owner(check_namespace("namespace", namespace))

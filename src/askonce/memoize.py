@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
+from askonce.core import validation
 from askonce.core.errors import InvalidInputError
 from askonce.core.keys import canonical_json
 
@@ -14,6 +15,12 @@ class CallKey:
     def __init__(
         self, function: Callable[..., object], params: Mapping[str, Any] | None, ignore: Collection[str]
     ) -> None:
+        # The name is part of the key, so functions without one of their own would share answers.
+        if not callable(function) or getattr(function, "__name__", "<lambda>") == "<lambda>":
+            raise InvalidInputError("memoize needs a named function; for a lambda or a partial, use get_or_compute")
+        if params is not None and not isinstance(params, Mapping):
+            raise validation.refuse("params", "a mapping", params)
+        ignore = validation.names("ignore", ignore)
         self._signature = inspect.signature(function)
         self._name = f"{function.__module__}.{function.__qualname__}"
         self._params = dict(params or {})
@@ -24,7 +31,7 @@ class CallKey:
             raise InvalidInputError(f"{self._name} has no argument to serve as the prompt")
         self._prompt = "prompt" if "prompt" in self._keyed else self._keyed[0]
 
-    def __call__(self, *args: object, **kwargs: object) -> tuple[str, dict[str, Any]]:
+    def __call__(self, /, *args: object, **kwargs: object) -> tuple[str, dict[str, Any]]:
         bound = self._signature.bind(*args, **kwargs)
         bound.apply_defaults()
         arguments = {name: bound.arguments[name] for name in self._keyed}

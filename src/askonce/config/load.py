@@ -96,7 +96,10 @@ def _read(file: Path) -> dict[str, object]:
         if file.stat().st_size > MAX_FILE_BYTES:
             raise ValueError("it is over the limit of 1 MiB")
         text = file.read_text("utf-8-sig")
-        content = json.loads(text.strip() or "{}") if file.suffix.lower() == ".json" else tomllib.loads(text)
+        if file.suffix.lower() == ".json":
+            content = json.loads(text.rstrip() or "{}", object_pairs_hook=_without_repeats)
+        else:
+            content = tomllib.loads(text)
     except UnicodeDecodeError:
         raise ConfigError(f"{file} is not UTF-8 text; save it as UTF-8") from None
     except (OSError, ValueError, RecursionError) as error:
@@ -104,6 +107,16 @@ def _read(file: Path) -> dict[str, object]:
     if not isinstance(content, dict):
         raise ConfigError(f"{file} must hold an object of settings")
     return content
+
+
+def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:
+    """JSON lets the last of two equal keys win silently; TOML refuses them."""
+    table: dict[str, object] = {}
+    for key, value in pairs:
+        if key in table:
+            raise ValueError(f"the key {key!r} is given twice")
+        table[key] = value
+    return table
 
 
 def _from_environment() -> Iterator[_Given]:

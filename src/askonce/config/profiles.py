@@ -43,6 +43,9 @@ def check_tables(what: str, tables: object) -> dict[str, dict[str, Any]]:
         for key in table.keys() - _RULES.keys():
             raise ConfigError(fields.unknown_key(str(key), _RULES, f"{path}."))
         checked[name] = {key: _RULES[key].check(f"{path}.{key}", value) for key, value in table.items()}
+    # Code that asks for this profile relies on what its name says.
+    if checked.get("exact", {}).get("threshold") is not None:
+        raise ConfigError(f"{what}.exact.threshold cannot be set: that profile never matches by meaning")
     return checked
 
 

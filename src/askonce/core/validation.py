@@ -3,6 +3,7 @@
 import math
 import reprlib
 from collections.abc import Iterable, Mapping
+from itertools import islice
 from typing import Any
 
 from askonce.core.errors import InvalidInputError
@@ -38,9 +39,9 @@ def items(what: str, value: object) -> list[Any]:
     # A bare string is iterable too, and would be taken letter by letter.
     if isinstance(value, str | bytes | Mapping) or not isinstance(value, Iterable):
         raise refuse(what, "a list", value)
-    listed = list(value)
+    listed = list(islice(value, MAX_LIST_LENGTH + 1))
     if len(listed) > MAX_LIST_LENGTH:
-        raise InvalidInputError(f"{what} has {len(listed)} items; the limit is {MAX_LIST_LENGTH}")
+        raise InvalidInputError(f"{what} is over the limit of {MAX_LIST_LENGTH} items")
     return listed
 
 

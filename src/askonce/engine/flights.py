@@ -55,7 +55,7 @@ class Flights:
     def plan(self, key: Key, profile: Profile, order: writes.Order) -> Plan:
         """Only bad input raises. After any fault of the cache's own, the plan is to compute."""
         try:
-            found = lookup.lookup(self._engine, key, profile)
+            found = lookup.lookup(self._engine, key, profile, self._engine.sources.names(order.sources))
             if not found.hit:
                 return self._plan_miss(key, order, found)
         except InvalidInputError:
@@ -101,6 +101,11 @@ class Flights:
     def abandon(self, flight: Flight) -> None:
         self._finish(flight, None)
 
+    def leave(self, flight: Flight) -> None:
+        """A follower has stopped waiting."""
+        with self._lock:
+            flight.followers -= 1
+
     def shared(self, flight: Flight, result: Lookup) -> Lookup:
         """The leader's result as a follower gets it: a call that was not made."""
         entry = result.entry and replace(result.entry)
@@ -137,8 +142,8 @@ class Flights:
                 return flight
         except Exception as fault:
             log.warning("askonce: a stale entry is not being refreshed: %s", fault)
-        if flight and leading:
-            self.abandon(flight)
+        if flight:
+            (self.abandon if leading else self.leave)(flight)
         return None
 
     def _board(self, key: Key, order: writes.Order, reason: str) -> tuple[Flight, bool]:
@@ -166,7 +171,9 @@ class Flights:
         )
 
     def _source_change(self, terms: Terms) -> str | None:
-        return self._engine.sources.first_change(terms.fingerprints)
+        sources = self._engine.sources
+        inherited = (each for parent in terms.parents for each in self._engine.store.fingerprints(parent))
+        return sources.first_change(terms.fingerprints, untouched=True) or sources.first_change(inherited)
 
     def _store(self, flight: Flight, terms: Terms, answer: Answer) -> str | None:
         if change := self._source_change(terms):

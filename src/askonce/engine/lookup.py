@@ -1,6 +1,9 @@
 """Deciding hit or miss: by the exact key, then by meaning."""
 
+from collections.abc import Sequence
+
 from askonce.config.profiles import Profile
+from askonce.core.entry import Entry
 from askonce.core.errors import ModelUnavailableError
 from askonce.core.keys import Key, Owner, Reach
 from askonce.core.results import Lookup
@@ -19,12 +22,13 @@ def exact(engine: Engine, key: Key) -> Lookup:
     return Lookup(True, f"exact match, {entry.freshness}", "exact", entry, 1.0, entry.response)
 
 
-def lookup(engine: Engine, key: Key, profile: Profile) -> Lookup:
+def lookup(engine: Engine, key: Key, profile: Profile, sources: Sequence[str] = ()) -> Lookup:
+    """`sources` are those the caller's answer depends on: a similar prompt's entry must watch them too."""
     found = exact(engine, key)
     if found.hit or profile.threshold is None:
         return found
     try:
-        similar = _by_meaning(engine, key, profile.threshold)
+        similar = _by_meaning(engine, key, profile.threshold, sources)
     except ModelUnavailableError as error:
         similar = Lookup(False, f"nothing was compared by meaning: {error}")
     if not similar.hit:
@@ -41,7 +45,7 @@ def account(engine: Engine, owner: Owner, found: Lookup) -> Lookup:
     return found
 
 
-def _by_meaning(engine: Engine, key: Key, threshold: float) -> Lookup:
+def _by_meaning(engine: Engine, key: Key, threshold: float, sources: Sequence[str]) -> Lookup:
     embedder, spaces = engine.indexer.embedder(engine.settings.model_wait)
     complete = engine.indexer.catch_up([spaces.prompts])
     now, reach, refusal = engine.clock(), Reach(*key.owner), None
@@ -52,10 +56,22 @@ def _by_meaning(engine: Engine, key: Key, threshold: float) -> Lookup:
         entry = engine.store.read(id, now)
         if entry is None or entry.id == key.id or entry.exact_only:
             continue
-        objection = "it is stale" if entry.freshness != "fresh" else engine.source_change(entry)
+        objection = _objection(engine, entry, sources)
         if objection is None:
             reason = f"similar prompt ({similarity:.3f}, threshold {threshold:g})"
             return Lookup(True, reason, "semantic", entry, similarity, entry.response)
-        refusal = refusal or Lookup(False, f"a similar prompt was not served: {objection}", similarity=similarity)
+        if refusal is None:
+            refusal = Lookup(False, f"a similar prompt was not served: {objection}", similarity=similarity)
+    if refusal is not None:  # a miss is falsy
+        return refusal
     unfinished = "" if complete else " (some entries are still being embedded)"
-    return refusal or Lookup(False, f"no earlier prompt is similar enough (threshold {threshold:g}){unfinished}")
+    return Lookup(False, f"no earlier prompt is similar enough (threshold {threshold:g}){unfinished}")
+
+
+def _objection(engine: Engine, entry: Entry, sources: Sequence[str]) -> str | None:
+    """Why a near entry may not answer for another prompt, if that is so."""
+    if entry.freshness != "fresh":
+        return "it is stale"
+    if sources and (unwatched := set(sources) - {each.source for each in engine.store.fingerprints(entry.id)}):
+        return f"it was not made from {min(unwatched)}"
+    return engine.source_change(entry)

@@ -29,8 +29,8 @@ class Order:
     def __init__(self, options: WriteOptions, profile: Profile) -> None:
         for unknown in options.keys() - WriteOptions.__optional_keys__:
             raise InvalidInputError(fields.unknown_key(unknown, WriteOptions.__optional_keys__))
-        self._sources = validation.items("sources", options.get("sources", ()))
-        ttl = options.get("ttl", None if self._sources else profile.ttl)
+        self.sources = validation.items("sources", options.get("sources", ()))
+        ttl = options.get("ttl", None if self.sources else profile.ttl)
         stale = options.get("stale_while_revalidate", profile.stale_while_revalidate)
         self._terms = Terms(
             validation.lifetime("ttl", ttl),
@@ -40,7 +40,7 @@ class Order:
         )
 
     def terms(self, engine: Engine) -> Terms:
-        return replace(self._terms, fingerprints=engine.sources.record(self._sources))
+        return replace(self._terms, fingerprints=engine.sources.record(self.sources))
 
 
 def write(engine: Engine, key: Key, answer: Answer, terms: Terms, ticket: Ticket | None = None) -> Stored | None:

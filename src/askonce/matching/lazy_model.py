@@ -53,11 +53,14 @@ class LazyModel(Generic[T]):
             self.loaded = self._load(may_download)
         except Exception as error:  # the hub client, the runtime and users' callables each have their own
             cause = (str(error).strip().splitlines() or [type(error).__name__])[0].rstrip(".")
-            failure = (
-                f"the {self._setting} {self.name} is not available ({cause}). It downloads by itself once "
-                f"huggingface.co can be reached; or copy its files to a folder and name that in "
-                f"ASKONCE_{self._setting.upper()}"
+            variable = f"ASKONCE_{self._setting.upper()}"
+            advice = (
+                "It downloads by itself once huggingface.co can be reached; "
+                f"or copy its files to a folder and name that in {variable}"
+                if may_download
+                else f"Repair it, or name another in `{self._setting}` or {variable}"
             )
+            failure = f"the {self._setting} {self.name} is not available ({cause}). {advice}"
             if self._failure is None:
                 log.warning("askonce: %s. Exact caching still works.", failure)
             self._failure, self._retry_at = failure, time.monotonic() + RETRY_SECONDS

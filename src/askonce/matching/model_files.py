@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 # In order of preference.
 WEIGHTS = ("onnx/model_quantized.onnx", "model_quantized.onnx", "onnx/model.onnx", "model.onnx")
+HUB_TIMEOUT_SECONDS = 5.0
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
 
@@ -31,10 +32,12 @@ def find(name: str) -> ModelFiles | None:
 
 
 def download(name: str) -> ModelFiles:
-    from huggingface_hub import hf_hub_download, list_repo_files
+    from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url, model_info
 
     print(f"askonce: downloading {name} from Hugging Face (once)", file=sys.stderr)
-    offered = list_repo_files(name)
+    # Downloads retry for many seconds. These two requests do not, so a refusal is known at once.
+    get_hf_file_metadata(hf_hub_url(name, "tokenizer.json"), timeout=HUB_TIMEOUT_SECONDS)
+    offered = {file.rfilename for file in model_info(name, timeout=HUB_TIMEOUT_SECONDS).siblings or ()}
     if files := _collect(lambda file: Path(hf_hub_download(name, file)) if file in offered else None):
         return files
     raise FileNotFoundError(f"it must offer tokenizer.json and one of {', '.join(WEIGHTS)}")

@@ -25,11 +25,19 @@ class Sources:
         self._known: dict[str, FileState] = {}
 
     def record(self, sources: object) -> tuple[Fingerprint, ...]:
-        named = (location("each of sources", source) for source in validation.items("sources", sources))
-        return tuple(self._record(source) for source in dict.fromkeys(map(self._relative, named)))
+        return tuple(map(self._record, self.names(sources)))
 
-    def first_change(self, fingerprints: Iterable[Fingerprint]) -> str | None:
-        """Which file is no longer as it was, in words; None if all are."""
+    def names(self, sources: object) -> list[str]:
+        """The sources as their fingerprints spell them."""
+        named = (location("each of sources", source) for source in validation.items("sources", sources))
+        return list(dict.fromkeys(map(self._relative, named)))
+
+    def first_change(self, fingerprints: Iterable[Fingerprint], *, untouched: bool = False) -> str | None:
+        """Which file is no longer as it was, in words; None if all are.
+
+        With `untouched`, a file that was changed and changed back counts too: a computation
+        that ran meanwhile may have read either content.
+        """
         for source, is_glob, then in fingerprints:
             try:
                 now = self._scan(source, is_glob, then)
@@ -40,6 +48,8 @@ class Sources:
                     return f"source {path} is gone"
                 if now[path].digest != state.digest:
                     return f"source {path} has changed"
+                if untouched and state.stamp and now[path].stamp != state.stamp:
+                    return f"source {path} was rewritten"
             if added := now.keys() - then.keys():
                 return f"source {min(added)} is new"
             if not then and not (self._project / source).exists():
@@ -65,7 +75,7 @@ class Sources:
                 return Fingerprint(source, is_glob, files)
         except (OSError, ValueError) as error:
             raise InvalidInputError(f"source {source!r} cannot be read: {error}") from error
-        problem = "matches no file" if is_glob else "is not a file or folder"
+        problem = "matches no file that .gitignore allows" if is_glob else "is not a file or folder"
         raise InvalidInputError(f"source {source!r} {problem} (paths are relative to {self._project})")
 
     def _scan(self, source: str, is_glob: bool, recorded: Mapping[str, FileState]) -> dict[str, FileState]:

@@ -25,7 +25,12 @@ def list_files(project: Path, source: str, is_glob: bool, skip: Path) -> Iterato
             yield path.as_posix()
         return
     parts = PurePosixPath(source).parts
-    fixed = next(position for position, part in enumerate(parts) if has_wildcards(part))
+    fixed = 0
+    # In `app/[id]/*.tsx`, `[id]` may be a folder's name.
+    while fixed < len(parts) - 1 and (
+        not has_wildcards(parts[fixed]) or project.joinpath(*parts[: fixed + 1]).is_dir()
+    ):
+        fixed += 1
     folder, pattern = project.joinpath(*parts[:fixed]), "/".join(parts[fixed:])
     if folder.is_dir():
         spec = GitIgnoreSpec.from_lines([f"/{pattern}"])
@@ -59,8 +64,10 @@ def _walk(root: Path, rules: _Rules, skip: Path, top: GitIgnoreSpec | None) -> I
 
 def _rules_above(project: Path, folder: Path) -> _Rules:
     rules: _Rules = ()
+    # A project may be one package of a larger repository, whose rules hold in it too.
+    top = next((above for above in (project, *project.parents) if (above / ".git").exists()), project)
     for parent in reversed(folder.parents):
-        if parent.is_relative_to(project):
+        if parent.is_relative_to(top):
             rules += _rules_in(_prefix(parent))
     # A folder named outright is wanted, even one that Git ignores.
     return () if _ignored(_prefix(folder), rules) else rules
