@@ -10,7 +10,7 @@ from askonce.core.keys import Reach
 from askonce.core.results import Match
 from askonce.engine.engine import Engine
 
-_MIN_SHORTLIST = 256
+MIN_SHORTLIST = 256
 _MAX_TERMS = 8
 _MAX_MENTIONS = 200
 _SCANNED_LENGTH = 4000
@@ -18,7 +18,7 @@ _MIN_BONUS = 0.15
 
 _WORD = re.compile(r"\w+(?:(?:[./:-]|::)\w+)*")
 # snake_case, camelCase, a.b or a/b, letters with digits, a long number, or a long run of capitals.
-_IDENTIFIER = re.compile(r"_|[a-z][A-Z]|\w\w[./:]+\w\w|[^\W\d]-?\d|\d[^\W\d]{3}|\d{4}|[A-Z]{5}")
+_IDENTIFIER = re.compile(r"_|[a-z][A-Z]|\w\w[./:]+\w\w|[^\W\d]-?\d|\d[^\W\d]{3}|\d{5}|[A-Z]{5}")
 
 
 def query(engine: Engine, reach: Reach, text: str, top_k: int, floor: float) -> list[Match]:
@@ -38,7 +38,7 @@ def query(engine: Engine, reach: Reach, text: str, top_k: int, floor: float) -> 
     for entry, share in literal.values():
         similarity = max(engine.store.similarity(space.name, vector, entry.id) for space in searched)
         ranked.append((similarity + max(share, _MIN_BONUS), Match(entry, similarity, True)))
-    shortlist, now = max(_MIN_SHORTLIST, 4 * top_k), engine.clock()
+    shortlist, now = max(MIN_SHORTLIST, 4 * top_k), engine.clock()
     streams = [engine.store.nearest(space.name, vector, reach, None, floor, shortlist, now) for space in searched]
     seen, wanted = set(literal), len(ranked) + top_k
     for id, similarity in heapq.merge(*streams, key=lambda pair: -pair[1]):

@@ -1,0 +1,35 @@
+"""Run the benchmarks: all the quick ones, or those named."""
+
+import argparse
+import os
+import platform
+import time
+from importlib import import_module
+from pathlib import Path
+
+from bench import data
+
+QUICK = ("store", "eviction")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of: {', '.join(QUICK)}")
+    parser.add_argument("--data", type=Path, default=data.folder, help="the evaluation data (default: %(default)s)")
+    arguments = parser.parse_args()
+    for unknown in set(arguments.names) - set(QUICK):
+        parser.error(f"no benchmark is named {unknown!r}")
+    data.folder = arguments.data
+
+    print(f"Python {platform.python_version()} on {platform.machine()}, {os.cpu_count()} cores")
+    for name in arguments.names or QUICK:
+        started = time.monotonic()
+        try:
+            import_module(f"bench.{name}").run()
+        except data.MissingDataError as error:
+            print(f"\n{name}: not run. {error}")
+        else:
+            print(f"({time.monotonic() - started:.0f} s)")
+
+
+main()
