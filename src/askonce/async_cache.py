@@ -44,6 +44,8 @@ class AsyncCache:
     set = _in_thread(Cache.set)
     get = _in_thread(Cache.get)
     lookup = _in_thread(Cache.lookup)
+    explain = _in_thread(Cache.explain)
+    reject = _in_thread(Cache.reject)
     query = _in_thread(Cache.query)
     related = _in_thread(Cache.related)
     entry = _in_thread(Cache.entry)

@@ -18,8 +18,8 @@ from askonce.core import validation
 from askonce.core.entry import Entry
 from askonce.core.errors import InvalidInputError
 from askonce.core.keys import ALL_NAMESPACES, Key, Owner, Reach, make_key
-from askonce.core.results import CheckReport, Listed, Lookup, Match, Related, Stats, Stored
-from askonce.engine import lookup, query, related, reports, writes
+from askonce.core.results import CheckReport, Explanation, Listed, Lookup, Match, Related, Stats, Stored
+from askonce.engine import lookup, query, related, reports, semantic, writes
 from askonce.engine.engine import Clock, Engine
 from askonce.engine.flights import Flight, Flights, Plan
 from askonce.engine.writes import WriteOptions
@@ -167,6 +167,19 @@ class Cache:
             return cached
 
         return decorate
+
+    def explain(self, a: str, b: str, *, profile: str | None = None, threshold: float | None = None) -> Explanation:
+        """Whether an answer stored for `a` would be served for `b`, with every check. Nothing is stored or counted."""
+        return semantic.explain(
+            self._engine, validation.text("a", a), validation.text("b", b), self._profile(profile, threshold)
+        )
+
+    def reject(self, id: str, prompt: str, *, namespace: str | None = None) -> None:
+        """Mark a hit as wrong: this entry's answer is never served for this prompt again."""
+        entry = self._engine.within(self._reach(namespace), validation.name("id", id))
+        if entry is None:
+            raise InvalidInputError(f"no entry has the id {id!r}")
+        semantic.reject(self._engine, entry, validation.text("prompt", prompt))
 
     def query(
         self, text: str, top_k: int = 5, min_similarity: float = 0.3, *, namespace: str | None = None

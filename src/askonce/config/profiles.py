@@ -6,18 +6,28 @@ from typing import Any
 
 from askonce.config import fields
 from askonce.config.fields import setting
-from askonce.core import validation
+from askonce.core import template, validation
 from askonce.core.errors import ConfigError
+
+DEFAULT_THRESHOLD = 0.92
 
 
 def _threshold(what: str, value: object) -> float | None:
     return None if value is None else validation.fraction(what, value)
 
 
+def _template(what: str, value: object) -> str | None:
+    return None if value is None else template.check(what, validation.text(what, value))
+
+
 @dataclass(frozen=True)
 class Profile:
     name: str
-    threshold: float | None = setting(0.92, _threshold)  # None: exact matches only
+    threshold: float | None = setting(DEFAULT_THRESHOLD, _threshold)  # None: exact matches only
+    affirm: bool = setting(False, validation.flag)  # the threshold is low only because the verifier stands behind it
+    strict: bool = setting(False, validation.flag)  # every prompt has an operator key, whatever its verb
+    template: str | None = setting(None, _template)
+    max_edit: float = setting(0, validation.fraction)  # the share of a document's words that may change
     ttl: float | None = setting(86_400, fields.lifetime)
     stale_while_revalidate: float = setting(0, validation.seconds)
 
@@ -27,6 +37,8 @@ BUILT_IN: dict[str, dict[str, Any]] = {
     "exact": {"threshold": None},
     "code": {"threshold": 0.92},
     "chat": {"threshold": 0.95},
+    "paraphrase": {"threshold": 0.65, "affirm": True},
+    "document": {"max_edit": 0.02},
 }
 
 _RULES = fields.rules_of(Profile) | {"extends": fields.Rule(validation.name)}

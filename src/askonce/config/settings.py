@@ -1,6 +1,7 @@
 """Every setting: the keys of the config file, the ASKONCE_* variables and `Cache(**settings)`."""
 
 import os
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -31,6 +32,14 @@ def _embedder(what: str, value: object) -> str | EmbedFunction | None:
     return value if callable(value) else _model(what, value)
 
 
+def _verbs(what: str, value: object) -> tuple[str, ...]:
+    verbs = validation.names(what, re.findall(r"[^,\s]+", value) if isinstance(value, str) else value)
+    for verb in verbs:
+        if not verb.isalpha():
+            raise validation.refuse(f"each of {what}", "one word", verb)
+    return verbs
+
+
 def namespace(what: str, value: object) -> str:
     if value == ALL_NAMESPACES:
         raise validation.refuse(what, "the name of one namespace", value)
@@ -51,9 +60,13 @@ class Settings:
     default_profile: str = setting("default", validation.name, text=True)
     profiles: Mapping[str, Profile] = setting({}, profiles.check_tables)
 
+    strict: bool = setting(False, validation.flag)
+    operator_verbs: tuple[str, ...] = setting((), _verbs)
+
     embedder: str | EmbedFunction | None = setting(  # noqa: RUF009
         "Xenova/all-MiniLM-L6-v2", _embedder, trusted_only=True, text=True
     )
+    verifier: str | None = setting("cross-encoder/nli-MiniLM2-L6-H768", _model, trusted_only=True, text=True)
     # How long a semantic call waits for a model's download. None: until it is done.
     model_wait: float | None = setting(None, validation.lifetime)
 

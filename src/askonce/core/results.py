@@ -1,7 +1,7 @@
 """What the cache's calls return."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from askonce.core.entry import Entry
 
@@ -29,9 +29,33 @@ class Lookup:
     entry: Entry | None = None
     similarity: float | None = None
     response: str | None = None
+    refused: Entry | None = None  # on a miss, the nearest entry that was turned down
+    refused_by: str | None = None  # and the check that did so
 
     def __bool__(self) -> bool:
         return self.hit
+
+
+class Check(NamedTuple):
+    """One step in deciding whether two prompts ask the same."""
+
+    name: str
+    passed: bool
+    detail: str
+
+    def __str__(self) -> str:
+        return f"{self.name}: {self.detail or 'no difference'}"
+
+
+@dataclass(frozen=True, slots=True)
+class Explanation:
+    """Whether an answer to one prompt would serve another, and every check on the way."""
+
+    hit: bool
+    reason: str
+    similarity: float
+    profile: str
+    checks: list[Check]
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +63,7 @@ class Match:
     entry: Entry
     similarity: float
     literal: bool  # the entry holds an identifier from the query, letter for letter
+    reusable: bool  # its answer may serve the query as a prompt, given the same model and params
 
     @property
     def age(self) -> float:
@@ -80,6 +105,7 @@ class Stats:
     evictions: int
     bytes_stored: int
     top_entries: list[Entry]
+    refusals: dict[str, int]  # misses that had a similar prompt, by the check that turned it down
     store: str
 
 

@@ -38,6 +38,7 @@ class EntryJson(TypedDict):
 class MatchJson(EntryJson):
     similarity: float
     literal: bool
+    reusable: bool  # the guards found that its prompt asks the same as the query
 
 
 class RelatedJson(EntryJson):
@@ -79,6 +80,7 @@ class StatsJson(TypedDict):
     evictions: int
     bytesStored: int
     topEntries: list[EntryJson]
+    refusals: dict[str, int]
     store: str
 
 
@@ -106,7 +108,12 @@ def entry_json(entry: Entry, max_chars: int | None = None) -> EntryJson:
 
 
 def match_json(match: Match, max_chars: int | None = None) -> MatchJson:
-    return {**entry_json(match.entry, max_chars), "similarity": round(match.similarity, 4), "literal": match.literal}
+    return {
+        **entry_json(match.entry, max_chars),
+        "similarity": round(match.similarity, 4),
+        "literal": match.literal,
+        "reusable": match.reusable,
+    }
 
 
 def related_json(related: Related, max_chars: int | None = None) -> RelatedJson:
@@ -153,5 +160,6 @@ def stats_json(stats: Stats) -> StatsJson:
         "evictions": stats.evictions,
         "bytesStored": stats.bytes_stored,
         "topEntries": [entry_json(entry, PREVIEW_CHARS) for entry in stats.top_entries],
+        "refusals": stats.refusals,
         "store": well_formed(stats.store),
     }

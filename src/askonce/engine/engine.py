@@ -7,6 +7,7 @@ from askonce.config.settings import Settings
 from askonce.core.entry import Entry
 from askonce.core.keys import Reach
 from askonce.engine.indexer import Indexer
+from askonce.matching.matcher import Matcher
 from askonce.matching.models import Models
 from askonce.store.connect import open_store
 from askonce.store.sources import Sources
@@ -20,6 +21,7 @@ class Engine:
         self.store = open_store(settings)
         self.sources = Sources(settings.project, Path(self.store.location))
         self.models = Models(settings)
+        self.matcher = Matcher(self.models, settings)
         self.indexer = Indexer(self.store, self.models, settings, clock)
 
     def withheld(self, entry: Entry) -> str | None:

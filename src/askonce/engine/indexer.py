@@ -42,14 +42,14 @@ class Indexer:
     def embedder(self, wait: float | None) -> tuple["Embedder", Spaces]:
         embedder = self._models.embedder.get(wait)
         if self._spaces is None:
-            self._spaces = spaces_of(embedder)
+            self._spaces = spaces_of(embedder, self._settings)
         return embedder, self._spaces
 
     def derive(self, key: Key, response: str) -> Derived:
         """Nothing, if the model is not there: the entry is stored all the same and caught up later."""
         try:
             _, spaces = self.embedder(None if self._settings.model_wait is None else 0)
-            return self._derive(spaces, spaces, key, response)
+            return self._derive(spaces, spaces.all, key, response)
         except ModelUnavailableError:
             return Derived()
 
@@ -95,7 +95,7 @@ class Indexer:
             linking.append(spaces.responses)
         weights: dict[str, float] = {}
         for space in linking:
-            for point in points.get(space.name, [])[:1]:
+            for point in points.get(space.name, [])[-1:]:
                 near = self._store.nearest(
                     space.name, point.vector, Reach(*key.owner), None, LINK_FLOOR, MAX_LINKS, self._clock()
                 )

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 
 from askonce.config.profiles import Profile
-from askonce.core.entry import Entry
 from askonce.core.errors import ModelUnavailableError
-from askonce.core.keys import Key, Owner, Reach
+from askonce.core.keys import Key, Owner
 from askonce.core.results import Lookup
+from askonce.engine import semantic
 from askonce.engine.engine import Engine
 
-_SHORTLIST = 32
+REFUSALS = "refused by "  # the start of the name of each check's counter
 NO_ENTRY = "no entry has this key"
 
 
@@ -23,12 +23,11 @@ def exact(engine: Engine, key: Key) -> Lookup:
 
 
 def lookup(engine: Engine, key: Key, profile: Profile, sources: Sequence[str] = ()) -> Lookup:
-    """`sources` are those the caller's answer depends on: a similar prompt's entry must watch them too."""
     found = exact(engine, key)
     if found.hit or profile.threshold is None:
         return found
     try:
-        similar = _by_meaning(engine, key, profile.threshold, sources)
+        similar = semantic.by_meaning(engine, key, profile, sources)
     except ModelUnavailableError as error:
         similar = Lookup(False, f"nothing was compared by meaning: {error}")
     if not similar.hit:
@@ -42,36 +41,6 @@ def account(engine: Engine, owner: Owner, found: Lookup) -> Lookup:
         engine.store.record_hit(found.entry, f"{found.kind}_hits", engine.clock())
     else:
         engine.store.count(owner, "misses")
+        if found.refused_by:
+            engine.store.count(owner, REFUSALS + found.refused_by)
     return found
-
-
-def _by_meaning(engine: Engine, key: Key, threshold: float, sources: Sequence[str]) -> Lookup:
-    embedder, spaces = engine.indexer.embedder(engine.settings.model_wait)
-    complete = engine.indexer.catch_up([spaces.prompts])
-    now, reach, refusal = engine.clock(), Reach(*key.owner), None
-    vector = embedder.embed(key.prompt)
-    for id, similarity in engine.store.nearest(
-        spaces.prompts.name, vector, reach, key.scope, threshold, _SHORTLIST, now
-    ):
-        entry = engine.store.read(id, now)
-        if entry is None or entry.id == key.id or entry.exact_only:
-            continue
-        objection = _objection(engine, entry, sources)
-        if objection is None:
-            reason = f"similar prompt ({similarity:.3f}, threshold {threshold:g})"
-            return Lookup(True, reason, "semantic", entry, similarity, entry.response)
-        if refusal is None:
-            refusal = Lookup(False, f"a similar prompt was not served: {objection}", similarity=similarity)
-    if refusal is not None:  # a miss is falsy
-        return refusal
-    unfinished = "" if complete else " (some entries are still being embedded)"
-    return Lookup(False, f"no earlier prompt is similar enough (threshold {threshold:g}){unfinished}")
-
-
-def _objection(engine: Engine, entry: Entry, sources: Sequence[str]) -> str | None:
-    """Why a near entry may not answer for another prompt, if that is so."""
-    if entry.freshness != "fresh":
-        return "it is stale"
-    if sources and (unwatched := set(sources) - {each.source for each in engine.store.fingerprints(entry.id)}):
-        return f"it was not made from {min(unwatched)}"
-    return engine.source_change(entry)

@@ -3,11 +3,13 @@
 import heapq
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from askonce.core.entry import Entry
 from askonce.core.errors import ModelUnavailableError
 from askonce.core.keys import Reach
 from askonce.core.results import Match
+from askonce.engine import semantic
 from askonce.engine.engine import Engine
 
 MIN_SHORTLIST = 256
@@ -15,6 +17,8 @@ _MAX_TERMS = 8
 _MAX_MENTIONS = 200
 _SCANNED_LENGTH = 4000
 _MIN_BONUS = 0.15
+# Well below any threshold, since greetings and typos in a query lower its similarity.
+_WORTH_CHECKING = 0.5
 
 _WORD = re.compile(r"\w+(?:(?:[./:-]|::)\w+)*")
 # snake_case, camelCase, a.b or a/b, letters with digits, a long number, or a long run of capitals.
@@ -30,20 +34,20 @@ def query(engine: Engine, reach: Reach, text: str, top_k: int, floor: float) -> 
     except ModelUnavailableError:
         if not literal:
             raise
-        return [Match(entry, 0.0, True) for entry, _ in literal.values()][:top_k]
+        return [Match(entry, 0.0, True, entry.prompt == text) for entry, _ in literal.values()][:top_k]
     searched = (spaces.prompts, spaces.responses)
     engine.indexer.catch_up(searched)
 
     ranked = []
     for entry, share in literal.values():
         similarity = max(engine.store.similarity(space.name, vector, entry.id) for space in searched)
-        ranked.append((similarity + max(share, _MIN_BONUS), Match(entry, similarity, True)))
+        ranked.append((similarity + max(share, _MIN_BONUS), Match(entry, similarity, True, False)))
     shortlist, now = max(MIN_SHORTLIST, 4 * top_k), engine.clock()
     streams = [engine.store.nearest(space.name, vector, reach, None, floor, shortlist, now) for space in searched]
     seen, wanted = set(literal), len(ranked) + top_k
     for id, similarity in heapq.merge(*streams, key=lambda pair: -pair[1]):
         if id not in seen and (near := engine.servable(reach, id)):
-            ranked.append((similarity, Match(near, similarity, False)))
+            ranked.append((similarity, Match(near, similarity, False, False)))
             if len(ranked) == wanted:
                 break
         seen.add(id)
@@ -52,7 +56,13 @@ def query(engine: Engine, reach: Reach, text: str, top_k: int, floor: float) -> 
     best = matches[:top_k]
     if literal and top_k > 1 and not any(match.literal for match in best):
         best[-1] = next(match for match in matches if match.literal)
-    return best
+    profile = engine.settings.profile()
+    return [
+        replace(match, reusable=True)
+        if match.similarity >= _WORTH_CHECKING and semantic.reusable(engine, match.entry, text, profile)
+        else match
+        for match in best
+    ]
 
 
 def _by_identifier(engine: Engine, reach: Reach, text: str) -> dict[str, tuple[Entry, float]]:

@@ -1,12 +1,14 @@
 """The cache's account of itself."""
 
 import math
+from collections import Counter
 from dataclasses import replace
 
 from askonce.core.errors import ModelUnavailableError
 from askonce.core.keys import Reach
 from askonce.core.results import CheckReport, Stats
 from askonce.engine.engine import Engine
+from askonce.engine.lookup import REFUSALS
 
 TOP_ENTRIES = 5
 
@@ -33,8 +35,13 @@ def stats(engine: Engine, reach: Reach) -> Stats:
         evictions=counted["evictions"],
         bytes_stored=census.bytes_stored,
         top_entries=[entry for entry in popular if entry.hit_count and not engine.withheld(entry)][:TOP_ENTRIES],
+        refusals=counted_under(counted, REFUSALS),
         store=engine.store.location,
     )
+
+
+def counted_under(counters: Counter[str], prefix: str) -> dict[str, int]:
+    return {name.removeprefix(prefix): value for name, value in counters.most_common() if name.startswith(prefix)}
 
 
 def check(engine: Engine) -> CheckReport:
@@ -46,4 +53,4 @@ def check(engine: Engine) -> CheckReport:
         _, spaces = engine.indexer.embedder(engine.settings.model_wait)
     except ModelUnavailableError:
         return report
-    return report if not engine.indexer.catch_up(spaces, budget=math.inf) else replace(report, awaiting_vectors=0)
+    return report if not engine.indexer.catch_up(spaces.all, budget=math.inf) else replace(report, awaiting_vectors=0)

@@ -1,10 +1,16 @@
 """The vector spaces an entry is filed in, and what each takes from it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
+from askonce.config.profiles import Profile
+from askonce.config.settings import Settings
 from askonce.core.keys import Key
+from askonce.core.text import digest
+from askonce.matching import reading as readings
 from askonce.matching.passages import passages
+from askonce.matching.reading import Reading
 from askonce.store.records import Point
 
 if TYPE_CHECKING:
@@ -17,17 +23,55 @@ class Space(NamedTuple):
 
 
 class Spaces(NamedTuple):
-    prompts: Space
+    prompts: Space  # an entry's last point here stands for its whole prompt
     responses: Space
+    by_template: Mapping[str, Space]
+
+    @property
+    def all(self) -> list[Space]:
+        return [self.prompts, self.responses, *self.by_template.values()]
+
+    def for_lookup(self, reading: Reading) -> Space:
+        return self.by_template[reading.template] if reading.template else self.prompts
 
 
-def spaces_of(embedder: "Embedder") -> Spaces:
+def spaces_of(embedder: "Embedder", settings: Settings) -> Spaces:
     """A change to what a space takes must change its name, so that its vectors are made again."""
 
     def prompt(key: Key, response: str) -> list[Point]:
-        return [Point(key.scope, embedder.embed(key.prompt))]
+        reading = readings.read(key.prompt)
+        points = [question_point(embedder, key, reading)]
+        if reading.material or reading.embedded != readings.sentence_of(reading.tokens):
+            points.append(whole_point(embedder, key))
+        return points
+
+    def templated(template: str, key: Key, response: str) -> list[Point]:
+        reading = readings.read(key.prompt, template)
+        return [question_point(embedder, key, reading)] if reading.template else []
 
     def response(key: Key, response: str) -> list[Point]:
         return [Point("", embedder.passage(piece)) for piece in passages(response) if piece.strip()]
 
-    return Spaces(Space(f"prompts/1/{embedder.identity}", prompt), Space(f"responses/1/{embedder.identity}", response))
+    made_by = f"{readings.VERSION}/{embedder.identity}"
+    templates = {profile.template for profile in settings.profiles.values() if profile.template}
+    return Spaces(
+        Space(f"prompts/{made_by}", prompt),
+        Space(f"responses/1/{embedder.identity}", response),
+        {each: Space(f"template/{digest(each)}/{made_by}", partial(templated, each)) for each in templates},
+    )
+
+
+def probe(embedder: "Embedder", key: Key, reading: Reading, profile: Profile) -> Point:
+    """Where a lookup searches. An edited document is in no group with its original, so is sought by its whole."""
+    edits_allowed = profile.max_edit and reading.is_document
+    return whole_point(embedder, key) if edits_allowed else question_point(embedder, key, reading)
+
+
+def question_point(embedder: "Embedder", key: Key, reading: Reading) -> Point:
+    """What must match anyway goes in the group, where a crowd of near misses cannot hide the match."""
+    fixed = reading.material + (reading.form if reading.form_only else "")
+    return Point(digest(key.scope + fixed) if fixed else key.scope, embedder.embed(reading.embedded))
+
+
+def whole_point(embedder: "Embedder", key: Key) -> Point:
+    return Point(f"whole {key.scope}", embedder.embed(key.prompt))

@@ -1,6 +1,7 @@
 """Turning text into unit vectors."""
 
 import hashlib
+import json
 from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
@@ -18,8 +19,9 @@ WINDOW_TOKENS = 384
 
 
 class Embedder:
-    def __init__(self, identity: str, embed_passage: Callable[[str], Any]) -> None:
+    def __init__(self, identity: str, embed_passage: Callable[[str], Any], represents: Callable[[str], bool]) -> None:
         self.identity = identity  # equal only for embedders whose vectors may be compared
+        self.represents = represents  # whether it has tokens for all of a text
         self._embed_passage = embed_passage
         # A miss embeds its prompt, and the write that follows needs the same vector.
         self.passage = lru_cache(maxsize=256)(self.passage_afresh)
@@ -27,6 +29,9 @@ class Embedder:
     def embed(self, text: str) -> Vector:
         pieces = passages(text)
         return self.passage(text) if len(pieces) == 1 else _unit(sum(map(self.passage, pieces)))
+
+    def cosine(self, one: str, other: str) -> float:
+        return 1.0 if one == other else min(1.0, round(float(np.dot(self.embed(one), self.embed(other))), 4))
 
     def passage_afresh(self, text: str) -> Vector:
         try:
@@ -38,7 +43,7 @@ class Embedder:
 def load_embedder(source: str | EmbedFunction, may_download: bool) -> Embedder | None:
     if callable(source):
         return _from_function(source)
-    files = model_files.find(source) or (model_files.download(source) if may_download else None)
+    files = model_files.obtain(source, may_download)
     return _from_files(files, files.weights.stat().st_mtime_ns) if files else None
 
 
@@ -46,10 +51,17 @@ def load_embedder(source: str | EmbedFunction, may_download: bool) -> Embedder |
 def _from_files(files: model_files.ModelFiles, modified: int) -> Embedder:
     from askonce.matching.runtime import Encoder
 
-    encoder = Encoder(files.weights, files.tokenizer, WINDOW_TOKENS)
-    with files.weights.open("rb") as weights:
-        identity = hashlib.file_digest(weights, "sha256").hexdigest()[:16]
-    return Embedder(identity, lambda text: encoder.run(text).mean(axis=0))
+    graph = files.graph()
+    encoder = Encoder(graph, files.tokenizer, WINDOW_TOKENS)
+    with graph.open("rb") as file:
+        identity = hashlib.file_digest(file, "sha256").hexdigest()[:16]
+    first_token = files.pooling and json.loads(files.pooling.read_bytes()).get("pooling_mode_cls_token")
+    unknown = {encoder.tokenizer.token_to_id(token) for token in ("[UNK]", "<unk>")}
+    return Embedder(
+        identity,
+        lambda text: encoder.run(text)[0] if first_token else encoder.run(text).mean(axis=0),
+        lambda text: unknown.isdisjoint(encoder.token_ids(text)),
+    )
 
 
 def _from_function(function: EmbedFunction) -> Embedder:
@@ -59,7 +71,11 @@ def _from_function(function: EmbedFunction) -> Embedder:
     # A function is known by what it does: its name may stay while the model behind it changes.
     probe = _unit(embed_one("How do I tell one embedder from another?"))
     name = getattr(function, "__qualname__", type(function).__qualname__)
-    return Embedder(digest(f"{name} {len(probe)} {np.rint(probe[:16] * 50).astype(int).tolist()}")[:16], embed_one)
+    return Embedder(
+        digest(f"{name} {len(probe)} {np.rint(probe[:16] * 50).astype(int).tolist()}")[:16],
+        embed_one,
+        lambda text: True,
+    )
 
 
 def _unit(values: Any) -> Vector:

@@ -6,8 +6,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
+from askonce.core.text import digest
+
 # In order of preference.
-WEIGHTS = ("onnx/model_quantized.onnx", "model_quantized.onnx", "onnx/model.onnx", "model.onnx")
+WEIGHTS = ("onnx/model_quantized.onnx", "model_quantized.onnx", "onnx/model.onnx", "model.onnx", "model.safetensors")
+GRAPH_VERSION = 1
 HUB_TIMEOUT_SECONDS = 5.0
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
@@ -15,6 +18,29 @@ _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 class ModelFiles(NamedTuple):
     weights: Path
     tokenizer: Path
+    config: Path | None
+    pooling: Path | None
+
+    def graph(self) -> Path:
+        """The ONNX file. From safetensors it is built once, and kept in the Hugging Face cache."""
+        if self.weights.suffix == ".onnx":
+            return self.weights
+        from huggingface_hub import cached_assets_path
+
+        status = self.weights.stat()
+        source = digest(f"{self.weights.resolve()} {status.st_size} {status.st_mtime_ns}")
+        built = cached_assets_path("askonce", "onnx", str(GRAPH_VERSION)) / f"{source}.onnx"
+        if not built.exists():
+            from askonce.matching.onnx_graph import build
+
+            if self.config is None:
+                raise FileNotFoundError("safetensors weights need their config.json")
+            build(self.weights, self.config, built)
+        return built
+
+
+def obtain(name: str, may_download: bool) -> ModelFiles | None:
+    return find(name) or (download(name) if may_download else None)
 
 
 def find(name: str) -> ModelFiles | None:
@@ -44,6 +70,7 @@ def download(name: str) -> ModelFiles:
 
 
 def _collect(locate: Callable[[str], Path | None]) -> ModelFiles | None:
-    tokenizer = locate("tokenizer.json")
+    # The weights come last, so that a download cut short never looks complete.
+    tokenizer, config, pooling = map(locate, ("tokenizer.json", "config.json", "1_Pooling/config.json"))
     weights = next(filter(None, map(locate, WEIGHTS)), None) if tokenizer else None
-    return ModelFiles(weights, tokenizer) if weights and tokenizer else None
+    return ModelFiles(weights, tokenizer, config, pooling) if weights and tokenizer else None

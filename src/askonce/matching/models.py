@@ -8,6 +8,7 @@ from askonce.matching.lazy_model import LazyModel
 
 if TYPE_CHECKING:
     from askonce.matching.embedder import Embedder
+    from askonce.matching.verifier import Verifier
 
 
 class Models:
@@ -15,9 +16,16 @@ class Models:
         source = settings.embedder
         name = "function" if callable(source) else source
         self.embedder = LazyModel("embedder", name, partial(_load_embedder, source or ""))
+        self.verifier = LazyModel("verifier", settings.verifier, partial(_load_verifier, settings.verifier or ""))
 
 
 def _load_embedder(source: str | EmbedFunction, may_download: bool) -> "Embedder | None":
     from askonce.matching.embedder import load_embedder
 
     return load_embedder(source, may_download)
+
+
+def _load_verifier(name: str, may_download: bool) -> "Verifier | None":
+    from askonce.matching.verifier import load_verifier
+
+    return load_verifier(name, may_download)

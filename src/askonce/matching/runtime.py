@@ -1,8 +1,9 @@
 """ONNX Runtime and the tokenizer, set up to stay off the network and out of the host's way."""
 
 import os
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
 
 # Read when the runtime starts. Without it, official builds send events to Microsoft.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -15,6 +16,8 @@ from tokenizers import Tokenizer, Truncation
 from askonce.core.text import well_formed
 
 onnxruntime.disable_telemetry_events()
+
+_FIELDS = {"input_ids": "ids", "attention_mask": "attention_mask", "token_type_ids": "type_ids"}
 
 
 class Encoder:
@@ -32,16 +35,21 @@ class Encoder:
         self.tokenizer = editable.compile()
         self._truncation = Truncation(window)
 
-    def run(self, *texts: str) -> NDArray[np.float32]:
-        """The first output for one text or a pair. Never batched: int8 results vary with the batch."""
-        cleaned = [well_formed(text) for text in texts]
-        encoding = self.tokenizer.encode(
-            cleaned if len(cleaned) > 1 else cleaned[0], encode_special_tokens=True, truncation=self._truncation
-        )
-        columns: dict[str, Any] = {
-            "input_ids": encoding.ids,
-            "attention_mask": encoding.attention_mask,
-            "token_type_ids": encoding.type_ids,
-        }
-        feed = {name: np.array([columns[name]], np.int64) for name in self._inputs}
+    def token_ids(self, text: str) -> list[int]:
+        return self.tokenizer.encode(well_formed(text), encode_special_tokens=True).ids
+
+    def run(self, text: str) -> NDArray[np.float32]:
+        """Texts are never batched: int8 results vary with the batch."""
+        return self._run(well_formed(text))
+
+    def run_both_ways(self, one: str, other: str) -> NDArray[np.float32]:
+        """Side by side, on a thread that lives no longer than the call."""
+        pair = [well_formed(one), well_formed(other)]
+        with ThreadPoolExecutor(1) as helper:
+            backwards = helper.submit(self._run, pair[::-1])
+            return np.array([self._run(pair), backwards.result()])
+
+    def _run(self, text: str | Sequence[str]) -> NDArray[np.float32]:
+        encoding = self.tokenizer.encode(text, encode_special_tokens=True, truncation=self._truncation)
+        feed = {name: np.array([getattr(encoding, _FIELDS[name])], np.int64) for name in self._inputs}
         return np.asarray(self._session.run(None, feed)[0][0])

@@ -40,6 +40,12 @@ class Store(Protocol):
 
     def invalidate(self, reach: Reach, selector: Selector, cascade: bool, dry_run: bool) -> list[str]: ...
 
+    def reject(self, prompts: Sequence[str], entry: Entry) -> None:
+        """Record, until `clear`, that the entry's answer is wrong for the prompts with these digests."""
+
+    def is_rejected(self, prompts: Sequence[str], entry: Entry) -> bool:
+        """Whether the entry, or any with the same answer, was rejected for one of the prompts."""
+
     def clear(self, reach: Reach) -> int:
         """Delete everything in reach and give the disk space back."""
 

@@ -85,6 +85,16 @@ CREATE TABLE invalidations (
     value TEXT NOT NULL
 );
 
+-- Answers reported as wrong for a prompt. All are digests, and they outlive the entry.
+CREATE TABLE rejections (
+    prompt TEXT,
+    id TEXT,
+    response TEXT,
+    namespace TEXT NOT NULL,
+    principal TEXT NOT NULL,
+    PRIMARY KEY (prompt, id, response)
+) WITHOUT ROWID;
+
 CREATE TABLE counters (
     namespace TEXT,
     principal TEXT,

@@ -115,9 +115,21 @@ class SqliteStore:
             invalidation.record(connection, reach, [selector])
             return invalidation.delete(connection, invalidation.find(connection, reach, selector, cascade))
 
+    def reject(self, prompts: Sequence[str], entry: Entry) -> None:
+        rows = [(prompt, entry.id, digest(entry.response), *entry.owner) for prompt in prompts]
+        with self._writing() as connection:
+            connection.executemany("INSERT OR IGNORE INTO rejections VALUES (?, ?, ?, ?, ?)", rows)
+
+    def is_rejected(self, prompts: Sequence[str], entry: Entry) -> bool:
+        marks = ", ".join("?" * len(prompts))
+        rows = self._database.rows(f"SELECT id, response FROM rejections WHERE prompt IN ({marks})", prompts)
+        return any(id == entry.id or response == digest(entry.response) for id, response in rows)
+
     def clear(self, reach: Reach) -> int:
         with self._writing() as connection:
             invalidation.record(connection, reach, [Selector("all")])
+            condition, arguments = entries.where(reach)
+            connection.execute(f"DELETE FROM rejections WHERE {condition}", arguments)
             ids = entries.select_ids(connection, reach, Selector("all"))
             if connection.execute("SELECT count(*) FROM entries").fetchone() == (len(ids),):
                 entries.remove_all(connection)

@@ -1,0 +1,45 @@
+"""Finding the question in a prompt that was made from a known template."""
+
+import re
+from functools import lru_cache
+
+from askonce.core.errors import InvalidInputError
+
+_PLACEHOLDER = re.compile(r"\{(\w+)\}")
+
+
+def cut(template: str, prompt: str) -> tuple[str, str, str] | None:
+    """The text before the question, the question, and the text after. None if the prompt does not fit."""
+    before, after = _literals(template)
+    start = 0
+    for literal in before[:-1]:
+        if (found := prompt.find(literal, start)) < 0:
+            return None
+        start = found + len(literal)
+    end = len(prompt)
+    for literal in reversed(after[1:]):
+        if (end := prompt.rfind(literal, start, end)) < 0:
+            return None
+    # The markers nearest the question: a context may quote them, and what is cut off must match anyway.
+    lead, trail = before[-1], after[0]
+    found = prompt.rfind(lead, start, end) if len(before) > 1 else prompt.find(lead)
+    if found < 0:
+        return None
+    start = found + len(lead)
+    end = prompt.find(trail, start, end) if len(after) > 1 else prompt.rfind(trail.rstrip(), start)
+    return (prompt[:start], prompt[start:end], prompt[end:]) if end > start else None
+
+
+def check(what: str, template: str) -> str:
+    if _PLACEHOLDER.findall(template).count("question") != 1:
+        raise InvalidInputError(f"{what} must hold {{question}} exactly once")
+    before, after = _literals(template)
+    if (len(before) > 1 and not before[-1]) or (len(after) > 1 and not after[0]):
+        raise InvalidInputError(f"{what} needs some fixed text between {{question}} and the placeholder beside it")
+    return template
+
+
+@lru_cache(maxsize=64)
+def _literals(template: str) -> tuple[list[str], list[str]]:
+    before, _, after = template.partition("{question}")
+    return _PLACEHOLDER.split(before)[::2], _PLACEHOLDER.split(after)[::2]

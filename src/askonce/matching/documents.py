@@ -1,0 +1,88 @@
+"""Whether a long text has barely changed, in time linear in its length."""
+
+from collections.abc import Iterator, Sequence
+
+from askonce.matching.guards import DOUBTS, GUARDS
+from askonce.matching.guards.pair import Pair
+from askonce.matching.operator_key import operator_key
+from askonce.matching.text import layout
+from askonce.matching.text.tokens import tokenize
+
+# Texts are back in step where this many words agree.
+_ANCHOR = 4
+_MAX_EDIT_WORDS = 200
+_CONTEXT = 2
+# One word may turn a document's meaning round; these guards look for such words.
+_GUARDS = (
+    "numbers",
+    "units",
+    "dates",
+    "identifiers",
+    "negation",
+    "opposites",
+    "comparatives",
+    "limits",
+    "added name",
+    "order",
+)
+
+_ALL = GUARDS | DOUBTS
+
+_Span = tuple[int, int]
+
+
+def change(one: str, other: str, max_share: float, verbs: tuple[str, ...]) -> str | None:
+    """What keeps the two from being one document with small edits; None if nothing does."""
+    spelled = [layout.prose_words(text) for text in (one, other)]
+    words = [[layout.without_form(word) for word in each] for each in spelled]
+    allowed, changed = max_share * max(map(len, words)), 0
+    for spans in _edits(words[0], words[1]):
+        size = max(end - start for start, end in spans)
+        changed += size
+        if changed > allowed or size > _MAX_EDIT_WORDS:
+            return f"more than {max_share:.1%} of the words changed" if changed > allowed else "a long passage changed"
+        texts = [
+            " ".join(each[max(0, start - _CONTEXT) : end + _CONTEXT])
+            for each, (start, end) in zip(spelled, spans, strict=True)
+        ]
+        if objection := _telling_change(texts[0], texts[1], verbs):
+            return objection
+    return None
+
+
+def _telling_change(one: str, other: str, verbs: tuple[str, ...]) -> str | None:
+    # The leading word keeps a capital at the start from being taken for a sentence's.
+    pair = Pair(one, tokenize(f"and {one}"), other, tokenize(f"and {other}"))
+    for name in _GUARDS:
+        if difference := _ALL[name](pair):
+            return f"the text changed where it matters ({name}: {difference})"
+    if pair.differ(lambda side: operator_key(side.tokens, verbs).actions):
+        return "the text changed in an action"
+    return "a question within the text changed" if "?" in one + other else None
+
+
+def _edits(one: Sequence[str], other: Sequence[str]) -> Iterator[tuple[_Span, _Span]]:
+    at = other_at = 0
+    while at < len(one) or other_at < len(other):
+        if at < len(one) and other_at < len(other) and one[at] == other[other_at]:
+            at, other_at = at + 1, other_at + 1
+            continue
+        end, other_end = _back_in_step(one, at, other, other_at)
+        yield (at, end), (other_at, other_end)
+        at, other_at = end, other_end
+
+
+def _back_in_step(one: Sequence[str], at: int, other: Sequence[str], other_at: int) -> tuple[int, int]:
+    """The nearest places from which the two agree again. The search is as long as the edit."""
+    seen: dict[tuple[str, ...], int] = {}
+    other_seen: dict[tuple[str, ...], int] = {}
+    for step in range(_MAX_EDIT_WORDS + 1):
+        here, there = min(at + step, len(one)), min(other_at + step, len(other))
+        run, other_run = tuple(one[here : here + _ANCHOR]), tuple(other[there : there + _ANCHOR])
+        seen.setdefault(run, here)
+        other_seen.setdefault(other_run, there)
+        if run in other_seen:
+            return here, other_seen[run]
+        if other_run in seen:
+            return seen[other_run], there
+    return len(one), len(other)

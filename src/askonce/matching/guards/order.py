@@ -1,0 +1,150 @@
+"""Guards on who does what to whom. The same words in another order are, as a rule, another question."""
+
+from collections import Counter
+from collections.abc import Iterator
+from itertools import pairwise
+
+from askonce.matching.guards.pair import Pair, Side, contrast
+from askonce.matching.text.lexicon import ARTICLES, BE, DETERMINERS, FRAMING, FUNCTION_WORDS, PREPOSITIONS, words
+
+_SYMMETRIC = words("and or versus")
+_PARTIES = {
+    form: group.split()[0]
+    for group in ("i me", "you", "he him", "she her", "we us", "they them")
+    for form in group.split()
+}
+_ROLES = {
+    "from": "from",
+    "to": "to",
+    "into": "to",
+    "onto": "to",
+    "toward": "to",
+    "towards": "to",
+    "by": "by",
+    "for": "for",
+}
+_OPPOSED_ROLES = ({"from", "to"}, {"by", "to"}, {"by", "for"}, {"from", "for"})
+_MAX_SHARED_WORDS = 3
+
+# A word, and which of its occurrences this is.
+_Anchor = tuple[str, int]
+
+
+def roles(pair: Pair) -> str | None:
+    """The same word must play the same part: from A is not to A, and A's B is not the A of B."""
+    one, other = _roles(pair.one), _roles(pair.other)
+    for word in sorted(one.keys() & other.keys()):
+        parts = {one[word], other[word]}
+        if parts in _OPPOSED_ROLES or (len(parts) == 2 and "agent" in parts):
+            return contrast([f"{one[word]} {word}".strip()], [f"{other[word]} {word}".strip()])
+    for side, rest in pair.both_ways:
+        # "What is A a cause of?" asks for the other end from "What is a cause of A?".
+        if len(side.words) > 2 and (stranded := side.words[-1]) in ("of", "for", "to", "from", "by"):
+            for head, word in _linked(rest, stranded):
+                if head == side.tokens[-2].stem and word in side.stems:
+                    return contrast([f"{head} {stranded} what"], [f"{head} {stranded} {word}"])
+        for owner, owned in _linked(side, "'s") & _linked(rest, "of"):
+            return contrast([f"{owner}'s {owned}"], [f"{owner} of {owned}"])
+    return None
+
+
+def order(pair: Pair) -> str | None:
+    """A phrase may move as a whole, and the two sides of "and" may trade places. Nothing else may."""
+    if _coordination_swap(pair):
+        return None
+    one, other = _anchors(pair.one, pair.other), _anchors(pair.other, pair.one)
+    ranks = {anchor: rank for rank, anchor in enumerate(other)}
+    listed = list(one)
+    for start, end in _disordered([ranks[anchor] for anchor in listed]):
+        window = listed[start:end]
+        jumps = [at for at in range(1, len(window)) if ranks[window[at]] != ranks[window[at - 1]] + 1]
+        if len(jumps) == 1:
+            gap = _gap(pair.one, one[window[jumps[0] - 1]], one[window[jumps[0]]])
+            other_gap = _gap(pair.other, other[window[-1]], other[window[0]])
+            linked = (gap | other_gap) & (PREPOSITIONS | {","} | words("if when because while"))
+            if (gap != other_gap and linked) or (gap and gap == other_gap and gap <= _SYMMETRIC):
+                continue
+        moved = sorted(window, key=ranks.__getitem__)
+        return contrast(*([" … ".join(word for word, _ in each[:6])] for each in (window, moved)))
+    return None
+
+
+def _anchors(side: Side, rest: Side) -> dict[_Anchor, int]:
+    """Where each word stands that says something and is in both, in the order of the text."""
+    reshuffled = sorted(side.words) == sorted(rest.words)
+    ours, theirs = _labels(side, reshuffled), Counter(_labels(rest, reshuffled))
+    counts, seen, anchors = Counter(ours), Counter[str](), {}
+    for at, label in enumerate(ours):
+        # With unequal counts there is no telling which occurrence is which.
+        if label and counts[label] == theirs[label]:
+            anchors[label, seen[label]] = at
+            seen[label] += 1
+    return anchors
+
+
+def _labels(side: Side, reshuffled: bool) -> list[str]:
+    """Where the two have the very same words, even the light ones count."""
+    light = FRAMING if reshuffled else frozenset()
+    if any(len(token.text) == 1 and token.is_content and token.kind == "word" for token in side.tokens):
+        light |= {"a"}  # beside "b", it is a name
+    parties = _PARTIES if len({_PARTIES[word] for word in side.words if word in _PARTIES}) > 1 else {}
+    return [
+        token.stem if token.is_content or token.text in light else parties.get(token.text, "") for token in side.tokens
+    ]
+
+
+def _disordered(ranks: list[int]) -> Iterator[tuple[int, int]]:
+    """The shortest spans whose words stay within them but change order."""
+    start = highest = 0
+    for at, rank in enumerate(ranks):
+        highest = max(highest, rank)
+        if highest == at:
+            if at > start:
+                yield start, at + 1
+            start = at + 1
+
+
+def _gap(side: Side, left: int, right: int) -> set[str]:
+    between = {word for word in side.words[left + 1 : right] if word in FUNCTION_WORDS} - DETERMINERS
+    return between | {
+        "," for token in side.tokens[left + 1 : right + 1] if token.after_break and not between & _SYMMETRIC
+    }
+
+
+def _coordination_swap(pair: Pair) -> bool:
+    """Whether the two differ only as "X and Y" from "Y and X"."""
+    one, other = (
+        [token.stem for token in side.tokens if token.text not in ARTICLES] for side in (pair.one, pair.other)
+    )
+    if len(one) != len(other) or one == other or "respectively" in pair.one.words:
+        return False
+    differing = [at for at, (a, b) in enumerate(zip(one, other, strict=True)) if a != b]
+    first, last = differing[0], differing[-1] + 1
+    return any(
+        other[start:end] == [*one[joint + 1 : end], one[joint], *one[start:joint]]
+        for joint in range(first, last)
+        if one[joint] in _SYMMETRIC
+        for start in range(max(0, first - _MAX_SHARED_WORDS), first + 1)
+        for end in range(last, min(len(one), last + _MAX_SHARED_WORDS) + 1)
+    )
+
+
+def _roles(side: Side) -> dict[str, str]:
+    found: dict[str, str] = {}
+    role, passive = "", False
+    for at, token in enumerate(side.tokens):
+        passive = passive or token.text in BE
+        if token.text in _ROLES:
+            participle = at and side.tokens[at - 1].is_content and side.tokens[at - 1].stem != side.words[at - 1]
+            role = "agent" if token.text == "by" and passive and participle else _ROLES[token.text]
+        elif token.is_content or token.text in _PARTIES:
+            word = _PARTIES.get(token.text, token.stem)
+            found.setdefault(word, "" if token.after_break else role)
+        elif token.text not in DETERMINERS:
+            role = ""
+    return found
+
+
+def _linked(side: Side, link: str) -> set[tuple[str, str]]:
+    kept = [token for token in side.tokens if token.text not in DETERMINERS]
+    return {(a.stem, c.stem) for (a, b), (_, c) in pairwise(pairwise(kept)) if b.text == link}

@@ -1,0 +1,1 @@
+"""Reading one prompt: its words, its layout, and what it asks for."""

@@ -1,0 +1,115 @@
+"""Telling the question in a prompt from the material it is about: code, a document, retrieved context.
+
+Material must match, so whatever is not plainly an instruction is taken for material.
+"""
+
+import re
+from typing import NamedTuple
+
+from askonce.matching.text.courtesy import without_courtesy
+from askonce.matching.text.lexicon import AUXILIARIES, IMPERATIVES, QUESTION_WORDS
+from askonce.matching.text.tokens import normalised
+
+MAX_QUESTION_LENGTH = 400
+
+_FENCE = re.compile(r"^[ \t]*(?:```|~~~)[^\n`]*(?:\n|\Z)", re.MULTILINE)
+_KEYWORD_LINE = (
+    r"(?:def|class|fn|func|function) +\w+ *[(:{<]|import +[\w.{*]+(?: +(?:as|from) |,|;|\r?$)|from +[\w.]+ +import "
+    r"|(?:const|let|var) +\w+ *[=:]|#include|#!/|SELECT |INSERT INTO|UPDATE \w+ SET|DELETE FROM|CREATE TABLE|\$ \w"
+)
+_SYNTAX = r"[{}]|==|!=|<=|=>|->|&&|\|\||[\w\]] ?[-+*/:]?= ?\S|\w\((?!s\))|\w\[|</\w|\"\"\""
+_CODE = re.compile(rf"^[ \t]*(?:{_KEYWORD_LINE})|{_SYNTAX}", re.MULTILINE)
+_INDENTED = re.compile(r"\n(?: {2,}|\t)\S")
+_OPENERS = QUESTION_WORDS | AUXILIARIES | IMPERATIVES | {"i", "here", "briefly", "in", "tl", "tldr"}
+_BOUNDARY = re.compile(r"(?<=[.?!:])\s+|\n\s*")
+_LABEL = re.compile(r"\n\s*\w+:$")
+_PROSE_TOKEN = re.compile(r"\w+(?:[.,:/'-]\w+)*\??|[^\w\s.,;:!?\"'()–-]|-(?=\d)")
+
+
+class Layout(NamedTuple):
+    question: str
+    code: str = ""  # must match byte for byte
+    prose: str = ""  # may differ in form
+
+
+def split(prompt: str) -> Layout:
+    parts = _FENCE.split(prompt)
+    if len(parts) > 1:
+        outside = _split_unfenced("\n".join(parts[::2]))
+        return outside._replace(code="\0".join([*(block.strip("\r\n") for block in parts[1::2]), outside.code]))
+    return _split_unfenced(prompt)
+
+
+def prose_words(text: str) -> list[str]:
+    """Words, numbers and symbols, each with the question mark that follows it."""
+    return _PROSE_TOKEN.findall(normalised(text))
+
+
+def without_form(word: str) -> str:
+    """Identifiers and numbers keep their case and inner punctuation."""
+    word = word.rstrip("?")
+    plain = word.replace("'", "").replace("-", "").isalpha() and (word[1:].islower() or not word[0].islower())
+    return word.lower() if plain else word
+
+
+def _split_unfenced(prompt: str) -> Layout:
+    text = prompt.strip("\r\n")
+    head, colon, rest = text[:MAX_QUESTION_LENGTH].partition(": ")
+    introduces_code = colon and "\n" not in head and _is_instruction(head) and _CODE.search(rest.partition("\n")[0])
+    if introduces_code:
+        text = f"{head}:\n{text[len(head) + 2 :]}"
+    if "\n" in text.strip() and (_CODE.search(text) or _INDENTED.search(text)):
+        return _split_code(text)
+    if len(text) <= MAX_QUESTION_LENGTH:
+        return Layout(text)
+    return Layout("", code=text) if _is_dense_code(text) else _split_prose(without_courtesy(text))
+
+
+def _split_code(text: str) -> Layout:
+    asked = []
+    first, _, rest = text.partition("\n")
+    if _is_instruction(first) and not _is_statement(first, rest):
+        asked, text = [first], rest.lstrip("\r\n")
+    rest, _, last = text.rstrip().rpartition("\n")
+    # A last line is the code's own unless it stands apart or asks.
+    if _is_instruction(last) and (last.endswith("?") or rest.endswith(("\n", "\n\r"))):
+        asked, text = [*asked, last], rest
+    return Layout("\n".join(asked), code=text.rstrip("\r\n") + "\0")
+
+
+def _is_statement(line: str, rest: str) -> bool:
+    """`set x` or `use strict` may open a script: an instruction ends like a sentence or stands apart."""
+    return (
+        not line.rstrip().endswith((".", ":", "?", "!")) and not rest.startswith(("\n", "\r\n")) and line[0].islower()
+    )
+
+
+def _is_dense_code(text: str) -> bool:
+    sample = text[:4000]
+    return len(_CODE.findall(sample)) * 200 > len(sample)
+
+
+def _split_prose(text: str) -> Layout:
+    asked = []
+    first = _BOUNDARY.search(text, 0, MAX_QUESTION_LENGTH // 2)
+    if first and _is_instruction(text[: first.start()]):
+        asked, text = [text[: first.start()]], text[first.end() :]
+    label = _LABEL.search(text, max(0, len(text) - 40))  # a closing "Answer:"
+    end = label.start() if label else len(text)
+    boundaries = list(_BOUNDARY.finditer(text[:end].rstrip(), max(0, end - MAX_QUESTION_LENGTH // 2)))
+    if boundaries and _is_instruction(last := text[boundaries[-1].end() : end]):
+        asked, text = [*asked, last], f"{text[: boundaries[-1].start()]} {text[end:]}"
+    return Layout("\n".join(asked), prose=text)
+
+
+def _is_instruction(line: str) -> bool:
+    if not line[:1].strip() or len(line) > MAX_QUESTION_LENGTH or _CODE.search(line) or line.rstrip().endswith(";"):
+        return False
+    opening = [word.lower() for word in re.findall(r"[A-Za-z]+", without_courtesy(line))[:2]]
+    if not opening or line.rstrip().endswith("?"):
+        return bool(opening)
+    # Narrative opens with these too ("When the war ended", "In 1990"), so they need a sign of asking.
+    if opening[0] not in IMPERATIVES:
+        asks = opening[0] in QUESTION_WORDS | AUXILIARIES and opening[-1] in AUXILIARIES | {"you", "i"}
+        return asks or (opening[0] in _OPENERS and line.rstrip().endswith(":"))
+    return True
