@@ -18,6 +18,9 @@ GUARDS: dict[str, Guard] = {
     "comparatives": polarity.comparatives,
     "output": asking.output,
     "names": values.names,
+    "capitals": values.capitals,
+    "lookalikes": values.lookalikes,
+    "punctuation": polarity.punctuation,
     "roles": order.roles,
     "order": order.order,
     "question": asking.question,
@@ -34,4 +37,4 @@ DOUBTS: dict[str, Guard] = {
 }
 
 # These see what tokens leave out, so they apply even when the tokens are equal.
-ON_FORM = ("units", "identifiers", "code")
+ON_FORM = ("units", "identifiers", "code", "capitals", "punctuation")

@@ -28,11 +28,13 @@ _ASKS_HOW = re.compile(r"(?:what (?:is|are)|is there) (?:\w+ ){0,3}ways? |what (
 _PERSONS = Axes(
     "i me my mine we us our / you your yours / he him his / she her hers / they them their", inflected=False
 )
-_TENSES = Axes("was were did had / is are am do does has have / will", inflected=False)
+# "How long will it take" is "how long does it take", but who will be king is not who is.
+_TENSES = Axes("was were did had / is are am do does has have will; is are am / will", inflected=False)
 _MODALS = Axes("can could may able possible / should ought / must need", inflected=False)
 
-_LANGUAGES = """english french spanish german italian portuguese dutch russian chinese mandarin cantonese japanese korean
-    arabic hindi bengali urdu turkish swedish norwegian danish finnish greek hebrew latin vietnamese indonesian ukrainian
+_LANGUAGES = """english french spanish german italian portuguese dutch russian chinese mandarin cantonese japanese
+    korean arabic hindi bengali urdu turkish swedish norwegian danish finnish greek hebrew latin vietnamese indonesian
+    ukrainian thai czech hungarian romanian persian swahili tamil
     python java javascript typescript rust ruby php perl swift kotlin scala haskell bash powershell sql matlab"""
 FORMATS = Axes(
     " / ".join(_LANGUAGES.split())
@@ -62,6 +64,10 @@ def person(pair: Pair) -> str | None:
     """My name is not your name. "How do I" is "how do you", though."""
     impersonal = any("how" in side.words or _POLITE.match(" ".join(side.words)) for side in (pair.one, pair.other))
     generic = impersonal and not words("he him his she her hers") & {*pair.one.words, *pair.other.words}
+    if pair.same_content and pair.one.words[:1] == pair.other.words[:1] == ["who"]:
+        one, other = (words("i me we us").intersection(side.words) for side in (pair.one, pair.other))
+        if one | other in ({"i", "me"}, {"we", "us"}) and one.isdisjoint(other):
+            return contrast(one, other)  # who owes me, and who do I owe
     return _owners(pair) or (_PERSONS.opposed(pair) if pair.same_content and not generic else None)
 
 

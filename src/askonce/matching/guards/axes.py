@@ -33,6 +33,10 @@ class Axes:
             return None
         return contrast((one[at] for at in one.keys() - other.keys()), (other[at] for at in other.keys() - one.keys()))
 
+    def alike(self, word: str, other: str) -> bool:
+        """The two share a pole. They are given as the table holds them: as stems, if it is inflected."""
+        return not set(self._places.get(word, ())).isdisjoint(self._places.get(other, ()))
+
     def _poles(self, side: Side) -> dict[tuple[int, int], str]:
         return {
             place: token.text

@@ -20,10 +20,11 @@ _ROLES = {
     "onto": "to",
     "toward": "to",
     "towards": "to",
+    "via": "via",
     "by": "by",
     "for": "for",
 }
-_OPPOSED_ROLES = ({"from", "to"}, {"by", "to"}, {"by", "for"}, {"from", "for"})
+_OPPOSED_ROLES = ({"from", "to"}, {"by", "to"}, {"by", "for"}, {"from", "for"}, {"via", "to"})
 _MAX_SHARED_WORDS = 3
 
 # A word, and which of its occurrences this is.

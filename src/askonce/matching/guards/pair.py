@@ -4,11 +4,15 @@ from collections.abc import Callable, Iterable
 from functools import cached_property
 
 from askonce.matching.text import spelling
+from askonce.matching.text.lexicon import ARTICLES, FUNCTION_WORDS, words
 from askonce.matching.text.tokens import Token
 
 Tokens = tuple[Token, ...]
 
 _CONTEXT_TOKENS = 12
+_INTRODUCES_TERM = ({"what", "is"}, {"what", "are"}, {"what", "does"}, {"how", "does"})
+_TAKES_TERM = words("define install import configure")
+_OTHER_WORD_WITH_HYPHEN = words("recover recreation reform relay release resent resign resort")
 
 
 class Side:
@@ -78,12 +82,27 @@ def _mended(tokens: Tokens, other: Tokens) -> Tokens:
     theirs = {token.text for token in other}
     sound = {token.text for token in other if token.known and not token.capitalised}
 
-    def mend(token: Token) -> Token:
-        if token.known or token.capitalised or token.text in theirs:
+    def mend(at: int, token: Token) -> Token:
+        if token.known or token.capitalised or token.text in theirs or _is_term(tokens, at):
             return token
         return next((token.respelled(word) for word in spelling.corrections(token.text) if word in sound), token)
 
-    return tuple(map(mend, tokens))
+    return tuple(mend(at, token) for at, token in enumerate(tokens))
+
+
+def _is_term(tokens: Tokens, at: int) -> bool:
+    """What people ask to have defined or installed is just the kind of word that a dictionary lacks."""
+    text = tokens[at].text
+    if len(text) >= spelling.UNMISTAKABLE_LENGTH or FUNCTION_WORDS.intersection(spelling.corrections(text)[:1]):
+        return False
+    before = [token.text for token in tokens[max(0, at - 3) : at] if token.text not in ("a", "an")][-2:]
+    return set(before) in _INTRODUCES_TERM or not _TAKES_TERM.isdisjoint(before[-1:])
+
+
+def _changes_when_joined(first: str, second: str, whole: Token) -> bool:
+    """ "A typical" is not "atypical", "in valid" not "invalid", and "re-sign" not "resign"."""
+    prefix_like = first in ARTICLES or (first == "in" and second not in FUNCTION_WORDS)
+    return whole.text in _OTHER_WORD_WITH_HYPHEN or (prefix_like and whole.known)
 
 
 def _rejoined(tokens: Tokens, other: Tokens) -> Tokens:
@@ -92,7 +111,11 @@ def _rejoined(tokens: Tokens, other: Tokens) -> Tokens:
     joined: list[Token] = []
     for token in tokens:
         whole = joined[-1].text + token.text.strip("'") if joined and not token.after_break else ""
-        if whole in theirs and (token.text not in theirs or joined[-1].text not in theirs):
+        if (
+            whole in theirs
+            and (token.text not in theirs or joined[-1].text not in theirs)
+            and not _changes_when_joined(joined[-1].text, token.text, theirs[whole])
+        ):
             joined[-1] = joined[-1].respelled(whole, theirs[whole].known)
         else:
             joined.append(token)

@@ -1,6 +1,7 @@
 """Guards on which way a question points: negation, opposites, comparatives and limits."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 from askonce.matching.guards.axes import Axes
 from askonce.matching.guards.pair import Pair, Side, contrast
@@ -24,11 +25,15 @@ OPPOSITES = Axes(
     arrive arrival / depart departure; ascend / descend; multiply / divide; sum / product; credit / debit;
     love like / hate dislike; agree support / oppose; remember / forget; attack / defend; cause / cure treat / prevent;
     good / bad; true / false; right correct / wrong; positive / negative; safe / dangerous harmful risky toxic;
-    pro advantage benefit upside strength / con disadvantage drawback downside weakness risk; easy simple / hard difficult;
+    pro advantage benefit upside strength / con disadvantage drawback downside weakness risk;
+    easy simple / hard difficult; many much / few little; tighten / loosen; bull / bear; plaintiff / defendant;
+    plus add / minus / times multiply; squared / cubed; floor / ceiling; derivative / integral; lessor / lessee;
+    sin sine / cos cosine / tan tangent; numerator / denominator; asset / liability; debtor / creditor;
     similar similarity same alike / different difference; public / private; free / paid; required mandatory / optional;
     hot warm heat / cold cool; wet / dry; light bright / dark; light / heavy; full / empty partial part; odd / even;
-    new / old used; young / old; early / late; fast quick / slow; big large / small little; long tall / short; high / low;
-    cheap / expensive; rich / poor; strong / weak; loud / quiet; thick / thin; wide / narrow; near / far; alive / dead;
+    new / old used; young / old; early / late; fast quick / slow; big large / small little; long tall / short;
+    high / low; cheap / expensive; rich / poor; strong / weak; loud / quiet; thick / thin; wide / narrow;
+    near / far; alive / dead;
     man male boy husband father son brother / woman female girl wife mother daughter sister; adult / child kid / baby;
     landlord / tenant; employer / employee; teacher / student; parent / child; client / server; sender / recipient;
     domestic local national / international foreign abroad global; personal / business; permanent / temporary;
@@ -37,6 +42,7 @@ OPPOSITES = Axes(
     red / green / blue / yellow / black / white / orange / purple / pink / brown / gray grey
     """
 )
+_DIRECTIONS = {"in": "in", "into": "in", "on": "in", "out": "out", "off": "out", "up": "up"}
 _NEGATIVE_PREFIXES = words("un in im il ir dis non de anti a ab mis counter")
 # Two words of one root with different prefixes from a group are opposed: import and export, encode and decode.
 _PREFIX_GROUPS = [
@@ -61,9 +67,11 @@ COMPARATIVES = Axes(
     """
     more greater higher larger bigger / less fewer lower smaller; better / worse; faster quicker / slower;
     longer / shorter; older / younger newer; cheaper / dearer pricier; easier / harder; earlier sooner / later;
-    most maximum max highest largest biggest greatest / least minimum min lowest smallest fewest / average mean / median;
+    most maximum max highest largest biggest greatest / least minimum min lowest smallest fewest /
+    average mean / median;
     best / worst; fastest quickest / slowest; longest tallest / shortest; oldest / youngest newest; cheapest / priciest;
-    easiest simplest / hardest toughest; nearest closest / farthest furthest; earliest / last final; hottest / coldest
+    easiest simplest / hardest toughest; nearest closest / farthest furthest; earliest / last final;
+    hottest / coldest; heavier / lighter; stronger / weaker; heaviest / lightest; strongest / weakest
     """,
     inflected=False,
 )
@@ -94,16 +102,55 @@ def opposites(pair: Pair) -> str | None:
                 for other in rest.tokens:
                     if other.kind == "word" and _opposed_by_affix(token.text, other.text):
                         return contrast([token.text], [other.text])
-    return OPPOSITES.opposed(pair)
+    return OPPOSITES.opposed(pair) or _signing(pair) or _free_of(pair)
+
+
+def punctuation(pair: Pair) -> str | None:
+    """A comma cuts a negation off from what follows: "no, refund it" is not "no refund"."""
+    one, other = (
+        {(a.text, b.text): b.after_break for a, b in pairwise(side.tokens) if a.text in ("no", "not") and b.is_content}
+        for side in (pair.one, pair.other)
+    )
+    for both in sorted(one.keys() & other.keys()):
+        if one[both] != other[both]:
+            return contrast(*([(", " if side[both] else " ").join(both)] for side in (one, other)))
+    return None
 
 
 def comparatives(pair: Pair) -> str | None:
-    return COMPARATIVES.opposed(pair) or LIMITS.opposed(pair)
+    return COMPARATIVES.opposed(pair) or LIMITS.opposed(pair) or _compared_otherwise(pair)
 
 
 def limits(pair: Pair) -> str | None:
     """Only one of the two says "only", "before", "best" or the like."""
     return LIMITS.unequal(pair) or COMPARATIVES.unequal(pair)
+
+
+def _signing(pair: Pair) -> str | None:
+    """Signing in, out and up are three things."""
+    one, other = (
+        {_DIRECTIONS[b.text] for a, b in pairwise(side.tokens) if a.stem in ("sign", "log") and b.text in _DIRECTIONS}
+        for side in (pair.one, pair.other)
+    )
+    return contrast(one, other) if one and other and one.isdisjoint(other) else None
+
+
+def _free_of(pair: Pair) -> str | None:
+    for side, rest in pair.both_ways:
+        for (lacking, free), (_, thing) in pairwise(pairwise(side.tokens)) if "free" not in rest.words else ():
+            if free.text == "free" and lacking.is_content and thing.is_content and lacking.stem in rest.stems:
+                return contrast([f"{lacking.text}-free"], [lacking.text])
+    return None
+
+
+def _compared_otherwise(pair: Pair) -> str | None:
+    """Healthier than is not stronger than, though bigger than is larger than."""
+    one, other = (
+        {a for a, b in pairwise(side.words) if b == "than" and a.endswith("er") and a not in ("other", "rather")}
+        for side in (pair.one, pair.other)
+    )
+    alike = any(COMPARATIVES.alike(a, b) for a in one for b in other)
+    return contrast(one, other) if one and other and one.isdisjoint(other) and not alike else None
 
 
 def _negated(side: Side) -> Iterator[tuple[str, str]]:

@@ -6,6 +6,8 @@ from itertools import pairwise
 
 from askonce.matching.guards.axes import Axes
 from askonce.matching.guards.pair import Pair, Side, contrast
+from askonce.matching.guards.places import PLACES
+from askonce.matching.text.lexicon import ARTICLES, words
 from askonce.matching.text.quantities import UNITS
 from askonce.matching.text.tokens import Token
 
@@ -23,7 +25,11 @@ _MEASURES = Axes(" / ".join(sorted({unit for unit in UNITS.values() if unit not 
 
 _SYNTAX = re.compile(r"[=<>{}\[\]|\\]|\w\((?!s\))|&&|^--?[A-Za-z]|^\$\w*[A-Za-z]|^(?:SELECT|FROM|WHERE)$")
 _SYNTAX_MARGIN = 3
-_SIZE_UNIT = re.compile(r"\b\d*(?:[KMG]i?[bB](?:ps)?|[mM][WVA])\b")
+_FEW_DIFFERENCES = 3
+_SIZE_UNIT = re.compile(r"(?<![A-Za-z])(?:[KMGT]i?[bB](?:ps)?|[mM][WVA]|m[mM])\b")
+_OTHER_WORD_IN_CAPITALS = words("us it who co polish turkey china")
+_KEYWORDS = words("for while if with do let get where in and or not")
+_TAKES_KEYWORD = words("loop statement clause keyword block operator request method")
 
 
 def numbers(pair: Pair) -> str | None:
@@ -34,7 +40,8 @@ def numbers(pair: Pair) -> str | None:
 
 def units(pair: Pair) -> str | None:
     cased = [set(_SIZE_UNIT.findall(side.text)) for side in (pair.one, pair.other)]
-    if all(cased) and cased[0] != cased[1] and not (pair.one.text.isupper() or pair.other.text.isupper()):
+    recased = cased[0] != cased[1] and len({frozenset(map(str.lower, each)) for each in cased}) == 1
+    if recased and not (pair.one.text.isupper() or pair.other.text.isupper()):
         return contrast(*cased)  # Mb and MB
     # A unit may go unsaid on one side ("at 18"), but not be another.
     measured = pair.differ(_measured) if any(_measured(pair.one)) and any(_measured(pair.other)) else None
@@ -48,7 +55,36 @@ def dates(pair: Pair) -> str | None:
 def names(pair: Pair) -> str | None:
     """A capitalised word, a lone letter, or any word the dictionary lacks, gave way to another word."""
     lettered = any(len(token.text) == 1 for extras in pair.extras for token in extras)  # a 5 is not a 5S
-    return added_name(pair) if all(pair.extras) or lettered else None
+    return (added_name(pair) if all(pair.extras) or lettered else None) or PLACES.opposed(pair)
+
+
+def capitals(pair: Pair) -> str | None:
+    """Case is form, save for the few words it turns into others, and then only if both writers use it."""
+    if not all(
+        side.text[:1].isupper() and any(t.raw.islower() for t in side.tokens) for side in (pair.one, pair.other)
+    ):
+        return None
+    one, other = (
+        {t.text: t.raw for t in side.tokens if t.text in _OTHER_WORD_IN_CAPITALS and not t.opens_sentence}
+        for side in (pair.one, pair.other)
+    )
+    differing = [word for word in one.keys() & other.keys() if one[word] != other[word]]
+    return contrast(map(one.__getitem__, differing), map(other.__getitem__, differing)) if differing else None
+
+
+def lookalikes(pair: Pair) -> str | None:
+    """Two real words a letter apart, which the models take for one: nitrite and nitrate, plan and plane."""
+    one, other = (
+        {t.text: t.stem for t in side.tokens if t.kind == "word" and t.is_content and t.text not in rest.words}
+        for side, rest in pair.both_ways
+    )
+    if len(one) + len(other) > _FEW_DIFFERENCES:
+        return None  # among many differences, a rhyme is chance
+    for a in one:
+        for b in other:
+            if a + "e" == b or b + "e" == a or (one[a] != other[b] and _one_letter_changed(a, b)):
+                return contrast([a], [b])
+    return None
 
 
 def added_name(pair: Pair) -> str | None:
@@ -62,7 +98,7 @@ def identifiers(pair: Pair) -> str | None:
         for b in pair.other.tokens if _has_inner_capital(a) else ():
             if a.text == b.text and a.raw != b.raw and _has_inner_capital(b):
                 return contrast([a.raw], [b.raw])
-    return pair.differ(lambda side: (token.text for token in side.tokens if token.kind == "literal"))
+    return pair.differ(lambda side: (t.text for t in side.tokens if t.kind == "literal")) or _other_keyword(pair)
 
 
 def code(pair: Pair) -> str | None:
@@ -70,6 +106,25 @@ def code(pair: Pair) -> str | None:
     if pair.one.text.replace(" ", "") == pair.other.text.replace(" ", "") and '"' not in pair.one.text:
         return None
     return pair.differ(_code_span)
+
+
+def _one_letter_changed(word: str, other: str) -> bool:
+    word, other = sorted((word, other), key=len)
+    if len(word) > 3 and other[:-1] == word:
+        return other[-1] not in "dlnrsty"  # mute and mutex; those letters only derive a word
+    if len(word) != len(other) or len(word) < 4:
+        return False
+    changes = [{a, b} for a, b in zip(word, other, strict=True) if a != b]
+    return len(changes) == 1 and not changes[0] <= set("csz")  # licence and license
+
+
+def _other_keyword(pair: Pair) -> str | None:
+    """A small word that names a construct (a for loop, a get request) is missing from the other."""
+    for side, rest in pair.both_ways:
+        for (article, word), (_, noun) in pairwise(pairwise(side.words)):
+            if article in ARTICLES and word in _KEYWORDS and noun in _TAKES_KEYWORD and word not in rest.words:
+                return contrast([f"{word} {noun}"], [])
+    return None
 
 
 def _measured(side: Side) -> Iterator[str]:

@@ -2,24 +2,18 @@
 
 from collections.abc import Sequence
 
-_ONES = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen seventeen eighteen nineteen"
+_ONES = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen
+    seventeen eighteen nineteen"""
 _TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
 _SMALL = {word: value for value, word in enumerate(_ONES.split())}
 _SMALL |= {word: 20 + 10 * step for step, word in enumerate(_TENS.split())}
 _SCALES = {"hundred": 100, "thousand": 10**3, "million": 10**6, "billion": 10**9, "trillion": 10**12}
 
-ORDINALS = {
-    word: f"{value}{suffix}"
-    for value, (word, suffix) in enumerate(
-        zip(
-            "first second third fourth fifth sixth seventh eighth ninth tenth".split(),
-            ["st", "nd", "rd", *["th"] * 7],
-            strict=True,
-        ),
-        1,
-    )
-    if word != "second"  # as often a unit
-}
+_ORDINALS = """fourth fifth sixth seventh eighth ninth tenth eleventh twelfth thirteenth fourteenth fifteenth sixteenth
+    seventeenth eighteenth nineteenth twentieth"""
+# "Second" is left out: it is as often a unit.
+ORDINALS = {"first": "1st", "third": "3rd", "thirtieth": "30th", "hundredth": "100th"}
+ORDINALS |= {word: f"{value}th" for value, word in enumerate(_ORDINALS.split(), 4)}
 CURRENCY_SIGNS = {"$": "dollars", "£": "pounds", "€": "euros", "¥": "yen", "₹": "rupees"}
 
 # The first of each group names the unit. These count only right after a number.
@@ -43,6 +37,10 @@ def read_number(texts: Sequence[str], start: int) -> tuple[int, int]:
     """The value of the number words from `start`, and where they end. "Two three" is two numbers."""
     total = current = 0
     at = start
+    if len(texts[at]) <= 3 and texts[at].isdecimal() and texts[at + 1 : at + 2] and texts[at + 1] in _SCALES:
+        current, at = int(texts[at]), at + 1  # "2 million"
+        if not current:
+            return 0, start
     while at < len(texts):
         word = texts[at]
         if (

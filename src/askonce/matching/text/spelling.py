@@ -12,6 +12,11 @@ _RECENT = words(
     """app apps api atm backend blog bluetooth chatbot config contactless crypto dataset emoji frontend inbox logout
     offline podcast repo selfie signup smartphone startup url webpage wifi workflow"""
 )
+# Terms of a trade that the dictionary lacks, and that lie one slip from a word it has.
+_TERMS = words(
+    """async bcrypt conda cron dict enum eval grep json linter linting malloc mutex numpy printf redis regex rsync
+    scanf sharding sprintf stderr stdin stdout struct sudo trie tuple venv yaml statin"""
+)
 _PREFIX = re.compile(r"(?:un|re|de|non|pre|dis|mis|sub|anti|auto|over|multi)(?=\w{4})")
 _BRITISH = (
     (r"our(s|ed|ing|ite|ites|able)?$", r"or\1"),
@@ -22,6 +27,13 @@ _BRITISH = (
 _MIN_FREQUENCY = 100
 _MAX_LENGTH = 24
 _LETTERS = "abcdefghijklmnopqrstuvwxyz"
+_KEYS = {
+    key: (row, column + row / 2)
+    for row, keys in enumerate(("qwertyuiop", "asdfghjkl", "zxcvbnm"))
+    for column, key in enumerate(keys)
+}
+# From this length on, a word has so few neighbours that any one slip from it is a typo.
+UNMISTAKABLE_LENGTH = 8
 
 
 @cache
@@ -42,7 +54,7 @@ def american(word: str) -> str:
 
 def is_word(word: str) -> bool:
     known = _frequencies()
-    if word in known or word in _RECENT or word in FUNCTION_WORDS:
+    if word in known or word in _RECENT or word in _TERMS or word in FUNCTION_WORDS:
         return True
     return bool((prefix := _PREFIX.match(word)) and word[prefix.end() :] in known and not corrections(word))
 
@@ -58,6 +70,10 @@ def corrections(word: str) -> tuple[str, ...]:
     dropped = [left + letter + right for left, right in cuts[1:] for letter in _LETTERS]
     added = [left + right[1:] for left, right in cuts[1:-1]]
     changed = [left + letter + right[1:] for left, right in cuts[1:-1] for letter in _LETTERS]
+    if len(word) < UNMISTAKABLE_LENGTH:
+        # So does a last letter that no finger slips to (latex, late; pasta, paste).
+        added = [each for each in added if each != word[:-1] or _adjacent(word[-1], word[-2])]
+        changed = [each for each in changed if each[:-1] != word[:-1] or _adjacent(word[-1], each[-1])]
     slips = [(swapped, 20), (dropped, 10), (added, 2), (changed if len(word) > 4 else [], 1)]
     known, scores = _frequencies(), dict[str, int]()
     for candidates, likelihood in slips:
@@ -66,3 +82,9 @@ def corrections(word: str) -> tuple[str, ...]:
             if plausible and candidate != word and known.get(candidate, 0) >= _MIN_FREQUENCY:
                 scores[candidate] = max(scores.get(candidate, 0), known[candidate] * likelihood)
     return tuple(sorted(scores, key=lambda candidate: (-scores[candidate], candidate)))
+
+
+def _adjacent(key: str, other: str) -> bool:
+    return (
+        key in _KEYS and other in _KEYS and all(abs(a - b) <= 1 for a, b in zip(_KEYS[key], _KEYS[other], strict=True))
+    )

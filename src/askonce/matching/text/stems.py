@@ -12,7 +12,8 @@ _IRREGULAR = {
         bring brought, teach taught, think thought, tell told, say said, know knew known, eat ate eaten, run ran,
         begin began begun, drive drove driven, fly flew flown, grow grew grown, hide hid hidden, show shown,
         speak spoke spoken, mean meant, feel felt, meet met, use used using uses, child children, man men,
-        woman women, person people, foot feet, tooth teeth, mouse mice, life lives, die died dying, news
+        woman women, person people, foot feet, tooth teeth, mouse mice, life lives, die died dying, news,
+        evening evenings, accounting, marketing, bearing bearings, wedding weddings, housing
     """.split(",")
     for form in forms.split()
 }

@@ -55,7 +55,7 @@ _PIECE = re.compile(
 )
 # "open?Thanks" and "red,green" are missing a space; "a.b" and "1,000" are not.
 _RUN_TOGETHER = re.compile(r"(?<![^\s(])([A-Za-z]{2,}(?:[,?!;]|\.{2,}))(?=[A-Za-z]+(?:[\s,?!]|\.?$))")
-_CHUNK = re.compile(r"""([("'\[,?!]*)(.*?)((?:[.,;:!?"')\]])*)""", re.DOTALL)
+_RUN_ON = re.compile(r"(?<=[a-z]{2}\.)(?=(?:How|What|Why|When|Where|Can) (?:do|does|is|can|should|I)\b)")
 _WORD = re.compile(r"[^\W\d_]+(?:['/–-][^\W\d_]+)*")
 _CAMEL = re.compile(r"[a-z]{2,}[A-Z]")
 _ACRONYM = re.compile(r"(?:[A-Za-z]\.)+[A-Za-z]")
@@ -64,6 +64,10 @@ _QUANTITY = re.compile(rf"([$£€¥₹]?)(-?{_NUMBER})(?:(st|nd|rd|th)|(%|[$£�
 _ARITHMETIC = re.compile(r"[\d.,()+*/^=<>×÷-]+")
 _FORMULA = re.compile(r"[=<>^*+|×÷{}\[\]]|\w\(|\d\s*[-/]\s*[\d(]")
 _TAKES_SYMBOL = words("does the a an is of use using between and or versus with type")
+_COMMANDS = words("cd cp docker git grep ls mv npm pip rm rsync tar")
+_ARGUMENTS = words(". .. - --")
+# Feet and inches, a derivative, and a "not" in code.
+_MARKED = re.compile(r"""((?:\d+|[a-zA-Z])['"]|![A-Za-z]\w*)([.,?]*)""")
 
 
 def normalised(text: str) -> str:
@@ -72,6 +76,7 @@ def normalised(text: str) -> str:
 
 def tokenize(text: str) -> tuple[Token, ...]:
     text = _RUN_TOGETHER.sub(r"\1 ", _DETACHED.sub(r"\1", normalised(text).replace("``", '"').replace("''", '"')))
+    text = _RUN_ON.sub(" ", text)
     tokens: list[Token] = []
     brackets_count = _FORMULA.search(text) is not None
     pieces = list(_PIECE.finditer(text))
@@ -86,6 +91,19 @@ def tokenize(text: str) -> tuple[Token, ...]:
         named = tokens and tokens[-1].text in _TAKES_SYMBOL and position < len(pieces) - 1
         if not core and (named or piece[0] in ("()", "[]")):
             before, core, after = "", piece[0], ""  # "what does ; do"
+        elif piece[0] in _ARGUMENTS and any(token.text in _COMMANDS for token in tokens[-3:]):
+            before, core, after = "", piece[0], ""  # "git add ."
+        elif marked := _MARKED.fullmatch(piece[0]):
+            before, core, after = "", marked[1], marked[2]
+        elif named and tokens[-1].text == "does" and after in ("!", "?"):
+            core, after = core + after, ""  # "what does save! do"
+        elif (
+            core == "-"
+            and tokens
+            and position < len(pieces) - 1
+            and _operands(tokens[-1].text, pieces[position + 1][0])
+        ):
+            pass  # a minus
         elif core in ("-", "–", "--") and not (brackets_count or named):
             before, core = ",", ""
         punctuation += before
@@ -103,10 +121,15 @@ def tokenize(text: str) -> tuple[Token, ...]:
     return tuple(_with_numbers(_unless_shouted(tokens)))
 
 
+def _operands(*texts: str) -> bool:
+    bare = [text.rstrip("?.").lower() for text in texts]
+    return all((len(text) == 1 and text not in "ai") or quantities.read_number([text], 0)[1] for text in bare)
+
+
 def _split(chunk: str, brackets_count: bool) -> tuple[str, str, str]:
-    match = _CHUNK.fullmatch(chunk)
-    assert match is not None
-    before, core, after = match.groups()
+    rest = chunk.lstrip("(\"'[,?!")
+    core = rest.rstrip(".,;:!?\"')]")
+    before, after = chunk[: len(chunk) - len(rest)], rest[len(core) :]
     if brackets_count:
         opening, closing = before.lstrip("\"',?"), after.rstrip("\"'.,;:?!")
         return "", opening + core + closing, after[len(closing) :]

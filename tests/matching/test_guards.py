@@ -1,0 +1,82 @@
+"""Each guard alone: the verifier is off and the threshold is 0, so that only the guards can refuse."""
+
+import pytest
+
+from askonce.matching.guards import DOUBTS, GUARDS
+
+TRAPS = [
+    ("numbers", "Can I take 2 tablets?", "Can I take three tablets?"),
+    ("numbers", "What is new in Python 3.1?", "What is new in Python 3.10?"),
+    ("numbers", "Who was the eleventh president?", "Who was the twelfth president?"),
+    ("units", "Is 5 mg safe?", "Is 5 mcg safe?"),
+    ("units", "Is 50 Mb enough?", "Is 50 MB enough?"),
+    ("units", "What is a 5 mM solution?", "What is a 5 mm solution?"),
+    ("dates", "Is the bank open on monday?", "Is the bank open on sunday?"),
+    ("identifiers", "What is in /etc/hosts?", "What is in /etc/host?"),
+    ("identifiers", "What is at https://example.com/a", "What is at https://example.com/A"),
+    ("identifiers", 'Who sang "Help"?', 'Who sang "Hurt"?'),
+    ("identifiers", "what is a for loop", "what is a while loop"),
+    ("code", "What does git branch -d do?", "What does git branch -D do?"),
+    ("negation", "Why does my card work?", "Why doesn't my card work?"),
+    ("opposites", "Is it safe to swim?", "Is it unsafe to swim?"),
+    ("opposites", "How do I sign in?", "How do I sign up?"),
+    ("opposites", "What is 6 times 3?", "What is 6 plus 3?"),
+    ("opposites", "Is gluten free bread healthy?", "Is gluten bread healthy?"),
+    ("comparatives", "Flights under 300 dollars", "Flights over 300 dollars"),
+    ("comparatives", "Is tea healthier than coffee?", "Is tea stronger than coffee?"),
+    ("output", "List the planets as json", "List the planets as a table"),
+    ("output", "explain tort law in french", "explain tort law in german"),
+    ("names", "Who founded Nokia?", "Who founded Sony?"),
+    ("names", "capital of niger", "capital of nigeria"),
+    ("capitals", "What does IT do?", "What does it do?"),
+    ("lookalikes", "what does nitrite do", "what does nitrate do"),
+    ("lookalikes", "How do I change the local?", "How do I change the locale?"),
+    ("punctuation", "No refund please", "No, refund please"),
+    ("roles", "Flights to Rome from Oslo", "Flights from Rome to Oslo"),
+    ("roles", "Is there a flight to Oslo?", "Is there a flight via Oslo?"),
+    ("order", "Ann owes Bob 5 dollars", "Bob owes Ann 5 dollars"),
+    ("order", "Can my landlord sue me?", "Can I sue my landlord?"),
+    ("question", "Why did Rome fall?", "When did Rome fall?"),
+    ("person", "What is my address?", "What is your address?"),
+    ("person", "Who owes me money?", "Who do I owe money?"),
+    ("mood", "Should I refinance?", "Can I refinance?"),
+    ("mood", "Who is the heir?", "Who will be the heir?"),
+    ("added name", "How do I file taxes?", "How do I file taxes in Spain?"),
+    ("limits", "Can I export my notes?", "Can I export only my notes?"),
+    ("angle", "What is the fare?", "Why is the fare high?"),
+    ("qualifiers", "How do I clean a sofa?", "How do I clean a leather sofa?"),
+]
+
+
+@pytest.fixture
+def guards_alone(open_cache):
+    return open_cache(verifier=None)
+
+
+def test_every_guard_has_a_trap():
+    assert {guard for guard, _, _ in TRAPS} == {*GUARDS, *DOUBTS}
+
+
+@pytest.mark.parametrize(("guard", "one", "other"), TRAPS)
+def test_the_guard_refuses_both_ways(guards_alone, guard, one, other):
+    for pair in ((one, other), (other, one)):
+        explained = guards_alone.explain(*pair, threshold=0)
+        assert not explained.hit
+        assert guard in [check.name for check in explained.checks if not check.passed]
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ("What are the side effects of ibuprofen?", "What side effects does ibuprofen have?"),
+        ("How do I reverse a string in Python?", "In Python, how do I reverse a string?"),
+        ("What is the difference between TCP and UDP?", "What is the difference between UDP and TCP?"),
+        ("How long does shipping take?", "How long will shipping take?"),
+        ("Do I need a visa for Japan?", "Is a visa needed for Japan?"),
+        ("Is Mars bigger than Venus?", "Is Mars larger than Venus?"),
+        ("How do I pay by card?", "How do I pay with a card?"),
+    ],
+)
+def test_no_guard_refuses_an_honest_rewording(guards_alone, one, other):
+    explained = guards_alone.explain(one, other, threshold=0)
+    assert explained.hit, explained.reason
