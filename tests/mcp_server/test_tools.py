@@ -19,6 +19,8 @@ async def test_tools_are_typed_annotated_and_named_as_documented(connect, exact_
         assert "cache_query" in client.instructions
     assert {name: " ".join(tool.input_schema["properties"]) for name, tool in tools.items()} == {
         "cache_get": "model prompt params",
+        "cache_lookup": "model prompt params profile threshold",
+        "cache_reject": "id prompt",
         "cache_set": "model prompt response params ttl_seconds stale_while_revalidate_seconds tags "
         "derived_from sources",
         "cache_query": "text top_k min_similarity",
@@ -30,7 +32,7 @@ async def test_tools_are_typed_annotated_and_named_as_documented(connect, exact_
     assert tools["cache_set"].input_schema["required"] == ["model", "prompt", "response"]
     assert all(tool.output_schema["type"] == "object" for tool in tools.values())
     writers = {name for name, tool in tools.items() if not tool.annotations.read_only_hint}
-    assert writers == {"cache_set", "cache_invalidate"}
+    assert writers == {"cache_set", "cache_invalidate", "cache_reject"}
     assert "not a saving" in tools["cache_stats"].description
 
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import click
 
-from askonce.cli import cache_admin, cache_answers, cache_browse, completion, mcp, output
+from askonce.cli import cache_admin, cache_answers, cache_browse, calibrate, completion, explain, mcp, output
 from askonce.core.errors import AskonceError
 
 __all__ = ["main"]
@@ -50,5 +50,7 @@ def cache() -> None:
     """Read, write, search and maintain the cache."""
 
 
+main.add_command(explain.explain)
+main.add_command(calibrate.calibrate)
 main.add_command(mcp.mcp)
 main.add_command(completion.completion)

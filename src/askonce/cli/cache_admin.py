@@ -105,6 +105,10 @@ def stats(settings: Settings, namespace: str | None, as_json: bool) -> None:
         "\nTokens served counts the tokens handed back. It is not a saving when the entry\n"
         "stands in for something as cheap to redo, such as a file read."
     )
+    if figures.refusals:
+        output.say("\nMisses that had a similar prompt, by the check that refused it:")
+        ranked = sorted(figures.refusals.items(), key=lambda refusal: -refusal[1])
+        output.print_fields([(f"  {name}", f"{count:,}") for name, count in ranked])
     if figures.top_entries:
         output.say("\nMost used:")
         output.print_table(

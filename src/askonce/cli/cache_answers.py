@@ -1,4 +1,4 @@
-"""`askonce cache get|lookup|set`: one answer, by its key."""
+"""`askonce cache get|lookup|set|reject`: one answer, by its key."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -6,7 +6,7 @@ import click
 
 from askonce.cli import output
 from askonce.cli.inputs import params_option, parse_ttl, text_arguments
-from askonce.cli.options import Settings, json_option, open_cache, profile_option, settings_options
+from askonce.cli.options import Settings, json_option, open_cache, profile_option, settings_options, threshold_option
 
 if TYPE_CHECKING:
     from askonce.core.results import Lookup
@@ -34,7 +34,7 @@ def get(settings: Settings, model: str, prompt: str, params: dict[str, Any], as_
 @text_arguments("model", "prompt")
 @params_option
 @profile_option
-@click.option("--threshold", type=float, help="The least similarity to accept. [default: the profile's]")
+@threshold_option
 @settings_options
 @json_option
 def lookup(
@@ -112,6 +112,24 @@ def set_(
         output.note(f"Evicted {output.counted(stored.evicted)} to make room.")
 
 
+@click.command()
+@click.argument("id")
+@text_arguments("prompt")
+@settings_options
+@json_option
+def reject(settings: Settings, id: str, prompt: str, as_json: bool) -> None:
+    """Mark a hit as wrong, for good.
+
+    The entry ID is never served for PROMPT again. If PROMPT is the entry's own, it is deleted.
+    """
+    with open_cache(settings) as cache:
+        cache.reject(id, prompt)
+    if as_json:
+        output.print_json({"rejected": id})
+    else:
+        output.say(f"Entry {id} will not be served for this prompt again.")
+
+
 def _report(found: "Lookup", as_json: bool) -> None:
     from askonce.core.shapes import lookup_json
 
@@ -123,4 +141,4 @@ def _report(found: "Lookup", as_json: bool) -> None:
         output.miss(None if as_json else f"miss: {found.reason}")
 
 
-COMMANDS = [get, lookup, set_]
+COMMANDS = [get, lookup, set_, reject]

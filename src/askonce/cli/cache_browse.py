@@ -85,6 +85,7 @@ def query(
 ) -> None:
     """Search prompts and responses by meaning or identifier.
 
+    A match marked reusable asks the same as TEXT; the others are only about it.
     A TEXT of - reads standard input. No match exits 1.
     """
     from askonce.core.shapes import match_json
@@ -99,7 +100,11 @@ def query(
             (
                 [
                     identity(match.entry, namespace is not None),
-                    [Line(f"{match.similarity:.2f}"), Line("literal" if match.literal else "", "dim")],
+                    [
+                        Line(f"{match.similarity:.2f}"),
+                        *([Line("reusable", "green")] if match.reusable else []),
+                        *([Line("literal", "dim")] if match.literal else []),
+                    ],
                     output.duration(match.age),
                     content(match.entry),
                 ]

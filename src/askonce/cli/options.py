@@ -1,7 +1,8 @@
 """Options that commands share."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -25,6 +26,9 @@ _SETTINGS = {
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 profile_option = click.option("--profile", metavar="NAME", help="The profile, such as chat, code or exact.")
+threshold_option = click.option(
+    "--threshold", type=float, help="The least similarity to accept. [default: the profile's]"
+)
 
 
 def settings_options(command: Callback) -> Callback:
@@ -59,3 +63,15 @@ def open_cache(settings: Settings) -> "Cache":
     from askonce.cache import Cache
 
     return Cache(operator=True, **settings)
+
+
+@contextmanager
+def scratch_cache(settings: Settings) -> Iterator["Cache"]:
+    """The user's settings on an empty store that is gone afterwards. It waits for its models."""
+    from tempfile import TemporaryDirectory
+
+    with (
+        TemporaryDirectory(prefix="askonce-") as folder,
+        open_cache(settings | {"store": folder, "model_wait": None}) as cache,
+    ):
+        yield cache

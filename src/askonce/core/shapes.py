@@ -10,7 +10,7 @@ from typing import Any, Literal, NotRequired
 from typing_extensions import TypedDict
 
 from askonce.core.entry import Entry, Freshness
-from askonce.core.results import Direction, Lookup, Match, Related, Relation, Stats, Stored
+from askonce.core.results import Direction, Explanation, Lookup, Match, Related, Relation, Stats, Stored
 from askonce.core.text import well_formed
 
 PREVIEW_CHARS = 120
@@ -55,6 +55,21 @@ class LookupJson(TypedDict):
     similarity: NotRequired[float]
     freshness: NotRequired[Freshness]
     entry: NotRequired[EntryJson]
+    refusedBy: NotRequired[str]  # the check that turned down the nearest entry
+
+
+class CheckJson(TypedDict):
+    name: str
+    passed: bool
+    detail: str
+
+
+class ExplanationJson(TypedDict):
+    hit: bool
+    reason: str
+    similarity: float
+    profile: str
+    checks: list[CheckJson]
 
 
 class StoredJson(TypedDict):
@@ -135,7 +150,22 @@ def lookup_json(found: Lookup) -> LookupJson:
     if found.entry is not None:
         shape["freshness"] = found.entry.freshness
         shape["entry"] = entry_json(found.entry)
+    if found.refused_by is not None:
+        shape["refusedBy"] = found.refused_by
     return shape
+
+
+def explanation_json(explanation: Explanation) -> ExplanationJson:
+    return {
+        "hit": explanation.hit,
+        "reason": well_formed(explanation.reason),
+        "similarity": round(explanation.similarity, 4),
+        "profile": explanation.profile,
+        "checks": [
+            {"name": name, "passed": passed, "detail": well_formed(detail)}
+            for name, passed, detail in explanation.checks
+        ],
+    }
 
 
 def stored_json(stored: Stored) -> StoredJson:

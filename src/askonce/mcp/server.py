@@ -25,12 +25,14 @@ from askonce.mcp.tools import add_tools
 
 # Hosts commonly give up on a call after a minute.
 MODEL_WAIT_SECONDS = 20
+_POLL_SECONDS = 0.25
 
 INSTRUCTIONS = """\
 askonce keeps answers for this project across sessions and agents.
-Before costly work (analysing code, research, a long model call), look first: cache_get if you have the exact \
-prompt, cache_query if it may have been worded differently. A match is only a candidate: check that it answers \
-your question.
+Before costly work (analysing code, research, a long model call), look first: cache_lookup for an answer to \
+the same question in any wording (cache_get for the exact prompt only), cache_query to search a topic. A match from \
+cache_query is only background unless it is marked `reusable`. If a hit does not answer your question, call \
+cache_reject.
 After costly work, call cache_set, naming in `sources` the files the answer rests on. It is then withheld \
 whenever they differ, so nobody has to invalidate it.
 Do not store secrets, live data or what is cheap to redo, such as a file read or a grep.
@@ -75,12 +77,14 @@ def serve_stdio(**settings: Any) -> None:
     logging.basicConfig(level=logging.WARNING, format="%(message)s")  # to stderr
     cache = _open(settings)
     with _closing(cache):
-        loader = threading.Thread(target=_start_model, args=(cache,), daemon=True)
+        ending = threading.Event()
+        loader = threading.Thread(target=_start_models, args=(cache, ending), daemon=True)
         loader.start()
         try:
             build_server(cache).run()
         finally:
             # Native code must not be mid-load when the interpreter ends. This waits for no download.
+            ending.set()
             loader.join()
 
 
@@ -105,9 +109,17 @@ def _is_no_project(folder: Path) -> bool:
     return catch_all and not any((folder / marker).exists() for marker in (*CONFIG_NAMES, ".git"))
 
 
-def _start_model(cache: Cache) -> None:
+def _start_models(cache: Cache, ending: threading.Event) -> None:
+    """The verifier is of no use without the embedder, so it does not compete with that download."""
+    models = cache._engine.models
     with suppress(ModelUnavailableError):
-        cache._engine.models.embedder.get(0)
+        models.embedder.get(0)
+    while models.embedder.name and models.embedder.loaded is None:
+        if ending.wait(_POLL_SECONDS):
+            return
+    if models.embedder.loaded is not None and not ending.is_set():
+        with suppress(ModelUnavailableError):  # also when it is switched off
+            models.verifier.get(0)
 
 
 @contextmanager

@@ -63,6 +63,10 @@ class RelatedResult(TypedDict):
     omitted: NotRequired[int]
 
 
+class RejectResult(TypedDict):
+    rejected: str
+
+
 class InvalidateResult(TypedDict):
     deleted: list[str]
 
@@ -78,7 +82,7 @@ def add_tools(server: MCPServer[Any], cache: Cache) -> None:
     @tool("Get a cached answer", READS)
     def cache_get(model: Model, prompt: str, params: Params = None) -> GetResult:
         """Call before an expensive prompt. Hits only if model, prompt (byte for byte) and params were stored
-        before; if the wording may differ, use cache_query. On a miss or a stale hit, do the work and call
+        before; if the wording may differ, use cache_lookup. On a miss or a stale hit, do the work and call
         cache_set. A miss has a `reason` if an entry expired or a source file changed."""
         found = cache.lookup(model, prompt, params, profile="exact")
         if found.entry is not None and found.kind == "exact":
@@ -86,6 +90,31 @@ def add_tools(server: MCPServer[Any], cache: Cache) -> None:
         if found.reason == NO_ENTRY:
             return {"hit": False}
         return {"hit": False, "reason": well_formed(found.reason)}
+
+    @tool("Get an answer to the same question", READS)
+    def cache_lookup(
+        model: Model,
+        prompt: str,
+        params: Params = None,
+        profile: Annotated[str | None, Field(description="How freely to match: default, paraphrase, code, ...")] = None,
+        threshold: Annotated[
+            Number | None, Field(description="Least similarity, 0 to 1. Omitted: the profile's.")
+        ] = None,
+    ) -> shapes.LookupJson:
+        """Call before an expensive prompt whose wording may differ from last time. Hits on the exact prompt, or on
+        one that asks the same under the same model and params; a changed action, number, name or negation is a
+        miss. Always gives a `reason`. If a hit does not answer your prompt, call cache_reject."""
+        return shapes.lookup_json(cache.lookup(model, prompt, params, profile=profile, threshold=threshold))
+
+    @tool("Report a wrong hit", WRITES)
+    def cache_reject(
+        id: Annotated[str, Field(description="The entry that was served.")],
+        prompt: Annotated[str, Field(description="The prompt you asked, not the entry's.")],
+    ) -> RejectResult:
+        """Call when cache_lookup served an answer to a different question. That entry is never served for this
+        prompt again, and still serves its own. Given the entry's own prompt, it deletes the entry."""
+        cache.reject(id, prompt)
+        return {"rejected": id}
 
     @tool("Store an answer", WRITES)
     def cache_set(
@@ -122,8 +151,8 @@ def add_tools(server: MCPServer[Any], cache: Cache) -> None:
     def cache_query(text: str, top_k: Count = 5, min_similarity: Number = 0.3) -> QueryResult:
         """Call before analysing or researching something an earlier session may have covered in other words.
         Searches prompts and responses by meaning, and for exact identifiers such as error codes. Entries whose
-        sources changed are left out. Similar is not the same: check each match's prompt and age. Read a
-        `truncated` entry whole with cache_read."""
+        sources changed are left out. Similar is not the same: only a match marked `reusable` asks what your text
+        asks, and the others are background. Read a `truncated` entry whole with cache_read."""
         matches = cache.query(text, top_k, min_similarity)
         result: QueryResult = {"matches": bounded(matches, shapes.match_json)}
         if omitted := len(matches) - len(result["matches"]):

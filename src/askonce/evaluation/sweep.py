@@ -1,0 +1,71 @@
+"""Hits and wrong answers over a range of thresholds."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from askonce.cache import Cache
+from askonce.core.intervals import wilson
+from askonce.evaluation.pairs import LabelledPair
+
+THRESHOLDS = tuple(hundredths / 100 for hundredths in range(60, 101))
+_SHARED_TEXT = "shared text"
+
+
+@dataclass(frozen=True, slots=True)
+class Share:
+    count: int
+    of: int
+
+    @property
+    def rate(self) -> float | None:
+        return self.count / self.of if self.of else None
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        return wilson(self.count, self.of)
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    threshold: float
+    valid: Share  # pairs labelled the same that are served
+    traps: Share  # pairs labelled different that are served
+
+    @property
+    def hits(self) -> int:
+        return self.valid.count + self.traps.count
+
+    @property
+    def wrong(self) -> Share:
+        return Share(self.traps.count, self.hits)
+
+
+def sweep(
+    cache: Cache, pairs: Iterable[LabelledPair], profile: str | None = None, thresholds: Sequence[float] = THRESHOLDS
+) -> list[Outcome]:
+    """One outcome for each of the thresholds, which must ascend."""
+    reached: dict[bool, list[int]] = {True: [], False: []}
+    for pair in pairs:
+        reached[pair.same].append(_thresholds_passed(cache, pair, profile, thresholds))
+
+    def served(same: bool, position: int) -> Share:
+        return Share(sum(passed > position for passed in reached[same]), len(reached[same]))
+
+    return [Outcome(threshold, served(True, at), served(False, at)) for at, threshold in enumerate(thresholds)]
+
+
+def _thresholds_passed(cache: Cache, pair: LabelledPair, profile: str | None, thresholds: Sequence[float]) -> int:
+    """At how many thresholds, from the lowest up, the pair is a hit. Only two checks depend on the threshold."""
+    lowest = cache.explain(pair.a, pair.b, profile=profile, threshold=thresholds[0])
+    if not lowest.hit:
+        return 0
+    at_most = bisect_right(thresholds, lowest.similarity)
+    if all(check.name != _SHARED_TEXT for check in lowest.checks):
+        return at_most
+
+    # That check has a similarity of its own, which an explanation gives only rounded, in words.
+    def misses(threshold: float) -> bool:
+        return not cache.explain(pair.a, pair.b, profile=profile, threshold=threshold).hit
+
+    return bisect_left(thresholds, True, 1, at_most, key=misses)

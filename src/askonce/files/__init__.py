@@ -1,0 +1,1 @@
+"""Reading the tabular files that users bring."""
