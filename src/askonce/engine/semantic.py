@@ -1,6 +1,7 @@
 """Finding an entry whose prompt asks the same in other words."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
 
 from askonce.config.profiles import Profile
@@ -10,6 +11,7 @@ from askonce.core.results import Check, Explanation, Lookup
 from askonce.core.text import digest
 from askonce.engine.engine import Engine
 from askonce.engine.spaces import probe
+from askonce.matching import documents
 from askonce.matching import reading as readings
 from askonce.matching.matcher import VERIFIER
 from askonce.matching.reading import Reading
@@ -26,7 +28,7 @@ def by_meaning(engine: Engine, key: Key, profile: Profile, sources: Sequence[str
     """`sources` are those the caller's answer depends on: a similar prompt's entry must watch them too."""
     threshold = engine.matcher.threshold(profile) or 0.0
     embedder, spaces = engine.indexer.embedder(engine.settings.model_wait)
-    asked = readings.read(key.prompt, profile.template)
+    asked = _read(engine, key.prompt, profile)
     if excluded := asked.excluded or exclusions.verbatim_setting(key.params):
         return Lookup(False, f"only an exact match will do, since {excluded}")
     space, (group, vector) = spaces.for_lookup(asked), probe(embedder, key, asked, profile)
@@ -59,7 +61,7 @@ def reusable(engine: Engine, entry: Entry, prompt: str, profile: Profile) -> boo
     """Whether a lookup of this prompt, under the entry's model and params, could be served the entry."""
     if prompt == entry.prompt:
         return entry.freshness == "fresh"
-    key, asked = entry.key._replace(prompt=prompt), readings.read(prompt, profile.template)
+    key, asked = entry.key._replace(prompt=prompt), _read(engine, prompt, profile)
     if entry.exact_only or exclusions.verbatim_setting(key.params) or _unfit(engine, entry, key, ()):
         return False
     return _decisive_check(engine, entry, asked, profile, None).passed
@@ -69,9 +71,9 @@ def explain(engine: Engine, stored: str, asked: str, profile: Profile) -> Explan
     if stored == asked:
         return Explanation(True, "exact match", 1.0, profile.name, [])
     embedder, _ = engine.indexer.embedder(engine.settings.model_wait)
-    one, other = (readings.read(prompt, profile.template) for prompt in (stored, asked))
+    one, other = (_read(engine, prompt, profile) for prompt in (stored, asked))
     cosine = embedder.cosine(one.embedded, other.embedded)
-    checks = list(engine.matcher.checks(one, other, cosine, profile))
+    checks = list(_checks(engine, one, other, cosine, profile))
     decisive = next((check for check in checks if not check.passed), checks[-1])
     return Explanation(decisive.passed, str(decisive), other.similarity(cosine), profile.name, checks)
 
@@ -84,6 +86,18 @@ def reject(engine: Engine, entry: Entry, prompt: str) -> None:
         engine.store.reject(_names_of(entry.key._replace(prompt=prompt)), entry)
 
 
+def _read(engine: Engine, prompt: str, profile: Profile) -> Reading:
+    reading = readings.read(prompt, profile.template)
+    # A loosely similar instruction is let through only for the verifier to judge.
+    return replace(reading, lenient=False) if engine.settings.verifier is None else reading
+
+
+def _checks(engine: Engine, stored: Reading, asked: Reading, cosine: float, profile: Profile) -> Iterator[Check]:
+    if conflict := documents.conflict(stored, asked):
+        yield Check("task", False, conflict)
+    yield from engine.matcher.checks(stored, asked, cosine, profile)
+
+
 def _names_of(key: Key) -> list[str]:
     """The prompt in all its forms; and byte for byte, which no later change to the reading can alter."""
     reading = readings.read(key.prompt)
@@ -92,10 +106,10 @@ def _names_of(key: Key) -> list[str]:
 
 def _decisive_check(engine: Engine, entry: Entry, asked: Reading, profile: Profile, cosine: float | None) -> Check:
     """The first refusal, or else the last check."""
-    stored = readings.read(entry.prompt, profile.template)
+    stored = _read(engine, entry.prompt, profile)
     if cosine is None:
         cosine = engine.models.embedder.get(0).cosine(stored.embedded, asked.embedded)
-    for check in engine.matcher.checks(stored, asked, cosine, profile):
+    for check in _checks(engine, stored, asked, cosine, profile):
         if not check.passed:
             break
     return check

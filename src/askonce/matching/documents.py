@@ -1,17 +1,21 @@
-"""Whether a long text has barely changed, in time linear in its length."""
+"""Whether two prompts are about the same code, or a text that has barely changed, in time linear in its length."""
 
 from collections.abc import Iterator, Sequence
 
 from askonce.matching.guards import DOUBTS, GUARDS
 from askonce.matching.guards.pair import Pair
 from askonce.matching.operator_key import operator_key
-from askonce.matching.text import layout
+from askonce.matching.reading import Reading
+from askonce.matching.text import language, layout
+from askonce.matching.text.lexicon import FUNCTION_WORDS
 from askonce.matching.text.tokens import tokenize
 
 # Texts are back in step where this many words agree.
 _ANCHOR = 4
 _MAX_EDIT_WORDS = 200
 _CONTEXT = 2
+_SAMPLE_LENGTH = 400
+_EDGE_WORDS = 20
 # One word may turn a document's meaning round; these guards look for such words.
 _GUARDS = (
     "numbers",
@@ -31,23 +35,53 @@ _ALL = GUARDS | DOUBTS
 _Span = tuple[int, int]
 
 
+def conflict(stored: Reading, asked: Reading) -> str | None:
+    """What sets two prompts apart even if their material matches."""
+    if stored.task and asked.task and stored.task != asked.task:
+        return f"the tasks differ: {stored.task} / {asked.task}"
+    if stored.languages and asked.languages and stored.languages != asked.languages:
+        return "the code is said to be in different languages"
+    if stored.material != asked.material and stored.is_document and asked.is_document and not asked.tokens:
+        one, other = (_edges(reading.prose) for reading in (stored, asked))
+        if one != other:
+            return "the text differs at its start or end, where its instruction may be"
+    return None
+
+
+def _edges(text: str) -> list[str]:
+    start, end = layout.prose_words(text[:_SAMPLE_LENGTH]), layout.prose_words(text[-_SAMPLE_LENGTH:])
+    return [layout.without_form(word) for word in start[:_EDGE_WORDS] + end[-_EDGE_WORDS:]]
+
+
 def change(one: str, other: str, max_share: float, verbs: tuple[str, ...]) -> str | None:
     """What keeps the two from being one document with small edits; None if nothing does."""
     spelled = [layout.prose_words(text) for text in (one, other)]
     words = [[layout.without_form(word) for word in each] for each in spelled]
     allowed, changed = max_share * max(map(len, words)), 0
+    common = {word for each in spelled for word in each if word.islower()} | FUNCTION_WORDS
     for spans in _edits(words[0], words[1]):
+        if not changed and (reason := language.unreadable(tokenize(" ".join(one[:_SAMPLE_LENGTH].split())))):
+            return f"only a change of form can match, since {reason}"
         size = max(end - start for start, end in spans)
         changed += size
         if changed > allowed or size > _MAX_EDIT_WORDS:
             return f"more than {max_share:.1%} of the words changed" if changed > allowed else "a long passage changed"
+        for each, (start, end) in zip(spelled, spans, strict=True):
+            if word := next((word for word in each[start:end] if _is_name_or_foreign(word, common)), None):
+                return f"the text changed in a name, a symbol or a word that is not English ({word[:40]})"
         texts = [
-            " ".join(each[max(0, start - _CONTEXT) : end + _CONTEXT])
+            " ".join(word[:_SAMPLE_LENGTH] for word in each[max(0, start - _CONTEXT) : end + _CONTEXT])
             for each, (start, end) in zip(spelled, spans, strict=True)
         ]
         if objection := _telling_change(texts[0], texts[1], verbs):
             return objection
     return None
+
+
+def _is_name_or_foreign(word: str, common: set[str]) -> bool:
+    """A capital marks a name unless the text also has the word without one."""
+    named = word[0].isupper() and word.lower().partition("'")[0] not in common and not word.endswith("ally")
+    return named or not word.isascii() or not word[0].isalnum() or len(word) > _SAMPLE_LENGTH
 
 
 def _telling_change(one: str, other: str, verbs: tuple[str, ...]) -> str | None:

@@ -1,24 +1,24 @@
 """A prompt as the matcher sees it. The same prompt always reads the same, on write and on lookup."""
 
 import re
-import unicodedata
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from askonce.core import template as templates
 from askonce.core.text import digest
-from askonce.matching.text import exclusions, layout, spelling
+from askonce.matching.text import exclusions, language, layout, spelling, tasks
 from askonce.matching.text.courtesy import without_courtesy
-from askonce.matching.text.lexicon import AUXILIARIES, FUNCTION_WORDS, QUESTION_WORDS
-from askonce.matching.text.tasks import stock_task
+from askonce.matching.text.lexicon import AUXILIARIES, QUESTION_WORDS
 from askonce.matching.text.tokens import Token, tokenize
 
 # Raise it with any change to what is embedded or to the groups, and stores derive both again.
-VERSION = 1
+VERSION = 2
 
 _INSTRUCTION_WEIGHT = 0.25
+_NO_QUESTION = "..."  # stands in where a prompt is all material
 _EDGE_LENGTH = 300
 _REMEMBERED_LENGTH = 4000
+_ASKS_FOR_SUMMARY = re.compile(r"summar|\b(?:recap|gist|tl;?dr|overview|abstract|(?:key|main) points)\b", re.IGNORECASE)
 _QUOTED_WHOLE = re.compile(r'"([^"]*)"')
 
 
@@ -33,10 +33,14 @@ class Reading:
     excluded: str | None  # why nothing may match it but its exact self
     form_only: str | None  # why nothing may match it but another form of itself
     template: str | None = None  # the one that it fitted
+    languages: frozenset[str] = frozenset()  # those that its code is said to be in
+    lenient: bool = False  # its question is an instruction about its code
 
     @property
     def is_document(self) -> bool:
-        return bool(self.prose) and not self.has_code
+        """Small edits leave a summary standing, but one word may be the answer to a question."""
+        summarises = self.task == tasks.SUMMARIZE or not self.tokens or _ASKS_FOR_SUMMARY.search(self.question)
+        return bool(self.prose and summarises) and not self.has_code
 
     def similarity(self, cosine: float) -> float:
         """The whole prompt's similarity to one with the same material, given the cosine of their questions."""
@@ -48,7 +52,7 @@ class Reading:
     @property
     def _weight(self) -> float:
         # Around identical code, the instruction is the lesser part of the prompt. The verifier must affirm it.
-        return _INSTRUCTION_WEIGHT if self.has_code and not self.template else 1.0
+        return _INSTRUCTION_WEIGHT if self.lenient else 1.0
 
     @property
     def form(self) -> str:
@@ -58,7 +62,7 @@ class Reading:
     def embedded(self) -> str:
         """What the embedder is given: equal for all forms of a question, and with likely typos put right."""
         if self.task or not self.tokens:
-            return self.task or self.material
+            return self.task or _NO_QUESTION
         return sentence_of(self.tokens if self.form_only else tuple(map(_corrected, self.tokens)))
 
 
@@ -83,15 +87,11 @@ def _read(prompt: str, template: str | None) -> Reading:
         inner = _read(question, None)
         frame = f"{template}\n{before[:_EDGE_LENGTH]}\n{after[-_EDGE_LENGTH:]}"
         material = digest(f"{len(before)} {before}{after}{inner.material}")
-        return replace(
-            inner,
-            material=material,
-            prose="",
-            template=template,
-            excluded=inner.excluded or exclusions.verbatim_task(frame),
-        )
+        own_line = before[-_EDGE_LENGTH:].rpartition("\n")[2] + " " + after[:_EDGE_LENGTH].partition("\n")[0]
+        excluded = inner.excluded or exclusions.verbatim_task(frame) or exclusions.changing_answer(own_line)
+        return replace(inner, material=material, prose="", template=template, excluded=excluded, lenient=False)
 
-    question, code, prose = layout.split(prompt)
+    question, code, prose, fenced_as = layout.split(prompt)
     question = without_courtesy(question)
     if whole := _QUOTED_WHOLE.fullmatch(question):
         question = whole[1]
@@ -101,15 +101,28 @@ def _read(prompt: str, template: str | None) -> Reading:
         if code or prose or not tokens
         else ""
     )
-    # An instruction that was not recognised as one is still at an edge of the material.
-    edges = "\n".join(text[:_EDGE_LENGTH] + "\n" + text[-_EDGE_LENGTH:] for text in (code, prose) if text)
+    task = tasks.stock_task(tokens, bool(code)) if material else None
+    # An instruction that was not recognised as one is most likely at an edge of the material.
+    unread = () if task else (prose,) if tokens else (code, prose)
+    edges = "\n".join(text[:_EDGE_LENGTH] + "\n" + text[-_EDGE_LENGTH:] for text in unread if text)
     excluded = (
-        exclusions.changing_answer(question if tokens else edges)
-        or exclusions.verbatim_task(f"{question}\n{edges if prose or not tokens else ''}")
+        exclusions.changing_answer(question if question.endswith("?") or code else f"{question}\n{edges}")
+        or exclusions.verbatim_task(f"{question}\n{edges}")
+        or exclusions.verbatim_order(prose)
         or (None if tokens or code or prose else "it has no words")
     )
-    task = stock_task(tokens) if material else None
-    return Reading(question, tokens, material, prose, bool(code), task, excluded, None if task else _foreign(tokens))
+    return Reading(
+        question,
+        tokens,
+        material,
+        prose,
+        bool(code),
+        task,
+        excluded,
+        form_only=None if task else language.unreadable(tokens),
+        languages=fenced_as | tasks.languages_named(tokens) if code else frozenset(),
+        lenient=bool(code) and (task is not None or layout.speaks_of_code(question)),
+    )
 
 
 _read_remembered = lru_cache(maxsize=2048)(_read)
@@ -118,18 +131,3 @@ _read_remembered = lru_cache(maxsize=2048)(_read)
 def _corrected(token: Token) -> Token:
     likely = () if token.known else spelling.corrections(token.text)
     return token.respelled(likely[0]) if likely else token
-
-
-def _foreign(tokens: tuple[Token, ...]) -> str | None:
-    for token in tokens:
-        for character in "" if token.text.isascii() else token.text:
-            foreign_letter = character.isalpha() and not unicodedata.name(character, "").startswith("LATIN")
-            if foreign_letter or (unicodedata.category(character) == "So" and character != "°"):
-                return f"the guards and the verifier know only English, and cannot read {character!r}"
-    spoken = [token for token in tokens if token.kind == "word"]
-    # A word that may be a typo is half a sign of another language.
-    strange = sum(0.5 if spelling.corrections(token.text) else 1 for token in spoken if not token.known)
-    grammar = sum(token.text in FUNCTION_WORDS and len(token.text) > 1 for token in spoken)
-    if strange > 0.4 * len(spoken) or (strange >= 1 and grammar * 6 < len(spoken) and strange > 0.15 * len(spoken)):
-        return "it does not seem to be English, the one language that the guards and the verifier know"
-    return None

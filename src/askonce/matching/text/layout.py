@@ -12,7 +12,7 @@ from askonce.matching.text.tokens import normalised
 
 MAX_QUESTION_LENGTH = 400
 
-_FENCE = re.compile(r"^[ \t]*(?:```|~~~)[^\n`]*(?:\n|\Z)", re.MULTILINE)
+_FENCE = re.compile(r"(?:^[ \t]*|(?<=[:.?] ))(?:```|~~~)([^\n`]{0,200})(?:\n|\Z)", re.MULTILINE)
 _KEYWORD_LINE = (
     r"(?:def|class|fn|func|function) +\w+ *[(:{<]|import +[\w.{*]+(?: +(?:as|from) |,|;|\r?$)|from +[\w.]+ +import "
     r"|(?:const|let|var) +\w+ *[=:]|#include|#!/|SELECT |INSERT INTO|UPDATE \w+ SET|DELETE FROM|CREATE TABLE|\$ \w"
@@ -23,26 +23,51 @@ _INDENTED = re.compile(r"\n(?: {2,}|\t)\S")
 _OPENERS = QUESTION_WORDS | AUXILIARIES | IMPERATIVES | {"i", "here", "briefly", "in", "tl", "tldr"}
 _BOUNDARY = re.compile(r"(?<=[.?!:])\s+|\n\s*")
 _LABEL = re.compile(r"\n\s*\w+:$")
-_PROSE_TOKEN = re.compile(r"\w+(?:[.,:/'-]\w+)*\??|[^\w\s.,;:!?\"'()–-]|-(?=\d)")
+_WORD_OR_SYMBOL = r"\.?(?<!\w\.)\d+\b(?![.,:/'-]\w|\?)|\w+(?:[.,:/'-]\w+)*\??|[^\w\s.,;:!?\"'()–-]|-(?=\d)"
+_PROSE_TOKEN = re.compile(_WORD_OR_SYMBOL)
+# Where there are sums or calls, brackets, dashes and exclamation marks are no mere punctuation.
+_FORMULA = re.compile(r"[=<>^*+]|\w\((?!s\))|\d ?[-/] ?\(|\) ?[-/] ?\d|\d - \d")
+_FORMULA_TOKEN = re.compile(rf"{_WORD_OR_SYMBOL}|[()!-]")
+_NAMES_CODE = re.compile(
+    r"\b(?:this|these|the|my|following|given|a) (?:[\w+#]+ )?"
+    r"(?:code|function|method|snippet|program|script|class|command|query|regex|expression|sql|yaml|json|config)\b",
+    re.IGNORECASE,
+)
+_POINTS_AT_CODE = re.compile(
+    r"\b(?:this|following|my) (?:[\w+#]+ )?(?:code|function|snippet|script|command|regex|expression|sql|yaml)\b",
+    re.IGNORECASE,
+)
+_POINTS = re.compile(r"\b(?:this|following|below|above)\b", re.IGNORECASE)
+_HEAD = re.compile(r"([^\n]+?[:?.])[ \t]+(?=\S)|([^\n]+)\n+")
+_LEAST_TEXT_WORDS = 8
 
 
 class Layout(NamedTuple):
     question: str
     code: str = ""  # must match byte for byte
     prose: str = ""  # may differ in form
+    languages: frozenset[str] = frozenset()  # as the fences name them
 
 
 def split(prompt: str) -> Layout:
     parts = _FENCE.split(prompt)
-    if len(parts) > 1:
-        outside = _split_unfenced("\n".join(parts[::2]))
-        return outside._replace(code="\0".join([*(block.strip("\r\n") for block in parts[1::2]), outside.code]))
-    return _split_unfenced(prompt)
+    if len(parts) == 1:
+        return _split_unfenced(prompt)
+    texts, labels = parts[::2], parts[1::2]
+    outside = _split_unfenced("\n".join(texts[::2]), beside_fence=True)
+    return outside._replace(
+        code="\0".join([*(block.strip("\r\n") for block in texts[1::2]), outside.code]),
+        languages=frozenset(label.strip().lower() for label in labels) - {""},
+    )
+
+
+def speaks_of_code(question: str) -> bool:
+    return _NAMES_CODE.search(question) is not None
 
 
 def prose_words(text: str) -> list[str]:
     """Words, numbers and symbols, each with the question mark that follows it."""
-    return _PROSE_TOKEN.findall(normalised(text))
+    return (_FORMULA_TOKEN if _FORMULA.search(text) else _PROSE_TOKEN).findall(normalised(text))
 
 
 def without_form(word: str) -> str:
@@ -52,12 +77,19 @@ def without_form(word: str) -> str:
     return word.lower() if plain else word
 
 
-def _split_unfenced(prompt: str) -> Layout:
+def _split_unfenced(prompt: str, beside_fence: bool = False) -> Layout:
     text = prompt.strip("\r\n")
-    head, colon, rest = text[:MAX_QUESTION_LENGTH].partition(": ")
-    introduces_code = colon and "\n" not in head and _is_instruction(head) and _CODE.search(rest.partition("\n")[0])
-    if introduces_code:
-        text = f"{head}:\n{text[len(head) + 2 :]}"
+    found = None if beside_fence else _HEAD.match(text, 0, MAX_QUESTION_LENGTH)
+    head, rest = (found[found.lastindex or 0], text[found.end() :]) if found else ("", "")
+    introduces = head.rstrip().endswith(":")
+    if _is_instruction(head) or _is_about_code(head):
+        runs_on = found and found[1] and _CODE.search(rest.partition("\n")[0])
+        if (runs_on and introduces) or (_POINTS_AT_CODE.search(head) and (introduces or _opens_as_code(rest))):
+            return _split_code(f"{head}\n\n{rest}")
+        # A short text that is handed over is material as much as a long one is.
+        short = len(text) <= MAX_QUESTION_LENGTH and len(rest.split()) >= _LEAST_TEXT_WORDS
+        if short and introduces and not ("?" in rest or _CODE.search(rest) or _INDENTED.search(text)):
+            return Layout(head, prose=rest)
     if "\n" in text.strip() and (_CODE.search(text) or _INDENTED.search(text)):
         return _split_code(text)
     if len(text) <= MAX_QUESTION_LENGTH:
@@ -68,20 +100,30 @@ def _split_unfenced(prompt: str) -> Layout:
 def _split_code(text: str) -> Layout:
     asked = []
     first, _, rest = text.partition("\n")
-    if _is_instruction(first) and not _is_statement(first, rest):
+    if _is_about_code(first) or (_is_instruction(first) and not _is_statement(first, rest)):
         asked, text = [first], rest.lstrip("\r\n")
     rest, _, last = text.rstrip().rpartition("\n")
     # A last line is the code's own unless it stands apart or asks.
-    if _is_instruction(last) and (last.endswith("?") or rest.endswith(("\n", "\n\r"))):
+    apart = last.endswith("?") or rest.endswith(("\n", "\n\r"))
+    if rest and (_is_about_code(last) or (apart and _is_instruction(last))):
         asked, text = [*asked, last], rest
     return Layout("\n".join(asked), code=text.rstrip("\r\n") + "\0")
 
 
+def _is_about_code(line: str) -> bool:
+    """A sentence such as "Your task is to finish the function below", whatever word it opens with."""
+    sentence = line[:1].isupper() and len(line) <= MAX_QUESTION_LENGTH and not _CODE.search(line)
+    return sentence and bool(_NAMES_CODE.search(line) or (_POINTS.search(line) and _is_instruction(line)))
+
+
+def _opens_as_code(text: str) -> bool:
+    return _CODE.search(" ".join(text[:MAX_QUESTION_LENGTH].split()[:3])) is not None
+
+
 def _is_statement(line: str, rest: str) -> bool:
-    """`set x` or `use strict` may open a script: an instruction ends like a sentence or stands apart."""
-    return (
-        not line.rstrip().endswith((".", ":", "?", "!")) and not rest.startswith(("\n", "\r\n")) and line[0].islower()
-    )
+    """`set x` or `UPDATE users` may open a script: an instruction ends like a sentence or stands apart."""
+    apart = line.rstrip().endswith((".", ":", "?", "!")) or rest.startswith(("\n", "\r\n"))
+    return not apart and not line.split()[0].istitle() and not _POINTS.search(line)
 
 
 def _is_dense_code(text: str) -> bool:
@@ -103,7 +145,7 @@ def _split_prose(text: str) -> Layout:
 
 
 def _is_instruction(line: str) -> bool:
-    if not line[:1].strip() or len(line) > MAX_QUESTION_LENGTH or _CODE.search(line) or line.rstrip().endswith(";"):
+    if not line[:1].isalnum() or len(line) > MAX_QUESTION_LENGTH or _CODE.search(line) or line.rstrip().endswith(";"):
         return False
     opening = [word.lower() for word in re.findall(r"[A-Za-z]+", without_courtesy(line))[:2]]
     if not opening or line.rstrip().endswith("?"):
