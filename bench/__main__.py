@@ -9,17 +9,18 @@ from pathlib import Path
 
 from bench import data
 
-QUICK = ("store", "eviction")
+QUICK = ("store", "eviction", "pairs", "streams")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of: {', '.join(QUICK)}")
     parser.add_argument("--data", type=Path, default=data.folder, help="the evaluation data (default: %(default)s)")
+    parser.add_argument("--long", action="store_true", help="whole data sets and the largest sizes")
     arguments = parser.parse_args()
     for unknown in set(arguments.names) - set(QUICK):
         parser.error(f"no benchmark is named {unknown!r}")
-    data.folder = arguments.data
+    data.folder, data.long = arguments.data, arguments.long
 
     print(f"Python {platform.python_version()} on {platform.machine()}, {os.cpu_count()} cores")
     for name in arguments.names or QUICK:

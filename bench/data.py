@@ -8,6 +8,7 @@ ROOT = Path(__file__).resolve().parent.parent
 SCRATCH = ROOT / ".bench"  # what is slow to make and the same each time
 
 folder = ROOT.parent / "shared" / "data"
+long = False  # whole data sets and the largest sizes
 
 
 class MissingDataError(Exception):

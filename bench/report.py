@@ -5,6 +5,8 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
+from askonce.core.intervals import wilson
+
 T = TypeVar("T")
 
 
@@ -36,6 +38,13 @@ def p99(times: Sequence[float]) -> float:
 
 def spread(times: Sequence[float]) -> str:
     return f"{duration(statistics.median(times))} (p99 {duration(p99(times))})"
+
+
+def share(part: int, whole: int) -> str:
+    if not whole:
+        return "none"
+    low, high = wilson(part, whole)
+    return f"{part / whole:.1%} ({part}/{whole}; {low * 100:.1f}–{high * 100:.1f})"
 
 
 def verdict(met: bool) -> str:

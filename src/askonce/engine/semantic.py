@@ -1,6 +1,6 @@
 """Finding an entry whose prompt asks the same in other words."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice
 
@@ -11,7 +11,6 @@ from askonce.core.results import Check, Explanation, Lookup
 from askonce.core.text import digest
 from askonce.engine.engine import Engine
 from askonce.engine.spaces import probe
-from askonce.matching import documents
 from askonce.matching import reading as readings
 from askonce.matching.matcher import VERIFIER
 from askonce.matching.reading import Reading
@@ -73,7 +72,10 @@ def explain(engine: Engine, stored: str, asked: str, profile: Profile) -> Explan
     embedder, _ = engine.indexer.embedder(engine.settings.model_wait)
     one, other = (_read(engine, prompt, profile) for prompt in (stored, asked))
     cosine = embedder.cosine(one.embedded, other.embedded)
-    checks = list(_checks(engine, one, other, cosine, profile))
+    checks = list(engine.matcher.checks(one, other, cosine, profile))
+    if profile.max_edit and profile.threshold and other.is_document:  # a lookup seeks these by their whole text
+        whole = embedder.cosine(stored, asked)
+        checks.insert(0, Check("whole text", whole >= profile.threshold, f"similarity {whole:.3f}"))
     decisive = next((check for check in checks if not check.passed), checks[-1])
     return Explanation(decisive.passed, str(decisive), other.similarity(cosine), profile.name, checks)
 
@@ -92,12 +94,6 @@ def _read(engine: Engine, prompt: str, profile: Profile) -> Reading:
     return replace(reading, lenient=False) if engine.settings.verifier is None else reading
 
 
-def _checks(engine: Engine, stored: Reading, asked: Reading, cosine: float, profile: Profile) -> Iterator[Check]:
-    if conflict := documents.conflict(stored, asked):
-        yield Check("task", False, conflict)
-    yield from engine.matcher.checks(stored, asked, cosine, profile)
-
-
 def _names_of(key: Key) -> list[str]:
     """The prompt in all its forms; and byte for byte, which no later change to the reading can alter."""
     reading = readings.read(key.prompt)
@@ -109,7 +105,7 @@ def _decisive_check(engine: Engine, entry: Entry, asked: Reading, profile: Profi
     stored = _read(engine, entry.prompt, profile)
     if cosine is None:
         cosine = engine.models.embedder.get(0).cosine(stored.embedded, asked.embedded)
-    for check in _checks(engine, stored, asked, cosine, profile):
+    for check in engine.matcher.checks(stored, asked, cosine, profile):
         if not check.passed:
             break
     return check

@@ -9,7 +9,7 @@ from askonce.core.intervals import wilson
 from askonce.evaluation.pairs import LabelledPair
 
 THRESHOLDS = tuple(hundredths / 100 for hundredths in range(60, 101))
-_SHARED_TEXT = "shared text"
+_OWN_SIMILARITY = ("shared text", "whole text")
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,7 +61,7 @@ def _thresholds_passed(cache: Cache, pair: LabelledPair, profile: str | None, th
     if not lowest.hit:
         return 0
     at_most = bisect_right(thresholds, lowest.similarity)
-    if all(check.name != _SHARED_TEXT for check in lowest.checks):
+    if all(check.name not in _OWN_SIMILARITY for check in lowest.checks):
         return at_most
 
     # That check has a similarity of its own, which an explanation gives only rounded, in words.

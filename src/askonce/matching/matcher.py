@@ -44,6 +44,8 @@ class Matcher:
         if threshold is None:
             yield Check("profile", False, f"the profile {profile.name} matches exactly only")
             return
+        if conflict := documents.conflict(stored, asked):
+            yield Check("task", False, conflict)
         if excluded := asked.excluded or stored.excluded:
             yield Check("exact only", False, excluded)
         similarity = asked.similarity(cosine)

@@ -23,7 +23,11 @@ _POLITE = re.compile(
     r"(?:can|could|would|will|do) you (?!have|offer|accept|charge|support|sell)|(?:can|could|may) i (?:ask|know)"
 )
 
-_ASKS_HOW = re.compile(r"(?:what (?:is|are)|is there) (?:\w+ ){0,3}ways? |what (?:can|should|do) i do to ")
+_ASKS_HOW = re.compile(
+    r"(?:\w+ ){0,4}?(?:what (?:is|are)|is there) (?:\w+ ){0,5}ways? (?:to|of|i|for|that) "
+    r"|what (?:can|should|do) (?:i|you) (?:(?:have|need) to )?do to "
+    r"|what (?:is it like|does it feel like) "
+)
 
 _PERSONS = Axes(
     "i me my mine we us our / you your yours / he him his / she her hers / they them their", inflected=False
@@ -68,7 +72,11 @@ def person(pair: Pair) -> str | None:
         one, other = (words("i me we us").intersection(side.words) for side in (pair.one, pair.other))
         if one | other in ({"i", "me"}, {"we", "us"}) and one.isdisjoint(other):
             return contrast(one, other)  # who owes me, and who do I owe
-    return _owners(pair) or (_PERSONS.opposed(pair) if pair.same_content and not generic else None)
+    # In "how do you clean your oven", the oven is anyone's.
+    anyone = any(side.words[:3:2] == ["how", "you"] for side in (pair.one, pair.other)) and generic
+    return (None if anyone else _owners(pair)) or (
+        _PERSONS.opposed(pair) if pair.same_content and not generic else None
+    )
 
 
 def mood(pair: Pair) -> str | None:

@@ -2,10 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from difflib import SequenceMatcher
 from itertools import pairwise
 
 from askonce.matching.guards.pair import Pair, Side, contrast
 from askonce.matching.text.lexicon import ARTICLES, BE, DETERMINERS, FRAMING, FUNCTION_WORDS, PREPOSITIONS, words
+from askonce.matching.text.tokens import Token
 
 _SYMMETRIC = words("and or versus")
 _PARTIES = {
@@ -26,6 +28,7 @@ _ROLES = {
 }
 _OPPOSED_ROLES = ({"from", "to"}, {"by", "to"}, {"by", "for"}, {"from", "for"}, {"via", "to"})
 _MAX_SHARED_WORDS = 3
+_ROOT_LENGTH = 7
 
 # A word, and which of its occurrences this is.
 _Anchor = tuple[str, int]
@@ -53,6 +56,8 @@ def order(pair: Pair) -> str | None:
     """A phrase may move as a whole, and the two sides of "and" may trade places. Nothing else may."""
     if _coordination_swap(pair):
         return None
+    if traded := _traded(pair):
+        return traded
     one, other = _anchors(pair.one, pair.other), _anchors(pair.other, pair.one)
     ranks = {anchor: rank for rank, anchor in enumerate(other)}
     listed = list(one)
@@ -63,11 +68,32 @@ def order(pair: Pair) -> str | None:
             gap = _gap(pair.one, one[window[jumps[0] - 1]], one[window[jumps[0]]])
             other_gap = _gap(pair.other, other[window[-1]], other[window[0]])
             linked = (gap | other_gap) & (PREPOSITIONS | {","} | words("if when because while"))
+            # A comma sets off a phrase; one word that crosses it has joined another.
+            if linked == {","} and 1 in (jumps[0], len(window) - jumps[0]) and start:
+                linked = set()
             if (gap != other_gap and linked) or (gap and gap == other_gap and gap <= _SYMMETRIC):
                 continue
         moved = sorted(window, key=ranks.__getitem__)
         return contrast(*([" … ".join(word for word, _ in each[:6])] for each in (window, moved)))
     return None
+
+
+def _traded(pair: Pair) -> str | None:
+    """Two words each stand where the other stood, be they as light as "have" and "need"."""
+    one, other = (
+        [_root(token) for token in side.tokens if token.text not in ARTICLES] for side in (pair.one, pair.other)
+    )
+    changes = SequenceMatcher(None, one, other, autojunk=False).get_opcodes()
+    replaced = {(tuple(one[a:b]), tuple(other[c:d])) for kind, a, b, c, d in changes if kind == "replace"}
+    for old, new in sorted(replaced):
+        if (new, old) in replaced and not {*old, *new} <= FUNCTION_WORDS:
+            return f"{' '.join(old)} and {' '.join(new)} trade places"
+    return None
+
+
+def _root(token: Token) -> str:
+    """Long words count by their start, so that a country is still itself as an adjective."""
+    return token.stem[:_ROOT_LENGTH] if token.kind == "word" else token.stem
 
 
 def _anchors(side: Side, rest: Side) -> dict[_Anchor, int]:
@@ -90,7 +116,8 @@ def _labels(side: Side, reshuffled: bool) -> list[str]:
         light |= {"a"}  # beside "b", it is a name
     parties = _PARTIES if len({_PARTIES[word] for word in side.words if word in _PARTIES}) > 1 else {}
     return [
-        token.stem if token.is_content or token.text in light else parties.get(token.text, "") for token in side.tokens
+        _root(token) if token.is_content or token.text in light else parties.get(token.text, "")
+        for token in side.tokens
     ]
 
 

@@ -63,6 +63,7 @@ _NUMBER = r"(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:[.:]\d+)*"
 _QUANTITY = re.compile(rf"([$£€¥₹]?)(-?{_NUMBER})(?:(st|nd|rd|th)|(%|[$£€¥₹])|-?([A-Za-z]+(?:-[A-Za-z]+)*))?", re.I)
 _ARITHMETIC = re.compile(r"[\d.,()+*/^=<>×÷-]+")
 _FORMULA = re.compile(r"[=<>^*+|×÷{}\[\]]|\w\(|\d\s*[-/]\s*[\d(]")
+_NEVER_NAMES = FUNCTION_WORDS - {"a", "may", "will"}
 _TAKES_SYMBOL = words("does the a an is of use using between and or versus with type")
 _COMMANDS = words("cd cp docker git grep ls mv npm pip rm rsync tar")
 _ARGUMENTS = words(". .. - --")
@@ -110,6 +111,7 @@ def tokenize(text: str) -> tuple[Token, ...]:
         for token in _read_chunk(core) if core else ():
             opens_sentence = any(mark in punctuation for mark in ".?!:")
             capital = token.kind == "word" and token.raw[0].isupper() and token.text != "i"
+            capital = capital and not (token.text in _NEVER_NAMES and token.raw.istitle())
             capitalised = (
                 capital and (not opens_sentence or not token.raw[1:].islower()) and token.raw != "A" * opens_sentence
             )
