@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from askonce.cache import Cache
     from askonce.core.entry import Entry
     from askonce.core.results import Lookup
+    from askonce.wrapping import wrap
 
 __all__ = [
     "AskonceError",
@@ -21,6 +22,7 @@ __all__ = [
     "Lookup",
     "ModelUnavailableError",
     "StoreError",
+    "wrap",
 ]
 
 # Loaded on first use, so that `askonce --help` and shell completion stay quick.
@@ -29,6 +31,7 @@ _LAZY = {
     "Cache": "askonce.cache",
     "Entry": "askonce.core.entry",
     "Lookup": "askonce.core.results",
+    "wrap": "askonce.wrapping",
 }
 
 

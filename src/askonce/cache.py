@@ -231,15 +231,25 @@ class Cache:
         *,
         tag: str | None = None,
         model: str | None = None,
+        user: str | None = None,
         dry_run: bool = False,
         namespace: str | None = None,
     ) -> list[str]:
-        """Delete by id, tag or model; with `cascade`, all that was derived too. Returns the ids."""
-        selectors = _selectors(id=id, tag=tag, model=model)
+        """Delete by id, tag or model; with `cascade`, all that was derived too. Returns the ids.
+
+        `user` erases all that the gateway keeps about one end user, in every namespace.
+        """
+        selectors = _selectors(id=id, tag=tag, model=model, user=user)
         if len(selectors) != 1:
-            raise InvalidInputError("give exactly one of id, tag and model")
+            raise InvalidInputError(
+                "give exactly one of id, tag, model and user" if user else "give exactly one of id, tag and model"
+            )
         validation.flag("cascade", cascade)
         validation.flag("dry_run", dry_run)
+        if user is not None:
+            if not self._operator:
+                raise InvalidInputError("erasing an end user reaches across owners: open the cache with operator=True")
+            return self._engine.erase(user, dry_run)
         return self._engine.store.invalidate(self._reach(namespace), selectors[0], cascade, dry_run)
 
     def stats(self, *, namespace: str | None = None) -> Stats:

@@ -11,7 +11,7 @@ from typing import Any
 
 import click
 
-from askonce.cli import cache_admin, cache_answers, cache_browse, calibrate, completion, explain, mcp, output
+from askonce.cli import cache_admin, cache_answers, cache_browse, calibrate, completion, explain, mcp, output, serve
 from askonce.core.errors import AskonceError
 
 __all__ = ["main"]
@@ -52,5 +52,6 @@ def cache() -> None:
 
 main.add_command(explain.explain)
 main.add_command(calibrate.calibrate)
+main.add_command(serve.serve)
 main.add_command(mcp.mcp)
 main.add_command(completion.completion)

@@ -23,6 +23,7 @@ def _template(what: str, value: object) -> str | None:
 @dataclass(frozen=True)
 class Profile:
     name: str
+    configured: bool = False  # the operator has written a table for it
     threshold: float | None = setting(DEFAULT_THRESHOLD, _threshold)  # None: exact matches only
     affirm: bool = setting(False, validation.flag)  # the threshold is low only because the verifier stands behind it
     strict: bool = setting(False, validation.flag)  # every prompt has an operator key, whatever its verb
@@ -30,6 +31,15 @@ class Profile:
     max_edit: float = setting(0, validation.fraction)  # the share of a document's words that may change
     ttl: float | None = setting(86_400, fields.lifetime)
     stale_while_revalidate: float = setting(0, validation.seconds)
+
+    def is_looser_than(self, other: "Profile", floor: float | None) -> bool:
+        """Whether it may serve what `other` would not. `floor` is a threshold that is allowed anyway."""
+        if self.threshold is None:
+            return False
+        if other.threshold is None:
+            return floor is None or self.threshold < floor
+        lowest = other.threshold if floor is None else min(floor, other.threshold)
+        return self.threshold < lowest or self.max_edit > other.max_edit or other.strict > self.strict
 
 
 BUILT_IN: dict[str, dict[str, Any]] = {
@@ -80,6 +90,6 @@ def build_profiles(
         for link in reversed(chain):
             values |= BUILT_IN.get(link, {}) | dict(tables.get(link, {}))
         values.pop("extends", None)
-        return replace(Profile(name), **values)
+        return replace(Profile(name, name in tables), **values)
 
     return {name: build(name) for name in names}

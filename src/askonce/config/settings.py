@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,10 @@ from askonce.config import fields, profiles
 from askonce.config.fields import setting
 from askonce.config.profiles import Profile
 from askonce.core import validation
+from askonce.core.errors import InvalidInputError
 from askonce.core.keys import ALL_NAMESPACES
+
+MODES = ("live", "record", "replay")
 
 EmbedFunction = Callable[[list[str]], Any]
 
@@ -33,11 +37,31 @@ def _embedder(what: str, value: object) -> str | EmbedFunction | None:
 
 
 def _verbs(what: str, value: object) -> tuple[str, ...]:
-    verbs = validation.names(what, re.findall(r"[^,\s]+", value) if isinstance(value, str) else value)
+    verbs = validation.names(what, _listed(value))
     for verb in verbs:
         if not verb.isalpha():
             raise validation.refuse(f"each of {what}", "one word", verb)
     return verbs
+
+
+def _header_names(what: str, value: object) -> tuple[str, ...]:
+    return tuple(name.lower() for name in validation.names(what, _listed(value)))
+
+
+def _listed(value: object) -> object:
+    return re.findall(r"[^,\s]+", value) if isinstance(value, str) else value
+
+
+def _token(what: str, value: object) -> str:
+    if not isinstance(value, str) or not re.fullmatch(r"[!-~]+", value):  # never repeated in a message
+        raise InvalidInputError(f"{what} must be printable ASCII without spaces")
+    return value
+
+
+def _base_url(what: str, value: object) -> str:
+    if not isinstance(value, str) or not re.fullmatch(r"https?://[^\s/@?#]+(/[^\s?#]*)?", value):
+        raise InvalidInputError(f"{what} must be an http:// or https:// URL, without credentials or a query")
+    return value.rstrip("/")
 
 
 def namespace(what: str, value: object) -> str:
@@ -46,7 +70,7 @@ def namespace(what: str, value: object) -> str:
     return validation.name(what, value)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)  # no repr: it would show the token
 class Settings:
     project: Path
     store: str = setting("", location, trusted_only=True, text=True)
@@ -69,6 +93,25 @@ class Settings:
     verifier: str | None = setting("cross-encoder/nli-MiniLM2-L6-H768", _model, trusted_only=True, text=True)
     # How long a semantic call waits for a model's download. None: until it is done.
     model_wait: float | None = setting(None, validation.lifetime)
+
+    mode: str = setting("live", partial(validation.choice, options=MODES), trusted_only=True, text=True)
+    stale_if_error: float = setting(0, validation.seconds)
+    share_credentials: bool = setting(False, validation.flag, trusted_only=True)
+    share_end_users: bool = setting(False, validation.flag, trusted_only=True)
+    key_headers: tuple[str, ...] = setting((), _header_names)
+
+    host: str = setting("127.0.0.1", validation.name, trusted_only=True, text=True)
+    port: int = setting(7350, partial(validation.count, low=0, high=65535), trusted_only=True)
+    token: str | None = setting(None, _token, trusted_only=True, text=True)
+    openai_upstream: str | None = setting(None, _base_url, trusted_only=True, text=True)
+    anthropic_upstream: str | None = setting(None, _base_url, trusted_only=True, text=True)
+    min_threshold: float | None = setting(None, validation.fraction, trusted_only=True)
+    max_body_bytes: int = setting(32 * 2**20, validation.count)
+
+    @property
+    def is_recording(self) -> bool:
+        """Whether the store is a recording, being made or played back."""
+        return self.mode in ("record", "replay")
 
     def profile(self, name: object = None) -> Profile:
         chosen = self.default_profile if name is None else validation.choice("profile", name, self.profiles)

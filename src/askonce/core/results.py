@@ -106,6 +106,8 @@ class Stats:
     bytes_stored: int
     top_entries: list[Entry]
     refusals: dict[str, int]  # misses that had a similar prompt, by the check that turned it down
+    splits: dict[str, int]  # gateway misses of a question that had been asked before, by the field that differed
+    bypasses: int  # gateway requests that were not for caching
     store: str
 
 

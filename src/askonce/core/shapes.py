@@ -96,6 +96,8 @@ class StatsJson(TypedDict):
     bytesStored: int
     topEntries: list[EntryJson]
     refusals: dict[str, int]
+    splits: dict[str, int]
+    bypasses: int
     store: str
 
 
@@ -191,5 +193,7 @@ def stats_json(stats: Stats) -> StatsJson:
         "bytesStored": stats.bytes_stored,
         "topEntries": [entry_json(entry, PREVIEW_CHARS) for entry in stats.top_entries],
         "refusals": stats.refusals,
+        "splits": stats.splits,
+        "bypasses": stats.bypasses,
         "store": well_formed(stats.store),
     }

@@ -10,7 +10,7 @@ from concurrent.futures import Future
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from askonce.config.profiles import Profile
 from askonce.core import forking
@@ -18,6 +18,7 @@ from askonce.core.errors import InvalidInputError
 from askonce.core.keys import Key
 from askonce.core.results import Lookup
 from askonce.engine import lookup, writes
+from askonce.engine.demands import NONE, Demands
 from askonce.engine.engine import Engine
 from askonce.store.records import Answer, Terms, Ticket
 
@@ -31,6 +32,7 @@ class Flight:
     def __init__(self, key: Key, reason: str, terms: Terms | None = None, ticket: Ticket | None = None) -> None:
         self.key, self.reason = key, reason
         self.terms, self.ticket = terms, ticket  # None: the result is not to be stored
+        self.cargo: Any = None  # what the leader shares with followers before it lands
         self.started = 0.0
         self.followers = 0
         # None: the leader gave up, and its followers must plan again.
@@ -52,25 +54,26 @@ class Flights:
         self._start_afresh()
         forking.in_forked_child(self, Flights._start_afresh)
 
-    def plan(self, key: Key, profile: Profile, order: writes.Order) -> Plan:
+    def plan(
+        self, key: Key, profile: Profile, order: writes.Order, demands: Demands = NONE, cargo: object = None
+    ) -> Plan:
         """Only bad input raises. After any fault of the cache's own, the plan is to compute."""
         try:
-            found = lookup.lookup(self._engine, key, profile, self._engine.sources.names(order.sources))
+            found = lookup.lookup(self._engine, key, profile, self._engine.sources.names(order.sources), demands)
             if not found.hit:
-                return self._plan_miss(key, order, found)
+                return self._plan_miss(key, order, found, demands, cargo)
         except InvalidInputError:
             raise
         except Exception as fault:
             log.warning("askonce: the cache was passed over: %s", fault)
             return Plan(lead=Flight(key, f"the cache failed: {fault}"))
         stale = found.entry is not None and found.entry.freshness == "stale"
-        refresh = self._plan_refresh(key, order) if stale else None
+        refresh = self._plan_refresh(key, order, cargo) if stale else None
         return Plan(lookup.account(self._engine, key.owner, found), refresh)
 
     @contextmanager
     def leading(self, flight: Flight) -> Iterator[None]:
         """Compute and `land` within this, and followers are released however it ends."""
-        flight.started = self._engine.clock()
         token = _enclosing.set((*_enclosing.get(), flight))
         try:
             yield
@@ -115,13 +118,13 @@ class Flights:
             return found
         return lookup.account(self._engine, flight.key.owner, found)
 
-    def _plan_miss(self, key: Key, order: writes.Order, miss: Lookup) -> Plan:
-        flight, leading = self._board(key, order, miss.reason)
+    def _plan_miss(self, key: Key, order: writes.Order, miss: Lookup, demands: Demands, cargo: object) -> Plan:
+        flight, leading = self.board(key, order, miss.reason, cargo)
         if not leading:
             return Plan(follow=flight)
         try:
             # Another flight may have landed between the miss and the boarding.
-            found = lookup.exact(self._engine, key)
+            found = lookup.exact(self._engine, key, demands)
         except BaseException:
             self.abandon(flight)
             raise
@@ -131,12 +134,12 @@ class Flights:
         lookup.account(self._engine, key.owner, miss)
         return Plan(lead=flight)
 
-    def _plan_refresh(self, key: Key, order: writes.Order) -> Flight | None:
+    def _plan_refresh(self, key: Key, order: writes.Order, cargo: object) -> Flight | None:
         if key.id in self._flights:
             return None
         flight, leading = None, False
         try:
-            flight, leading = self._board(key, order, "the entry was stale")
+            flight, leading = self.board(key, order, "the entry was stale", cargo)
             entry = self._engine.store.read(key.id, self._engine.clock())
             if leading and (entry is None or entry.freshness != "fresh"):
                 return flight
@@ -146,7 +149,7 @@ class Flights:
             (self.abandon if leading else self.leave)(flight)
         return None
 
-    def _board(self, key: Key, order: writes.Order, reason: str) -> tuple[Flight, bool]:
+    def board(self, key: Key, order: writes.Order, reason: str, cargo: object) -> tuple[Flight, bool]:
         """The flight for this key, and whether the caller leads it."""
         while True:
             current = self._flights.get(key.id)
@@ -158,6 +161,7 @@ class Flights:
                 return current, False
             terms = order.terms(self._engine)
             flight = Flight(key, reason, terms, self._engine.store.ticket(key, terms.parents))
+            flight.cargo, flight.started = cargo, self._engine.clock()
             with self._lock:
                 if self._flights.get(key.id) is current:
                     self._flights[key.id] = flight

@@ -15,7 +15,7 @@ from askonce.core.keys import Key, Reach
 from askonce.engine.spaces import Space, Spaces, spaces_of
 from askonce.matching.models import Models
 from askonce.store.protocol import Store
-from askonce.store.records import MAX_LINKS, Derived
+from askonce.store.records import MAX_LINKS, Answer, Derived
 
 if TYPE_CHECKING:
     from askonce.matching.embedder import Embedder
@@ -27,10 +27,12 @@ LINK_FLOOR = 0.5
 _LINKABLE_RESPONSE_LENGTH = 80
 _BATCH = 16
 _FOREGROUND_SECONDS = 2.0
+_SOON_SECONDS = 1.0
 
 
 class Indexer:
     _worker: threading.Thread | None
+    _timer: threading.Timer | None
 
     def __init__(self, store: Store, models: Models, settings: Settings, clock: Callable[[], float]) -> None:
         self._store, self._models, self._settings, self._clock = store, models, settings, clock
@@ -45,11 +47,17 @@ class Indexer:
             self._spaces = spaces_of(embedder, self._settings)
         return embedder, self._spaces
 
-    def derive(self, key: Key, response: str) -> Derived:
+    def derive(self, key: Key, answer: Answer) -> Derived:
         """Nothing, if the model is not there: the entry is stored all the same and caught up later."""
+        if answer.embed == "never" or self._settings.is_recording:
+            return Derived()
         try:
-            _, spaces = self.embedder(None if self._settings.model_wait is None else 0)
-            return self._derive(spaces, spaces.all, key, response)
+            hurried = answer.embed == "soon"
+            _, spaces = self.embedder(None if self._settings.model_wait is None and not hurried else 0)
+            if hurried:
+                self._catch_up_soon(spaces)
+            wanted = [space for space in spaces.all if not (hurried and space is spaces.responses)]
+            return self._derive(spaces, wanted, key, answer.text)
         except ModelUnavailableError:
             return Derived()
 
@@ -68,8 +76,18 @@ class Indexer:
 
     def stop(self) -> None:
         self._stopped = True
-        if self._worker:
-            self._worker.join()
+        for thread in (self._timer, self._worker):
+            if isinstance(thread, threading.Timer):
+                thread.cancel()
+            if thread and thread.is_alive():
+                thread.join()
+
+    def _catch_up_soon(self, spaces: Spaces) -> None:
+        if not (self._timer and self._timer.is_alive()):
+            timer = threading.Timer(_SOON_SECONDS, self._work, ([spaces.responses], math.inf))
+            timer.daemon = True
+            timer.start()
+            self._timer = timer
 
     def _work(self, behind: Sequence[Space], deadline: float) -> bool:
         try:
@@ -104,4 +122,4 @@ class Indexer:
         return Derived(points, sorted(weights.items(), key=lambda pair: -pair[1]))
 
     def _start_afresh(self) -> None:
-        self._worker = None
+        self._worker = self._timer = None

@@ -7,27 +7,32 @@ from askonce.core.errors import ModelUnavailableError
 from askonce.core.keys import Key, Owner
 from askonce.core.results import Lookup
 from askonce.engine import semantic
+from askonce.engine.demands import NONE, Demands
 from askonce.engine.engine import Engine
 
 REFUSALS = "refused by "  # the start of the name of each check's counter
+SPLITS = "split by "
+BYPASSES = "bypasses"
 NO_ENTRY = "no entry has this key"
 
 
-def exact(engine: Engine, key: Key) -> Lookup:
+def exact(engine: Engine, key: Key, demands: Demands = NONE) -> Lookup:
+    if demands.no_cache:
+        return Lookup(False, "the request asks for a new answer")
     entry = engine.store.read(key.id, engine.clock())
     if entry is None:
         return Lookup(False, NO_ENTRY)
-    if withheld := engine.withheld(entry):
+    if withheld := engine.withheld(entry, demands):
         return Lookup(False, withheld)
     return Lookup(True, f"exact match, {entry.freshness}", "exact", entry, 1.0, entry.response)
 
 
-def lookup(engine: Engine, key: Key, profile: Profile, sources: Sequence[str] = ()) -> Lookup:
-    found = exact(engine, key)
-    if found.hit or profile.threshold is None:
+def lookup(engine: Engine, key: Key, profile: Profile, sources: Sequence[str] = (), demands: Demands = NONE) -> Lookup:
+    found = exact(engine, key, demands)
+    if found.hit or profile.threshold is None or demands.no_cache:
         return found
     try:
-        similar = semantic.by_meaning(engine, key, profile, sources)
+        similar = semantic.by_meaning(engine, key, profile, sources, demands)
     except ModelUnavailableError as error:
         similar = Lookup(False, f"nothing was compared by meaning: {error}")
     if not similar.hit:

@@ -8,7 +8,7 @@ from askonce.core.errors import ModelUnavailableError
 from askonce.core.keys import Reach
 from askonce.core.results import CheckReport, Stats
 from askonce.engine.engine import Engine
-from askonce.engine.lookup import REFUSALS
+from askonce.engine.lookup import BYPASSES, REFUSALS, SPLITS
 
 TOP_ENTRIES = 5
 
@@ -36,6 +36,8 @@ def stats(engine: Engine, reach: Reach) -> Stats:
         bytes_stored=census.bytes_stored,
         top_entries=[entry for entry in popular if entry.hit_count and not engine.withheld(entry)][:TOP_ENTRIES],
         refusals=counted_under(counted, REFUSALS),
+        splits=counted_under(counted, SPLITS),
+        bypasses=counted[BYPASSES],
         store=engine.store.location,
     )
 

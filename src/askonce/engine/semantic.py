@@ -9,6 +9,7 @@ from askonce.core.entry import Entry
 from askonce.core.keys import Key, Reach
 from askonce.core.results import Check, Explanation, Lookup
 from askonce.core.text import digest
+from askonce.engine.demands import NONE, Demands
 from askonce.engine.engine import Engine
 from askonce.engine.spaces import probe
 from askonce.matching import reading as readings
@@ -23,7 +24,7 @@ _MAX_CANDIDATES = 256
 _MAX_READ, _MAX_READ_LENGTH, _MAX_VERIFIED = 12, 1_000_000, 2
 
 
-def by_meaning(engine: Engine, key: Key, profile: Profile, sources: Sequence[str]) -> Lookup:
+def by_meaning(engine: Engine, key: Key, profile: Profile, sources: Sequence[str], demands: Demands) -> Lookup:
     """`sources` are those the caller's answer depends on: a similar prompt's entry must watch them too."""
     threshold = engine.matcher.threshold(profile) or 0.0
     embedder, spaces = engine.indexer.embedder(engine.settings.model_wait)
@@ -40,7 +41,7 @@ def by_meaning(engine: Engine, key: Key, profile: Profile, sources: Sequence[str
         entry = engine.store.read(id, now)
         if entry is None or entry.id == key.id or entry.exact_only:
             continue
-        similarity, refusal = asked.similarity(cosine), _unfit(engine, entry, key, sources)
+        similarity, refusal = asked.similarity(cosine), _unfit(engine, entry, key, sources, demands)
         if refusal is None:
             last = _decisive_check(engine, entry, asked, profile, None if asked.is_document else cosine)
             if last.passed:
@@ -61,7 +62,7 @@ def reusable(engine: Engine, entry: Entry, prompt: str, profile: Profile) -> boo
     if prompt == entry.prompt:
         return entry.freshness == "fresh"
     key, asked = entry.key._replace(prompt=prompt), _read(engine, prompt, profile)
-    if entry.exact_only or exclusions.verbatim_setting(key.params) or _unfit(engine, entry, key, ()):
+    if entry.exact_only or exclusions.verbatim_setting(key.params) or _unfit(engine, entry, key, (), NONE):
         return False
     return _decisive_check(engine, entry, asked, profile, None).passed
 
@@ -111,10 +112,12 @@ def _decisive_check(engine: Engine, entry: Entry, asked: Reading, profile: Profi
     return check
 
 
-def _unfit(engine: Engine, entry: Entry, key: Key, sources: Sequence[str]) -> Check | None:
+def _unfit(engine: Engine, entry: Entry, key: Key, sources: Sequence[str], demands: Demands) -> Check | None:
     """What rules an entry out whatever its prompt says."""
     if entry.freshness != "fresh":
         return Check("freshness", False, "it is stale")
+    if objection := demands.objection(entry):
+        return Check("request", False, objection)
     if sources and (unwatched := set(sources) - {each.source for each in engine.store.fingerprints(entry.id)}):
         return Check("sources", False, f"it was not made from {min(unwatched)}")
     if change := engine.source_change(entry):

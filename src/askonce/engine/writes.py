@@ -46,5 +46,5 @@ class Order:
 def write(engine: Engine, key: Key, answer: Answer, terms: Terms, ticket: Ticket | None = None) -> Stored | None:
     """None if the ticket shows that the answer went out of date while it was being made."""
     validation.text("response", answer.text)
-    derived = engine.indexer.derive(key, answer.text)
+    derived = engine.indexer.derive(key, answer)
     return engine.store.write(key, answer, terms, derived, engine.clock(), ticket)

@@ -5,7 +5,7 @@ import os
 import signal
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -19,13 +19,12 @@ from askonce.cache import Cache
 from askonce.config.fields import unknown_key
 from askonce.config.load import load_settings
 from askonce.config.project import CONFIG_NAMES, default_store
-from askonce.core.errors import AskonceError, ConfigError, InvalidInputError, ModelUnavailableError
+from askonce.core.errors import AskonceError, ConfigError, InvalidInputError
 from askonce.core.text import well_formed
 from askonce.mcp.tools import add_tools
 
 # Hosts commonly give up on a call after a minute.
 MODEL_WAIT_SECONDS = 20
-_POLL_SECONDS = 0.25
 
 INSTRUCTIONS = """\
 askonce keeps answers for this project across sessions and agents.
@@ -78,7 +77,7 @@ def serve_stdio(**settings: Any) -> None:
     cache = _open(settings)
     with _closing(cache):
         ending = threading.Event()
-        loader = threading.Thread(target=_start_models, args=(cache, ending), daemon=True)
+        loader = threading.Thread(target=cache._engine.models.warm_up, args=(ending,), daemon=True)
         loader.start()
         try:
             build_server(cache).run()
@@ -107,19 +106,6 @@ def _open(arguments: dict[str, Any]) -> Cache:
 def _is_no_project(folder: Path) -> bool:
     catch_all = folder == folder.parent or folder.resolve() == Path.home().resolve()
     return catch_all and not any((folder / marker).exists() for marker in (*CONFIG_NAMES, ".git"))
-
-
-def _start_models(cache: Cache, ending: threading.Event) -> None:
-    """The verifier is of no use without the embedder, so it does not compete with that download."""
-    models = cache._engine.models
-    with suppress(ModelUnavailableError):
-        models.embedder.get(0)
-    while models.embedder.name and models.embedder.loaded is None:
-        if ending.wait(_POLL_SECONDS):
-            return
-    if models.embedder.loaded is not None and not ending.is_set():
-        with suppress(ModelUnavailableError):  # also when it is switched off
-            models.verifier.get(0)
 
 
 @contextmanager

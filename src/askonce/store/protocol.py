@@ -14,6 +14,9 @@ Order = Literal["newest", "hits"]
 class Store(Protocol):
     location: str
 
+    def secret(self) -> bytes:
+        """Random bytes, made with the store."""
+
     def read(self, id: str, now: float) -> Entry | None:
         """The entry, however old. The caller checks its owner."""
 
@@ -39,6 +42,9 @@ class Store(Protocol):
         """Store, link and evict in one transaction. None if the ticket is outdated."""
 
     def invalidate(self, reach: Reach, selector: Selector, cascade: bool, dry_run: bool) -> list[str]: ...
+
+    def erase(self, tag: str, hashes: Sequence[str]) -> list[str]:
+        """Remove from the disk all that has an end user's tag, or an owner with one of their hashes."""
 
     def reject(self, prompts: Sequence[str], entry: Entry) -> None:
         """Record, until `clear`, that the entry's answer is wrong for the prompts with these digests."""

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
 
 from askonce.core.entry import Entry
 from askonce.core.results import Direction, Relation
@@ -71,6 +71,8 @@ class Answer:
     seconds: float = 0  # how long it took to make
     exact_only: bool = False
     wire: bytes | None = None
+    # "soon": a caller is waiting, so only what a lookup needs is embedded at once.
+    embed: Literal["now", "soon", "never"] = "now"
 
 
 class Ticket(NamedTuple):

@@ -17,6 +17,11 @@ FLUSH_SECONDS = 1.0
 _LOCK_WAIT_SECONDS = 2.0
 
 
+def counted_as(principal: str) -> str:
+    """The gateway's callers share their counters: those would otherwise grow with every end user, and name them."""
+    return principal and "gateway"
+
+
 @dataclass(slots=True)
 class Batch:
     # By namespace, principal and counter.
@@ -44,11 +49,11 @@ class Tally:
 
     def count(self, owner: Owner, counter: str, amount: int) -> None:
         with self._lock:
-            self.pending.counters[(*owner, counter)] += amount
+            self.pending.counters[owner.namespace, counted_as(owner.principal), counter] += amount
             self._schedule()
 
     def record_hit(self, entry: Entry, counter: str, now: float) -> None:
-        namespace, principal = entry.namespace, entry.principal
+        namespace, principal = entry.namespace, counted_as(entry.principal)
         with self._lock:
             counters, hits = self.pending.counters, self.pending.hits
             counters[namespace, principal, counter] += 1

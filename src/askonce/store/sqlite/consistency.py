@@ -37,7 +37,7 @@ _UNLISTED_TAGS = """texts JOIN entries USING (revision), json_each(texts.tags)
     WHERE NOT EXISTS (SELECT 1 FROM tags WHERE tags.revision = texts.revision AND tag = value)"""
 
 # A space believes it has seen these entries, so nothing would ever embed them.
-_PASSED_OVER = """entries WHERE revision <= (SELECT max(through) FROM spaces)
+_PASSED_OVER = """entries WHERE searchable AND revision <= (SELECT max(through) FROM spaces)
     AND revision NOT IN (SELECT revision FROM vectors)"""
 
 _TRUE_TOTALS = "(SELECT count(*), coalesce(sum(size), 0) FROM entries)"
@@ -81,7 +81,7 @@ def repair(connection: Connection) -> list[str]:
 
 
 def awaiting_vectors(connection: Connection) -> int:
-    return _count(connection, "entries WHERE revision NOT IN (SELECT revision FROM vectors)")
+    return _count(connection, "entries WHERE searchable AND revision NOT IN (SELECT revision FROM vectors)")
 
 
 def _digest_of(response: bytes) -> str | None:

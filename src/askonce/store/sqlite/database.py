@@ -15,18 +15,24 @@ from askonce.store.sqlite import pool, schema
 
 FILE_NAME = "askonce.db"
 LOCK_WAIT_SECONDS = 30.0
+# A read waits only for a recovery, or for a program that has locked everyone out.
+_READ_WAIT_SECONDS = 2.0
 _RETRY_SECONDS = 0.001
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
 class Database:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, read_only: bool) -> None:
         self.path = folder / FILE_NAME
+        self._read_only = read_only
         self._pool = pool.Pool(self._connect)
         self._write_lock = threading.Lock()
         self._damage: str | None = None
         forking.in_forked_child(self, Database._renew_lock)
         try:
+            if read_only:
+                self._require_current()
+                return
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             # Closing any handle on a file drops this process's locks on it, so never touch one in use.
             with pool.gate:
@@ -73,6 +79,8 @@ class Database:
     def writing(self, wait: float = LOCK_WAIT_SECONDS) -> Iterator[sqlite3.Connection]:
         if self._damage:
             raise StoreError(self._damage)
+        if self._read_only:
+            raise StoreError("nothing is written in replay mode")
         deadline = time.monotonic() + wait
         lock = self._write_lock
         if not lock.acquire(timeout=wait):
@@ -99,6 +107,13 @@ class Database:
 
     def close(self) -> None:
         self._pool.close()
+
+    def _require_current(self) -> None:
+        if not self.path.is_file():
+            raise StoreError(f"there is no store in {self.path.parent} to replay; make one with --mode record")
+        with self.reading() as connection:
+            if self._version(connection) != schema.VERSION:
+                raise StoreError(f"{self.path} has an older format; `askonce cache check` brings it up to date")
 
     def _migrate(self) -> None:
         if Path(f"{self.path}-wal").exists():
@@ -151,10 +166,13 @@ class Database:
     def _connect(self, mode: str = "rw") -> sqlite3.Connection:
         if self._pool.closed:
             raise StoreError("the cache is closed")
+        if self._read_only:
+            # Unless a writer has left a log, not even SQLite's own side files are made.
+            mode = "ro" if Path(f"{self.path}-wal").exists() else "ro&immutable=1"
         connection = sqlite3.connect(
             f"{self.path.as_uri()}?mode={mode}",
             uri=True,
-            timeout=LOCK_WAIT_SECONDS,
+            timeout=_READ_WAIT_SECONDS,
             isolation_level=None,
             check_same_thread=False,
         )
@@ -162,6 +180,7 @@ class Database:
             # In WAL mode NORMAL survives any death of the process; a power cut may lose the last writes.
             connection.executescript(
                 "PRAGMA synchronous = NORMAL; PRAGMA cache_size = -16384; PRAGMA journal_size_limit = 16777216;"
+                "PRAGMA secure_delete = ON;"
             )
         except sqlite3.Error:
             connection.close()
@@ -194,4 +213,4 @@ def _when_unlocked(connection: sqlite3.Connection, sql: str, deadline: float) ->
                     raise
             time.sleep(_RETRY_SECONDS)
     finally:
-        connection.execute(f"PRAGMA busy_timeout = {int(LOCK_WAIT_SECONDS * 1000)}")
+        connection.execute(f"PRAGMA busy_timeout = {int(_READ_WAIT_SECONDS * 1000)}")

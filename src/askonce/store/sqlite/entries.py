@@ -61,10 +61,11 @@ def insert(connection: Connection, key: Key, answer: Answer, terms: Terms, now: 
     expires_at = math.inf if terms.ttl is None else now + terms.ttl + terms.stale_while_revalidate
     revision = connection.execute(
         """INSERT INTO entries (id, namespace, principal, model, created_at, ttl, stale_window, expires_at,
-               watched, exact_only, digest, size, tokens, tokens_estimated, hits, accessed_at, worth, priority)
-           SELECT ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, priority_floor + ? FROM state""",
+               watched, exact_only, searchable, digest, size, tokens, tokens_estimated, hits, accessed_at, worth,
+               priority)
+           SELECT ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, priority_floor + ? FROM state""",
         (key.id, *key.owner, key.model, now, terms.ttl, terms.stale_while_revalidate, expires_at,
-         bool(terms.parents or terms.fingerprints), answer.exact_only, digest(answer.text), size,
+         bool(terms.parents or terms.fingerprints), answer.exact_only, answer.embed != "never", digest(answer.text), size,
          tokens, answer.tokens is None, hits, now, worth, (hits + 1) * worth),
     ).lastrowid  # fmt: skip
     assert revision is not None

@@ -25,6 +25,7 @@ CREATE TABLE entries (
     expires_at REAL NOT NULL,
     watched INTEGER NOT NULL,
     exact_only INTEGER NOT NULL,
+    searchable INTEGER NOT NULL,
     digest TEXT NOT NULL,
     size INTEGER NOT NULL,
     tokens INTEGER NOT NULL,

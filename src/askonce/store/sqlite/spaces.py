@@ -10,6 +10,9 @@ from askonce.store.sqlite import entries
 MAX_SPACES = 16
 STORED_AS = "<f2"
 
+_STEP = """UPDATE spaces SET through = :revision WHERE through < :revision
+           AND NOT EXISTS (SELECT 1 FROM entries WHERE revision > through AND revision < :revision)"""
+
 
 def add(connection: Connection, revision: int, points: Mapping[str, Sequence[Point]]) -> None:
     for name, listed in points.items():
@@ -20,20 +23,21 @@ def add(connection: Connection, revision: int, points: Mapping[str, Sequence[Poi
                 "INSERT INTO vectors (space, revision, grouping, vector) VALUES (?, ?, ?, ?)",
                 [(space, revision, group, vector.astype(STORED_AS).tobytes()) for group, vector in listed],
             )
-        connection.execute(
-            """UPDATE spaces SET through = :revision WHERE id = :space AND through < :revision AND NOT EXISTS
-               (SELECT 1 FROM entries WHERE revision > through AND revision < :revision)""",
-            {"space": space, "revision": revision},
-        )
+        connection.execute(f"{_STEP} AND id = :space", {"space": space, "revision": revision})
+
+
+def pass_over(connection: Connection, revision: int) -> None:
+    connection.execute(_STEP, {"revision": revision})
 
 
 def advance(connection: Connection, name: str, through: int) -> None:
-    connection.execute("UPDATE spaces SET through = max(through, ?) WHERE name = ?", (through, name))
+    space = _open(connection, name, keep=())
+    connection.execute("UPDATE spaces SET through = max(through, ?) WHERE id = ?", (through, space))
 
 
 def backlog(connection: Connection, name: str, limit: int, now: float) -> Backlog | None:
     rows = connection.execute(
-        """SELECT revision, EXISTS (SELECT 1 FROM vectors WHERE vectors.revision = entries.revision
+        """SELECT revision, NOT searchable OR EXISTS (SELECT 1 FROM vectors WHERE vectors.revision = entries.revision
                                     AND space = (SELECT id FROM spaces WHERE name = :name))
            FROM entries WHERE revision > coalesce((SELECT through FROM spaces WHERE name = :name), 0)
            ORDER BY revision LIMIT 1000""",

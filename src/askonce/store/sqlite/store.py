@@ -1,17 +1,14 @@
 """The store protocol on SQLite: each method is one transaction over the modules beside it."""
 
-import atexit
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from sqlite3 import Connection
 from typing import TYPE_CHECKING
-from weakref import WeakSet
 
 from askonce.core import forking
 from askonce.core.entry import Entry
-from askonce.core.errors import StoreError
 from askonce.core.keys import Key, Owner, Reach
 from askonce.core.results import CheckReport, Stored
 from askonce.core.text import digest, well_formed
@@ -44,14 +41,16 @@ _ORDERS = {"newest": "revision DESC", "hits": "hits DESC, revision DESC"}
 
 
 class SqliteStore:
-    def __init__(self, folder: Path, bounds: Bounds) -> None:
+    def __init__(self, folder: Path, bounds: Bounds, read_only: bool = False) -> None:
         self.location = str(folder)
         self._bounds = bounds
-        self._database = Database(folder)
+        self._database = Database(folder, read_only)
         self._tally = Tally(self._write_tally)
         self._indexes: dict[int, FlatIndex] = {}
         forking.in_forked_child(self, SqliteStore._start_afresh)
-        _open_stores.add(self)
+
+    def secret(self) -> bytes:
+        return bytes(self._database.rows("SELECT secret FROM state")[0][0])
 
     def read(self, id: str, now: float) -> Entry | None:
         rows = self._database.rows(_READ, (id,))
@@ -101,6 +100,8 @@ class SqliteStore:
             graph.set_origins(connection, key.id, parents, terms.fingerprints)
             invalidation.delete(connection, graph.built_on_other_answer(connection, key.id, digest(answer.text)))
             spaces.add(connection, revision, derived.points)
+            if answer.embed == "never":
+                spaces.pass_over(connection, revision)
             evicted = usage.evict(connection, self._bounds, key.id, now)
             others = [(id, weight) for id, weight in derived.similar if id not in parents]
             linked = graph.link_similar(connection, revision, others)
@@ -114,6 +115,16 @@ class SqliteStore:
         with self._writing() as connection:
             invalidation.record(connection, reach, [selector])
             return invalidation.delete(connection, invalidation.find(connection, reach, selector, cascade))
+
+    def erase(self, tag: str, hashes: Sequence[str]) -> list[str]:
+        everyone, selector = Reach(None, None), Selector("tag", tag)
+        with self._writing() as connection:
+            invalidation.record(connection, everyone, [selector])
+            removed = invalidation.delete(connection, invalidation.find(connection, everyone, selector, True))
+            connection.executemany("DELETE FROM rejections WHERE instr(principal, ?)", [(each,) for each in hashes])
+            connection.execute("INSERT INTO words (words) VALUES ('optimize')")  # or it would keep their words
+        self._database.shrink()
+        return removed
 
     def reject(self, prompts: Sequence[str], entry: Entry) -> None:
         rows = [(prompt, entry.id, digest(entry.response), *entry.owner) for prompt in prompts]
@@ -214,7 +225,6 @@ class SqliteStore:
         self._tally.flush()
         self._database.close()
         self._indexes = {}
-        _open_stores.discard(self)
 
     @contextmanager
     def _writing(self, wait: float = LOCK_WAIT_SECONDS) -> Iterator[Connection]:
@@ -248,14 +258,3 @@ class SqliteStore:
     def _start_afresh(self) -> None:
         self._tally.reset()
         self._indexes = {}
-
-
-_open_stores: WeakSet[SqliteStore] = WeakSet()
-
-
-@atexit.register
-def _close_open_stores() -> None:
-    """A script that never closes its cache keeps its counts all the same."""
-    for store in list(_open_stores):
-        with suppress(StoreError):
-            store.close()

@@ -6,7 +6,7 @@ from sqlite3 import Connection
 from askonce.core.keys import Reach
 from askonce.store.records import Bounds, Census
 from askonce.store.sqlite import entries
-from askonce.store.tally import Batch
+from askonce.store.tally import Batch, counted_as
 
 
 def write_batch(connection: Connection, batch: Batch) -> None:
@@ -24,7 +24,7 @@ def add(connection: Connection, namespace: str, principal: str, name: str, amoun
     connection.execute(
         """INSERT INTO counters VALUES (?, ?, ?, ?)
            ON CONFLICT (namespace, principal, name) DO UPDATE SET value = value + excluded.value""",
-        (namespace, principal, name, amount),
+        (namespace, counted_as(principal), name, amount),
     )
 
 

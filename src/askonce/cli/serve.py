@@ -1,0 +1,26 @@
+"""`askonce serve`."""
+
+from typing import Any
+
+import click
+
+from askonce.cli import output
+from askonce.cli.options import Settings, settings_options
+
+
+@click.command()
+@click.option("--host", help="The address to listen on. Any but loopback needs ASKONCE_TOKEN. [default: 127.0.0.1]")
+@click.option("--port", type=int, help="The port; 0 takes a free one. [default: 7350]")
+@click.option("--openai-upstream", metavar="URL", help="An OpenAI-compatible server's base URL, ending in /v1.")
+@click.option("--anthropic-upstream", metavar="URL", help="An Anthropic-compatible server's base URL.")
+@click.option("--mode", metavar="live|record|replay", help="[default: live]")
+@click.option("--profile", "default_profile", metavar="NAME", help="The profile of requests that name none.")
+@settings_options
+def serve(settings: Settings, **flags: Any) -> None:
+    """Run a caching proxy for OpenAI and Anthropic clients.
+
+    Without an upstream, requests go to the two vendors. Naming one switches off the other's default.
+    """
+    from askonce.proxy import server
+
+    server.serve(settings | {name: value for name, value in flags.items() if value is not None}, output.say)

@@ -1,0 +1,1 @@
+"""One HTTP exchange through the cache. The proxy and the SDK transports both drive it."""

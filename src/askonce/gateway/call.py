@@ -1,0 +1,129 @@
+"""One call to the provider: passing its reply on as it comes, and handing it over to be stored."""
+
+import logging
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import NamedTuple
+
+from askonce.gateway.messages import HOP_BY_HOP, Headers, RefusedError
+from askonce.gateway.relay import Head, Relay, new_signal
+from askonce.gateway.stored import Recorded
+from askonce.wire import sse
+from askonce.wire.api import Event
+
+log = logging.getLogger("askonce")
+
+# The end of a reply waits this long for the write, so that whoever has read it all finds it stored.
+HOLD_SECONDS = 0.5
+_REFRAMED = HOP_BY_HOP | {"content-length", "content-encoding"}
+
+
+class Arrival(NamedTuple):
+    """What to do with a whole reply: what its readers get, and the write, if it earns one."""
+
+    body: bytes
+    store: Callable[[], object] | None = None
+
+
+class Call:
+    """A driver sends `body`, then reports with `begin`, `feed`, `finish` and `fail`.
+
+    Where `feed` or `finish` returns a future, it waits up to HOLD_SECONDS for it, then calls `release`.
+    """
+
+    def __init__(
+        self,
+        body: bytes,
+        framing: str,
+        is_terminal: Callable[[Event], bool],
+        arrive: Callable[[Recorded], Arrival],
+        settle: Callable[[], None],
+    ) -> None:
+        """`arrive` gets a whole reply of status 200. `settle` runs last, however the call ends."""
+        self.body, self.framing = body, framing
+        self.relay = Relay()
+        self.recorded: Recorded | None = None  # set as soon as the whole reply is here
+        self.storing = False
+        self.settled = new_signal()
+        self._is_terminal, self._arrive, self._settle = is_terminal, arrive, settle
+        self._head = Head(0, [])
+        self._parser: sse.Parser | None = None
+        self._received: list[bytes] = []
+        self._held = b""
+        self._concluded = self._finished = False
+
+    def begin(self, status: int, headers: Headers) -> None:
+        kept = [(name.lower(), value) for name, value in headers if name.lower() not in _REFRAMED]
+        self._head = Head(status, kept)
+        if any(name == "content-type" and "event-stream" in value for name, value in kept):
+            self._parser = sse.Parser()
+            self.relay.publish(head=self._head)
+
+    def feed(self, chunk: bytes) -> Future[None] | None:
+        self._received.append(chunk)
+        if self._parser is None:
+            return None
+        if not self._concluded and any(map(self._is_terminal, self._parser.feed(chunk))):
+            self._held = chunk
+            return self._conclude(self._take_whole())
+        self.relay.publish(chunk)
+        return None
+
+    def finish(self) -> Future[None] | None:
+        self._finished = True
+        if self._parser:
+            return self._conclude(None)  # if not concluded by now, it was cut short
+        arrival = self._take_whole()
+        status, headers = self._head
+        self._held = arrival.body[-1:]
+        head = Head(status, [*headers, ("content-length", str(len(arrival.body)))])
+        self.storing = arrival.store is not None
+        self.relay.publish(arrival.body[:-1], head=head)
+        return self._conclude(arrival)
+
+    def release(self) -> None:
+        held, self._held = self._held, b""
+        self.relay.publish(held, end=self._finished)
+
+    def fail(self, error: Exception) -> None:
+        self.release()
+        self._conclude(None)
+        self.relay.publish(error=error)
+
+    def _take_whole(self) -> Arrival:
+        body = b"".join(self._received)
+        # A server may ignore `stream`; a reply in the wrong framing is not what was asked for.
+        if self._head.status != 200 or (self._parser is None) != (self.framing == "json"):
+            return Arrival(body)
+        self.recorded = Recorded(self.framing, body)
+        try:
+            return self._arrive(self.recorded)
+        except RefusedError:
+            raise
+        except Exception as fault:
+            log.warning("askonce: a reply was passed on unread: %s: %s", type(fault).__name__, fault)
+            return Arrival(body)
+
+    def _conclude(self, arrival: Arrival | None) -> Future[None] | None:
+        if not self._concluded:
+            self._concluded = True
+            if arrival and arrival.store:
+                try:
+                    threading.Thread(target=self._land, args=(arrival.store,)).start()
+                    return self.settled
+                except RuntimeError as fault:
+                    log.warning("askonce: an answer was not stored: %s", fault)
+            self._land(None)
+        self.release()
+        return None
+
+    def _land(self, store: Callable[[], object] | None) -> None:
+        try:
+            if store:
+                store()
+        except Exception as fault:
+            log.warning("askonce: an answer was not stored: %s", fault)
+        finally:
+            self._settle()
+            self.settled.set_result(None)

@@ -1,0 +1,77 @@
+"""Naming the field that keeps a request from an answer it nearly had."""
+
+import threading
+from collections import OrderedDict
+
+from askonce.core.keys import Key, Reach
+from askonce.core.text import digest
+from askonce.engine.engine import Engine
+from askonce.engine.lookup import SPLITS
+from askonce.gateway.keys import differing_fields
+from askonce.gateway.messages import RefusedError
+
+_REMEMBERED = 2048
+_MAX_FIELDS, _MAX_NAME, _MAX_NAMES = 2, 40, 64
+_MAX_RECORDED = 100_000
+_PAGE = 1000
+
+
+class Splits:
+    """Counts the misses whose question had missed before, under the field that was different."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._last: OrderedDict[str, Key] = OrderedDict()
+        self._named: set[str] = set()
+        self._lock = threading.Lock()
+
+    def note_miss(self, key: Key) -> None:
+        words = "".join(filter(str.isalnum, key.prompt[-2000:].lower()))
+        question = digest(f"{key.owner.namespace} {words}")
+        with self._lock:
+            earlier = self._last.pop(question, None)
+            self._last[question] = key._replace(prompt="")
+            if len(self._last) > _REMEMBERED:
+                self._last.popitem(last=False)
+        fields = differing_fields(earlier, key) if earlier and words else []
+        # With many differences it is simply another request.
+        for name in (
+            field[:_MAX_NAME].encode("ascii", "replace").decode() for field in fields if len(fields) <= _MAX_FIELDS
+        ):
+            if name in self._named or len(self._named) < _MAX_NAMES:
+                self._named.add(name)
+                self._engine.store.count(key.owner, SPLITS + name)
+
+
+class Recording:
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._keys: dict[str, list[Key]] = {}
+
+    def miss(self, key: Key) -> RefusedError:
+        """The error for a request that was not recorded, saying how the nearest recorded one differs."""
+        differences = [
+            differing_fields(recorded, key) + ["the last user text"] * (recorded.prompt != key.prompt)
+            for recorded in self._recorded(key.owner.namespace)
+        ]
+        if not differences:
+            detail = f"nothing is recorded in the namespace {key.owner.namespace!r}"
+        elif nearest := min(differences, key=lambda fields: (len(fields), "the last user text" in fields)):
+            detail = f"the nearest recorded request differs in: {', '.join(nearest)}"
+        else:
+            detail = "it was recorded in the other form, streamed or not, and cannot be converted"
+        message = f"this request is not in the recording; {detail}. Record it with --mode record"
+        return RefusedError(404, message, "askonce; fwd=miss; detail=replay")
+
+    def _recorded(self, namespace: str) -> list[Key]:
+        if namespace not in self._keys:
+            keys, store = [], self._engine.store
+            for offset in range(0, _MAX_RECORDED, _PAGE):
+                page = store.scan(Reach(namespace, None), (), "newest", _PAGE, offset, self._engine.clock())
+                keys += [entry.key for entry in page if entry.principal.startswith("recorded:")]
+                if len(page) < _PAGE:
+                    break
+            if not keys:
+                return keys
+            self._keys[namespace] = keys
+        return self._keys[namespace]

@@ -1,0 +1,225 @@
+"""The course of one request for a model's answer."""
+
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING
+
+from askonce.config.profiles import Profile
+from askonce.core.entry import Entry
+from askonce.core.keys import Key, make_key
+from askonce.core.results import Lookup
+from askonce.engine import lookup, writes
+from askonce.engine.demands import Demands
+from askonce.engine.flights import Flight, Plan
+from askonce.gateway import forwarding, keys, status
+from askonce.gateway.call import Arrival, Call
+from askonce.gateway.controls import Controls
+from askonce.gateway.messages import Headers, Incoming, Reply
+from askonce.gateway.relay import Tap
+from askonce.gateway.steps import Start, Steps, work
+from askonce.gateway.stored import Recorded, content_type, parse_object
+from askonce.matching.text import exclusions
+from askonce.store.records import Answer
+from askonce.wire import sse
+from askonce.wire.api import Api, Ask, MalformedError
+
+if TYPE_CHECKING:
+    from askonce.gateway.gateway import Gateway
+
+_SHORT_QUESTION = 200
+_PROVIDER_DOWN = frozenset({429, 500, 502, 503, 504, 529})
+
+
+class Exchange:
+    def __init__(self, gateway: "Gateway", api: Api, incoming: Incoming, controls: Controls, ask: Ask) -> None:
+        self._gateway, self._engine, self._flights = gateway, gateway.engine, gateway.flights
+        self._api, self._incoming, self._controls, self._ask = api, incoming, controls, ask
+        owner = keys.owner_of(self._engine, incoming, controls, ask.end_users)
+        params = keys.params_of(self._engine, incoming, controls, ask.fields)
+        self._key: Key = make_key(owner, ask.model, ask.question, params)
+        self._demands = Demands(controls.no_cache, controls.max_age, controls.max_stale, self._unusable)
+        self._framed: tuple[Entry, bytes | None] | None = None
+
+    def fresh_hit(self) -> Reply | None:
+        """The common case, quick enough for an event loop."""
+        if self._controls.skip or self._ask.bypass and not self._engine.settings.is_recording:
+            return None
+        found = lookup.exact(self._engine, self._key, self._demands)
+        if found.entry is None or found.entry.freshness != "fresh":
+            return None
+        return self._serve(lookup.account(self._engine, self._key.owner, found))
+
+    def respond(self) -> Steps[Reply]:
+        controls = self._controls
+        if self._engine.settings.mode == "replay":
+            raise (yield from work(partial(self._gateway.recording.miss, self._key)))
+        if bypass := self._bypass():
+            self._engine.store.count(self._key.owner, lookup.BYPASSES)
+            forwarding.require_permission(controls, bypass)
+            return (yield from self._forward(self._new_call(None), "bypass", bypass))
+        if controls.no_store or controls.only_if_cached:
+            found = yield from work(self._look)
+            if found.hit:
+                return self._serve(found)
+            forwarding.require_permission(controls, found.reason)
+            return (yield from self._forward(self._new_call(None), self._why_forwarded(), found.reason))
+        while True:
+            if reply := (yield from self._fetch()):
+                return reply
+
+    def _fetch(self) -> Steps[Reply | None]:
+        """None if the flight that was joined came to nothing for this request."""
+        boarded: list[Flight] = []
+        call = self._new_call(boarded)
+        served, lead, follow = yield from forwarding.planned(self._flights, partial(self._plan, call))
+        if follow:
+            return (yield from self._follow(follow))
+        if lead:
+            boarded.append(lead)
+        if served:
+            if lead:
+                yield Start(call)
+            return self._serve(served)
+        assert lead is not None
+        return (yield from self._forward(call, self._why_forwarded(), lead.reason))
+
+    def _plan(self, call: Call) -> Plan:
+        profile = self._profile()
+        options = self._gateway.write_options(self._controls, self._ask.end_users)
+        plan = self._flights.plan(self._key, profile, writes.Order(options, profile), self._demands, call)
+        if plan.lead and not plan.served:
+            self._gateway.splits.note_miss(self._key)
+        return plan
+
+    def _look(self) -> Lookup:
+        try:
+            found = lookup.lookup(self._engine, self._key, self._profile(), (), self._demands)
+        except Exception as fault:
+            return Lookup(False, self._gateway.passed_over(fault))
+        return lookup.account(self._engine, self._key.owner, found)
+
+    def _forward(self, call: Call, why: str, reason: str) -> Steps[Reply]:
+        tap = yield from forwarding.opened(call)
+        if why != "bypass" and (stale := (yield from self._stale_if_error(tap))):
+            return stale
+        marks = ["stored"] if call.storing else []
+        reply = forwarding.relayed(tap, why, self._with_remark(reason), *marks)
+        if why != "bypass" and (call.storing or (self._ask.framing != "json" and reply.status == 200)):
+            reply.headers.append(("x-askonce-entry", self._key.id))
+        return reply
+
+    def _follow(self, flight: Flight) -> Steps[Reply | None]:
+        call: Call = flight.cargo
+        # A reply that has already arrived is about to be an entry, and is served as one.
+        tap = None if call.recorded else call.relay.tap()
+        if tap is None:
+            yield flight.outcome
+            return None
+        same_framing = call.framing == self._ask.framing
+        yield from forwarding.until_head(tap, whole=not same_framing)
+        if stale := (yield from self._stale_if_error(tap)):
+            return stale
+        head, reason = call.relay.head, "shared a call that was under way"
+        if head is None or head.status != 200:
+            # Under another key, the provider may well answer differently.
+            if not self._engine.settings.share_credentials:
+                return forwarding.relayed(tap, "miss", reason, "collapsed")
+        elif same_framing:
+            self._engine.store.count(self._key.owner, "exact_hits")
+            return forwarding.relayed(tap, "miss", reason, "collapsed")
+        tap.close()
+        yield flight.outcome
+        return None
+
+    def _stale_if_error(self, tap: Tap) -> Steps[Reply | None]:
+        head, window = tap.relay.head, self._controls.stale_if_error
+        if not window or self._controls.no_cache or (head and head.status not in _PROVIDER_DOWN):
+            return None
+        found = yield from work(partial(self._look_past_expiry, window))
+        if found is None or found.entry is None:
+            return None
+        tap.close()
+        failure = f"the provider answered {head.status}" if head else "the provider could not be reached"
+        forwarded = "fwd=stale" + (f"; fwd-status={head.status}" if head else "") + "; detail=stale-if-error"
+        headers = status.hit(found.entry, f"{failure}, so a stale answer was served", forwarded=forwarded)
+        return self._reply(found.entry, headers)
+
+    def _look_past_expiry(self, window: float) -> Lookup | None:
+        try:
+            return lookup.exact(self._engine, self._key, Demands(max_stale=window, unusable=self._unusable))
+        except Exception as fault:
+            self._gateway.passed_over(fault)
+            return None
+
+    def _new_call(self, boarded: list[Flight] | None) -> Call:
+        """`boarded` gets the flight once there is one. Without it, nothing is stored."""
+
+        def settle() -> None:
+            for flight in boarded or ():
+                self._flights.abandon(flight)
+
+        def arrive(recorded: Recorded) -> Arrival:
+            answer = self._answer(recorded) if boarded and boarded[0].terms else None
+            return Arrival(
+                recorded.body, partial(self._flights.land, boarded[0], answer) if boarded and answer else None
+            )
+
+        return Call(self._incoming.body, self._ask.framing, self._api.is_terminal, arrive, settle)
+
+    def _answer(self, recorded: Recorded) -> Answer | None:
+        try:
+            streamed = recorded.framing != "json"
+            verdict = self._api.judge(
+                self._api.fold(sse.parse(recorded.body)).reply if streamed else parse_object(recorded.body)
+            )
+        except MalformedError:
+            return None
+        if verdict.use == "none" or (verdict.use == "refusal" and not self._engine.settings.is_recording):
+            return None
+        exact_only = verdict.use != "any" or self._exact_only() is not None
+        return Answer(verdict.text, verdict.output_tokens, exact_only=exact_only, wire=recorded.packed(), embed="soon")
+
+    def _serve(self, found: Lookup) -> Reply:
+        assert found.entry is not None
+        similarity = found.similarity if found.kind == "semantic" else None
+        return self._reply(found.entry, status.hit(found.entry, self._with_remark(found.reason), similarity))
+
+    def _reply(self, entry: Entry, headers: Headers) -> Reply:
+        body = self._body_of(entry)
+        assert body is not None  # or the entry would have been unusable
+        return Reply(200, [("content-type", content_type(self._ask.framing)), *headers], body)
+
+    def _body_of(self, entry: Entry) -> bytes | None:
+        if self._framed is None or self._framed[0] is not entry:
+            self._framed = (
+                entry,
+                Recorded.unpack(entry.wire).framed(self._api, self._ask.framing) if entry.wire else None,
+            )
+        return self._framed[1]
+
+    def _unusable(self, entry: Entry) -> str | None:
+        return "it can be replayed only as it was recorded" if self._body_of(entry) is None else None
+
+    def _bypass(self) -> str | None:
+        if self._controls.skip:
+            return "the caller asked to skip the cache"
+        ask = self._ask
+        if self._engine.settings.is_recording:  # what is not recorded cannot be replayed
+            return None
+        short = ask.ends_with_question and len(ask.question) <= _SHORT_QUESTION
+        return ask.bypass or (exclusions.changing_answer(ask.question) if short else None)
+
+    def _exact_only(self) -> str | None:
+        if self._engine.settings.is_recording:
+            return "it is being recorded"
+        return self._ask.exact_only or exclusions.verbatim_task(self._ask.system)
+
+    def _profile(self) -> Profile:
+        profile = self._controls.profile
+        return replace(profile, threshold=None) if self._exact_only() else profile
+
+    def _why_forwarded(self) -> str:
+        return "request" if self._controls.no_cache or self._controls.max_age is not None else "miss"
+
+    def _with_remark(self, reason: str) -> str:
+        return f"{self._controls.remark}; {reason}" if self._controls.remark else reason

@@ -1,0 +1,49 @@
+"""Requests and replies as the gateway sees them, whatever carries them."""
+
+import json
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, NamedTuple
+
+from askonce.wire.api import Vendor
+from askonce.wire.errors import error_body
+
+if TYPE_CHECKING:
+    from askonce.gateway.relay import Tap
+
+Headers = list[tuple[str, str]]
+
+CONTROL_PREFIX = "x-askonce-"
+# These describe one connection, not the message (RFC 9110 section 7.6.1).
+HOP_BY_HOP = frozenset(
+    "connection keep-alive proxy-authenticate proxy-authorization te trailer transfer-encoding upgrade".split()
+)
+
+
+class Incoming(NamedTuple):
+    vendor: Vendor
+    route: str  # below /v1
+    upstream: str  # the URL it would go to, without credentials or query
+    query: str
+    headers: Mapping[str, str]  # names in lower case
+    body: bytes
+
+
+class Reply(NamedTuple):
+    status: int
+    headers: Headers
+    body: "bytes | Tap"
+
+
+class RefusedError(Exception):
+    """The gateway's own answer to a request that it will not forward."""
+
+    def __init__(self, status: int, message: str, cache_status: str = "askonce; fwd=bypass; detail=refused") -> None:
+        super().__init__(message)
+        self.status, self._cache_status = status, cache_status
+
+    def reply(self, vendor: Vendor) -> Reply:
+        """In the shape that the vendor's SDK expects. Only a failure to reach the provider is worth a retry."""
+        headers = [("content-type", "application/json"), ("cache-status", self._cache_status)]
+        if self.status != 502:
+            headers.append(("x-should-retry", "false"))
+        return Reply(self.status, headers, json.dumps(error_body(vendor, self.status, f"askonce: {self}")).encode())

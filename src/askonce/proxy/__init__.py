@@ -1,0 +1,1 @@
+"""`askonce serve`: the gateway as an HTTP server."""

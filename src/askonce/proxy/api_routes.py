@@ -1,0 +1,160 @@
+"""Everything below /v1/, as plain ASGI: a framework's request objects would cost a hit a fifth of its time."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterable, Coroutine, Mapping
+from typing import Any
+
+import httpx2
+from starlette.types import Receive, Scope, Send
+
+from askonce.gateway import status
+from askonce.gateway.drivers import AsyncDriver, TapStream, headers_of
+from askonce.gateway.gateway import ROUTES, Gateway
+from askonce.gateway.messages import HOP_BY_HOP, Headers, Incoming, RefusedError, Reply
+from askonce.gateway.steps import Step, Steps
+from askonce.proxy.upstreams import Upstreams, forwarded_headers, vendor_of
+from askonce.wire.api import Vendor
+
+log = logging.getLogger("askonce")
+
+PREFIX = "/v1"
+
+
+class ApiRoutes:
+    def __init__(self, gateway: Gateway, upstreams: Upstreams, driver: AsyncDriver) -> None:
+        self._gateway, self._upstreams, self._driver = gateway, upstreams, driver
+        self._max_body = gateway.engine.settings.max_body_bytes
+
+    async def handle(self, scope: Scope, headers: Mapping[str, str], receive: Receive, send: Send) -> None:
+        """Raises RefusedError, before anything is sent, for a request that it will not forward."""
+        route, vendor = scope["path"][len(PREFIX) :], vendor_for(scope, headers)
+        cached = scope["method"] == "POST" and route in ROUTES
+        if not cached:
+            route = scope["raw_path"].decode("latin-1")
+            if not route.startswith(f"{PREFIX}/"):
+                raise RefusedError(400, f"the path must begin with {PREFIX}/")
+        url = (
+            self._upstreams.url(vendor, route) if cached else self._upstreams.passing_url(vendor, route[len(PREFIX) :])
+        )
+        if (body := await self._read_body(headers, receive)) is None:
+            return
+        incoming = Incoming(vendor, route, url, scope["query_string"].decode("latin-1"), headers, body)
+        if not cached:
+            return await _while_connected(self._pass_through(scope, incoming, send), receive)
+        steps = self._gateway.respond(incoming)
+        try:
+            first = next(steps)
+        except StopIteration as done:  # a hit: no task, no thread
+            return await send_whole(send, done.value)
+        return await _while_connected(self._exchange(scope, incoming, _resumed(first, steps), send), receive)
+
+    async def _exchange(self, scope: Scope, incoming: Incoming, steps: Steps[Reply], send: Send) -> None:
+        async def call(body: bytes) -> httpx2.Response:
+            headers = forwarded_headers(
+                scope["headers"], incoming.headers.get("connection", ""), "content-length", "accept-encoding"
+            )
+            # Uncompressed, since the reply has to be read here and a compressor may hold a stream back.
+            return await self._upstreams.send(
+                "POST", incoming.upstream, incoming.query, [*headers, (b"accept-encoding", b"identity")], body
+            )
+
+        try:
+            reply = await self._driver.run(steps, call)
+        except (httpx2.HTTPError, httpx2.InvalidURL) as error:
+            raise _unreachable(error) from None
+        if isinstance(reply.body, bytes):
+            return await send_whole(send, reply)
+        try:
+            return await _send_stream(send, reply.status, reply.headers, TapStream(reply.body))
+        finally:
+            reply.body.close()
+
+    async def _pass_through(self, scope: Scope, incoming: Incoming, send: Send) -> None:
+        headers = forwarded_headers(scope["headers"], incoming.headers.get("connection", ""))
+        try:
+            response = await self._upstreams.send(
+                scope["method"], incoming.upstream, incoming.query, headers, incoming.body
+            )
+        except (httpx2.HTTPError, httpx2.InvalidURL) as error:
+            raise _unreachable(error) from None
+        try:
+            kept = [(name, value) for name, value in headers_of(response) if name not in HOP_BY_HOP]
+            said = status.forwarded("bypass", "this route is not cached", response.status_code)
+            await _send_stream(send, response.status_code, kept + said, response.aiter_raw())
+        finally:
+            await response.aclose()
+
+    async def _read_body(self, headers: Mapping[str, str], receive: Receive) -> bytes | None:
+        """None if the caller hung up."""
+        chunks, size = [], 0
+        declared = headers.get("content-length", "")
+        while size <= self._max_body and not (declared.isdigit() and int(declared) > self._max_body):
+            message = await receive()
+            if message["type"] == "http.disconnect":
+                return None
+            chunks.append(message.get("body", b""))
+            size += len(chunks[-1])
+            if not message.get("more_body") and size <= self._max_body:
+                return b"".join(chunks)
+        raise RefusedError(413, f"the body is over the limit of {self._max_body} bytes (max_body_bytes)")
+
+
+def vendor_for(scope: Scope, headers: Mapping[str, str]) -> Vendor:
+    route = scope["path"][len(PREFIX) :]
+    return ROUTES.get(route) or vendor_of(route, headers)
+
+
+async def send_whole(send: Send, reply: Reply) -> None:
+    assert isinstance(reply.body, bytes)
+    await _send_head(send, reply.status, [*reply.headers, ("content-length", str(len(reply.body)))])
+    await send({"type": "http.response.body", "body": reply.body})
+
+
+async def _send_head(send: Send, code: int, headers: Headers) -> None:
+    raw = [(name.encode("latin-1"), value.encode("latin-1")) for name, value in headers]
+    await send({"type": "http.response.start", "status": code, "headers": raw})
+
+
+async def _send_stream(send: Send, code: int, headers: Headers, chunks: AsyncIterable[bytes]) -> None:
+    await _send_head(send, code, headers)
+    try:
+        async for chunk in chunks:
+            await send({"type": "http.response.body", "body": chunk, "more_body": True})
+    except httpx2.HTTPError as error:
+        # Left unfinished, the response breaks for the caller as it broke here.
+        log.warning("askonce: the provider's reply broke off: %s", type(error).__name__)
+        return
+    await send({"type": "http.response.body", "body": b""})
+
+
+async def _while_connected(answering: Coroutine[Any, Any, None], receive: Receive) -> None:
+    """Stop answering when the caller hangs up, so that a call nobody is reading can be given up."""
+    task, hang_up = asyncio.ensure_future(answering), asyncio.ensure_future(receive())
+    try:
+        await asyncio.wait([task, hang_up], return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        hang_up.cancel()
+        task.cancel()
+    if task.done():
+        task.result()
+
+
+def _resumed(first: Step, steps: Steps[Reply]) -> Steps[Reply]:
+    """The steps, with the one that was already taken put back."""
+    step = first
+    try:
+        while True:
+            step = steps.send((yield step))
+    except StopIteration as done:
+        reply: Reply = done.value
+        return reply
+    finally:
+        steps.close()
+
+
+def _unreachable(error: Exception) -> RefusedError:
+    log.warning("askonce: the provider could not be reached: %s", type(error).__name__)
+    return RefusedError(
+        502, f"the provider could not be reached ({type(error).__name__})", "askonce; fwd=miss; detail=unreachable"
+    )
