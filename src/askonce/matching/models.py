@@ -2,7 +2,7 @@
 
 import threading
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from askonce.config.settings import EmbedFunction, Settings
 from askonce.core.errors import ModelUnavailableError
@@ -25,8 +25,8 @@ class Models:
 
     def missing(self) -> list[str]:
         """The models that are wanted and not loaded."""
-        wanted = {"embedder": self.embedder, "verifier": self.verifier} if self.embedder.name else {}
-        return [name for name, model in wanted.items() if model.name and model.loaded is None]
+        wanted: dict[str, LazyModel[Any]] = {"embedder": self.embedder, "verifier": self.verifier}
+        return [name for name, model in wanted.items() if self.embedder.name and model.name and model.loaded is None]
 
     def warm_up(self, ending: threading.Event) -> None:
         """Load the models, trying until they are there or `ending` is set. The verifier waits for the embedder."""
