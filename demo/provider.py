@@ -1,0 +1,262 @@
+"""A stand-in model provider on a loopback port, for the demo, the benchmarks and the tests.
+
+It shares no code with askonce, so the two cannot agree on a mistake.
+"""
+
+import base64
+import hashlib
+import json
+import re
+import socket
+import struct
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import Any, NamedTuple, Self
+
+Json = dict[str, Any]
+
+GATE_SECONDS = 30
+_CREATED, _INPUT_TOKENS = 1_800_000_000, 12
+
+
+class Request(NamedTuple):
+    method: str
+    path: str  # with its query
+    headers: dict[str, str]  # names in lower case
+    body: bytes
+
+    @property
+    def json(self) -> Any:
+        return json.loads(self.body)
+
+
+@dataclass
+class Script:
+    """How to treat one request. Whatever is left out is as usual."""
+
+    status: int = 200
+    headers: Mapping[str, str] = field(default_factory=dict)
+    chunks: Sequence[bytes] | None = None  # the body; a usual stream has one event a chunk
+    edit: Callable[[bytes], bytes] | None = None  # applied to each chunk
+    hold: threading.Event | None = None  # nothing is sent until this is set
+    gates: Mapping[int, threading.Event] = field(default_factory=dict)  # by the index of the chunk they hold back
+    stop_after: int | None = None  # send only this many chunks; -1 is all but the last
+    drop: bool = False  # then drop the connection; with no chunk to send, before even the status
+
+
+class Provider:
+    """`url` is the base URL for Anthropic's SDK; OpenAI's takes `url + "/v1"`.
+
+    `answer` turns the last user text into the answer. `latency` is the wait before each reply, in seconds.
+    """
+
+    def __init__(self, answer: Callable[[str], str] | None = None, latency: float = 0) -> None:
+        self.answer, self.latency = answer, latency
+        self.requests: list[Request] = []
+        self.scripts: deque[Script] = deque()
+        self.hang_ups = 0  # replies whose reader left before the end
+        self._lock = threading.Lock()
+
+    def __enter__(self) -> Self:
+        self._server = _Server(("127.0.0.1", 0), _Handler)
+        self._server.provider = self
+        self.url = f"http://127.0.0.1:{self._server.server_port}"
+        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._server.shutdown()
+        self._server.server_close()
+
+    def script(self, status: int = 200, **how: Any) -> None:
+        """Queue a `Script` for the next request that has none."""
+        self.scripts.append(Script(status, **how))
+
+    def receive(self, request: Request) -> tuple[Script, str, Sequence[bytes]]:
+        """The script, content type and body for a request."""
+        with self._lock:
+            self.requests.append(request)
+            number, script = len(self.requests), self.scripts.popleft() if self.scripts else Script()
+        if script.chunks is not None:
+            streamed = b"".join(script.chunks).startswith((b"data:", b"event:"))
+            return script, "text/event-stream" if streamed else "application/json", script.chunks
+        if script.status != 200:
+            reply: Any = {"type": "error", "error": {"type": "api_error", "message": f"scripted {script.status}"}}
+        else:
+            try:
+                reply = self._usual(request, number)
+            except (ValueError, LookupError, TypeError, AttributeError):
+                script, reply = Script(400), {"error": {"type": "invalid_request_error", "message": "unreadable"}}
+        if isinstance(reply, list):
+            return script, "text/event-stream", reply
+        return script, "application/json", [json.dumps(reply).encode()]
+
+    def _usual(self, request: Request, number: int) -> Json | list[bytes]:
+        route = request.path.partition("?")[0].removeprefix("/v1")
+        if request.method == "POST" and route == "/embeddings":
+            return _embeddings(request.json)
+        if request.method != "POST" or route not in _APIS:
+            return {"object": "list", "data": [], "has_more": False, "number": number}
+        text = self.answer(_question(request.json)) if self.answer else f"This is answer {number}."
+        return _APIS[route](request.json, text, number)
+
+
+def vector_of(item: object, dimensions: int = 4) -> list[float]:
+    """The embedding of one input. Its values are exact in 32 bits."""
+    return [byte / 256 for byte in hashlib.shake_128(json.dumps(item).encode()).digest(dimensions)]
+
+
+def _question(body: Json) -> str:
+    content = body["messages"] if "messages" in body else body["input"]
+    if isinstance(content, list):
+        content = [turn for turn in content if turn.get("role") == "user"][-1]["content"]
+    return content if isinstance(content, str) else "".join(part.get("text", "") for part in content)
+
+
+def _pieces(text: str) -> list[str]:
+    return re.findall(r"\s*\S+|\s+", text)
+
+
+def _named(events: Sequence[Json]) -> list[bytes]:
+    return [f"event: {event['type']}\ndata: {json.dumps(event)}\n\n".encode() for event in events]
+
+
+def _chat(body: Json, text: str, number: int) -> Json | list[bytes]:
+    pieces, head = _pieces(text), {"id": f"chatcmpl-{number}", "created": _CREATED, "model": body["model"]}
+    usage = {"prompt_tokens": _INPUT_TOKENS, "completion_tokens": len(pieces)}
+    usage["total_tokens"] = sum(usage.values())
+    if not body.get("stream"):
+        choice = {"message": {"role": "assistant", "content": text}, "finish_reason": "stop"}
+        choices = [{"index": index, **choice} for index in range(body.get("n") or 1)]
+        return {**head, "object": "chat.completion", "choices": choices, "usage": usage}
+    deltas = [{"role": "assistant", "content": ""}, *({"content": piece} for piece in pieces), {}]
+    chunks: list[Json] = [
+        {"choices": [{"index": 0, "delta": delta, "finish_reason": None if delta else "stop"}]} for delta in deltas
+    ]
+    if (body.get("stream_options") or {}).get("include_usage"):
+        chunks.append({"choices": [], "usage": usage})
+    lines = [json.dumps({**head, "object": "chat.completion.chunk", **chunk}) for chunk in chunks]
+    return [f"data: {line}\n\n".encode() for line in [*lines, "[DONE]"]]
+
+
+def _responses(body: Json, text: str, number: int) -> Json | list[bytes]:
+    pieces = _pieces(text)
+    part = {"type": "output_text", "text": text, "annotations": [], "logprobs": []}
+    item = {"type": "message", "id": f"msg_{number}", "role": "assistant", "status": "completed", "content": [part]}
+    usage = {
+        "input_tokens": _INPUT_TOKENS,
+        "input_tokens_details": {"cached_tokens": 0},
+        "output_tokens": len(pieces),
+        "output_tokens_details": {"reasoning_tokens": 0},
+        "total_tokens": _INPUT_TOKENS + len(pieces),
+    }
+    whole = {"id": f"resp_{number}", "object": "response", "created_at": _CREATED, "model": body["model"]}
+    whole |= {"status": "completed", "output": [item], "usage": usage, "error": None, "incomplete_details": None}
+    whole |= {"parallel_tool_calls": True, "tool_choice": "auto", "tools": []}
+    if not body.get("stream"):
+        return whole
+    begun = {**whole, "status": "in_progress", "output": [], "usage": None}
+    place = {"item_id": item["id"], "output_index": 0, "content_index": 0}
+    steps: list[tuple[str, Json]] = [
+        ("created", {"response": begun}),
+        ("in_progress", {"response": begun}),
+        ("output_item.added", {"output_index": 0, "item": {**item, "status": "in_progress", "content": []}}),
+        ("content_part.added", {**place, "part": {**part, "text": ""}}),
+        *(("output_text.delta", {**place, "delta": piece, "logprobs": []}) for piece in pieces),
+        ("output_text.done", {**place, "text": text, "logprobs": []}),
+        ("content_part.done", {**place, "part": part}),
+        ("output_item.done", {"output_index": 0, "item": item}),
+        ("completed", {"response": whole}),
+    ]
+    return _named([{"type": f"response.{name}", "sequence_number": n, **rest} for n, (name, rest) in enumerate(steps)])
+
+
+def _messages(body: Json, text: str, number: int) -> Json | list[bytes]:
+    pieces, stop = _pieces(text), {"stop_reason": "end_turn", "stop_sequence": None}
+    usage = {"input_tokens": _INPUT_TOKENS, "output_tokens": len(pieces)}
+    whole = {"id": f"msg_{number}", "type": "message", "role": "assistant", "model": body["model"]}
+    whole |= {"content": [{"type": "text", "text": text}], **stop, "usage": usage}
+    if not body.get("stream"):
+        return whole
+    begun = {**whole, "content": [], "stop_reason": None, "usage": {**usage, "output_tokens": 1}}
+    deltas = [{"type": "text_delta", "text": piece} for piece in pieces]
+    return _named(
+        [
+            {"type": "message_start", "message": begun},
+            {"type": "content_block_start", "index": 0, "content_block": {"type": "text", "text": ""}},
+            *({"type": "content_block_delta", "index": 0, "delta": delta} for delta in deltas),
+            {"type": "content_block_stop", "index": 0},
+            {"type": "message_delta", "delta": stop, "usage": {"output_tokens": len(pieces)}},
+            {"type": "message_stop"},
+        ]
+    )
+
+
+def _embeddings(body: Json) -> Json:
+    given = body["input"]
+    inputs = [given] if isinstance(given, str) or isinstance(given[0], int) else given
+    vectors: list[Any] = [vector_of(item, body.get("dimensions") or 4) for item in inputs]
+    if body.get("encoding_format") == "base64":
+        vectors = [base64.b64encode(struct.pack(f"<{len(vector)}f", *vector)).decode() for vector in vectors]
+    data = [{"object": "embedding", "index": index, "embedding": vector} for index, vector in enumerate(vectors)]
+    usage = {"prompt_tokens": len(inputs), "total_tokens": len(inputs)}
+    return {"object": "list", "model": body["model"], "data": data, "usage": usage}
+
+
+_APIS = {"/chat/completions": _chat, "/responses": _responses, "/messages": _messages}
+
+
+class _Server(ThreadingHTTPServer):
+    provider: Provider
+    request_queue_size = 256
+
+
+class _Handler(BaseHTTPRequestHandler):
+    server: _Server
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def handle(self) -> None:
+        with suppress(ConnectionError):
+            super().handle()
+
+    def log_message(self, format: str, *args: Any) -> None:
+        pass
+
+    def _reply(self) -> None:
+        provider, headers = self.server.provider, {name.lower(): value for name, value in self.headers.items()}
+        body = self.rfile.read(int(headers.get("content-length", 0)))
+        script, content_type, chunks = provider.receive(Request(self.command, self.path, headers, body))
+        time.sleep(provider.latency)
+        if script.hold:
+            script.hold.wait(GATE_SECONDS)
+        chunks = chunks[: script.stop_after]
+        try:
+            if chunks or not script.drop:
+                self._send(script, content_type, chunks)
+        except ConnectionError:
+            provider.hang_ups += 1
+            raise
+        if script.drop:
+            self.close_connection = True
+            self.connection.shutdown(socket.SHUT_WR)
+
+    def _send(self, script: Script, content_type: str, chunks: Sequence[bytes]) -> None:
+        self.send_response(script.status)
+        for name, value in {"content-type": content_type, "transfer-encoding": "chunked", **script.headers}.items():
+            self.send_header(name, value)
+        self.end_headers()
+        for index, chunk in enumerate(map(script.edit, chunks) if script.edit else chunks):
+            if index in script.gates:
+                script.gates[index].wait(GATE_SECONDS)
+            if chunk:
+                self.wfile.write(b"%x\r\n%b\r\n" % (len(chunk), chunk))
+        if not script.drop:
+            self.wfile.write(b"0\r\n\r\n")
+
+    do_GET = do_POST = do_PUT = do_DELETE = _reply
