@@ -1,5 +1,7 @@
 import asyncio
 
-from demo import agent
+from demo import agent, proxy
 
 asyncio.run(agent.run())
+print()
+proxy.run()
