@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 @click.argument("id", required=False)
 @click.option("--tag", help="Delete the entries with this tag.")
 @click.option("--model", help="Delete this model's entries.")
+@click.option("--user", metavar="ID", help="Erase all that is kept about this end user, in every namespace.")
 @click.option("--cascade", is_flag=True, help="Also delete all that was derived from them.")
 @click.option("--dry-run", is_flag=True, help="Show what would go, and delete nothing.")
 @settings_options
@@ -29,16 +30,21 @@ def invalidate(
     id: str | None,
     tag: str | None,
     model: str | None,
+    user: str | None,
     cascade: bool,
     dry_run: bool,
     as_json: bool,
 ) -> None:
-    """Delete entries by id, tag or model, and print their ids.
+    """Delete entries by id, tag, model or end user, and print their ids.
 
     An ID that matches nothing exits 1.
     """
+    if sum(selector is not None for selector in (id, tag, model, user)) != 1:
+        raise click.UsageError("give exactly one of ID, --tag, --model and --user")
+    if user is not None and "namespace" in settings:
+        raise click.UsageError("--user erases in every namespace, so it takes no --namespace")
     with open_cache(settings) as cache:
-        deleted = cache.invalidate(id, cascade, tag=tag, model=model, dry_run=dry_run, namespace=namespace)
+        deleted = cache.invalidate(id, cascade, tag=tag, model=model, user=user, dry_run=dry_run, namespace=namespace)
     if as_json:
         output.print_json({"deleted": deleted, "dryRun": True} if dry_run else {"deleted": deleted})
     elif deleted:
@@ -94,6 +100,7 @@ def stats(settings: Settings, namespace: str | None, as_json: bool) -> None:
             ("Exact hits", f"{figures.exact_hits:,}"),
             ("Semantic hits", f"{figures.semantic_hits:,}"),
             ("Misses", f"{figures.misses:,}"),
+            ("Bypasses", f"{figures.bypasses:,}"),
             ("Hit rate", f"{figures.hit_rate:.1%}"),
             ("Queries", f"{figures.query_hits:,} with matches, {figures.query_misses:,} without"),
             ("Sets", f"{figures.sets:,}"),
@@ -105,16 +112,21 @@ def stats(settings: Settings, namespace: str | None, as_json: bool) -> None:
         "\nTokens served counts the tokens handed back. It is not a saving when the entry\n"
         "stands in for something as cheap to redo, such as a file read."
     )
-    if figures.refusals:
-        output.say("\nMisses that had a similar prompt, by the check that refused it:")
-        ranked = sorted(figures.refusals.items(), key=lambda refusal: -refusal[1])
-        output.print_fields([(f"  {name}", f"{count:,}") for name, count in ranked])
+    _print_ranking("Misses that had a similar prompt, by the check that refused it:", figures.refusals)
+    _print_ranking("Misses of a question asked before, by the request field that differed:", figures.splits)
     if figures.top_entries:
         output.say("\nMost used:")
         output.print_table(
             [IDENTITY_HEADER, "Hits", CONTENT_HEADER],
             ([identity(top, namespace is not None), str(top.hit_count), content(top)] for top in figures.top_entries),
         )
+
+
+def _print_ranking(title: str, counts: dict[str, int]) -> None:
+    if counts:
+        output.say(f"\n{title}")
+        ranked = sorted(counts.items(), key=lambda named: -named[1])
+        output.print_fields([(f"  {output.one_line(name)}", f"{count:,}") for name, count in ranked])
 
 
 def _tokens_served(figures: "Stats") -> str:

@@ -1,5 +1,6 @@
 """How an entry looks in a terminal."""
 
+import json
 import time
 from typing import TYPE_CHECKING
 
@@ -15,6 +16,8 @@ CONTENT_HEADER = "Prompt / response"
 
 def identity(entry: "Entry", with_namespace: bool) -> list[Line]:
     lines = [Line(entry.id), Line(entry.model, "dim")]
+    if route := _route(entry):
+        lines.append(Line(route, "dim"))
     return [*lines, Line(f"namespace {entry.namespace}", "dim")] if with_namespace else lines
 
 
@@ -27,6 +30,30 @@ def content(entry: "Entry", withheld: str | None = None) -> list[Line]:
     return lines
 
 
+def _route(entry: "Entry") -> str | None:
+    """The API that an entry came through, if it is the gateway's."""
+    return f"/v1{entry.params.get('@route', '')}" if entry.principal else None
+
+
+def _request_fields(entry: "Entry") -> list[tuple[str, str]]:
+    """A gateway key holds the body's fields, and under names with one `@` what came with the body."""
+    params = entry.params
+    beside = {name[1:]: params.pop(name) for name in list(params) if name.startswith("@") and name[1:2] != "@"}
+    caller, _, users = entry.principal.partition(":")
+    credentials = "any" if caller in ("shared", "recorded") else f"hash {caller[:12]}"
+    return [
+        ("Route", _route(entry) or ""),
+        *((output.one_line(name).capitalize(), str(value)) for name, value in beside.items() if name != "route"),
+        ("Credentials", credentials),
+        ("End user", ", ".join(f"hash {user[:12]}" for user in users.split(",") if user) or "none"),
+        (
+            "Fields",
+            ", ".join(f"{name.replace('@@', '@')}={json.dumps(value)}" for name, value in params.items()) or "none",
+        ),
+        ("Matched", "exactly only" if entry.exact_only else "exactly or by meaning"),
+    ]
+
+
 def print_entry(entry: "Entry") -> None:
     created = time.strftime("%Y-%m-%d %H:%M:%S %Z", time.localtime(entry.created_at))
     lifetime = "never expires" if entry.ttl is None else f"ttl {entry.ttl:.15g} s"
@@ -35,7 +62,7 @@ def print_entry(entry: "Entry") -> None:
             ("ID", entry.id),
             ("Namespace", entry.namespace),
             ("Model", entry.model),
-            ("Params", entry.params_json),
+            *(_request_fields(entry) if _route(entry) else [("Params", entry.params_json)]),
             ("Tags", ", ".join(entry.tags) or "none"),
             ("Created", f"{created} ({output.duration(entry.age)} ago)"),
             ("Freshness", f"{entry.freshness}, {lifetime}"),

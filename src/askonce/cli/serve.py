@@ -13,7 +13,9 @@ from askonce.cli.options import Settings, settings_options
 @click.option("--port", type=int, help="The port; 0 takes a free one. [default: 7350]")
 @click.option("--openai-upstream", metavar="URL", help="An OpenAI-compatible server's base URL, ending in /v1.")
 @click.option("--anthropic-upstream", metavar="URL", help="An Anthropic-compatible server's base URL.")
-@click.option("--mode", metavar="live|record|replay", help="[default: live]")
+@click.option(
+    "--mode", metavar="live|record|replay", help="Cache, make a recording, or serve only a recording. [default: live]"
+)
 @click.option("--profile", "default_profile", metavar="NAME", help="The profile of requests that name none.")
 @settings_options
 def serve(settings: Settings, **flags: Any) -> None:
