@@ -5,7 +5,7 @@ import re
 from typing import NamedTuple
 
 from askonce.wire.api import MalformedError
-from askonce.wire.shapes import compact, reads
+from askonce.wire.shapes import compact, expect, reads
 
 _OPEN = re.compile(r"(?:\xef\xbb\xbf)?[ \t\r\n]*\{[ \t\r\n]*")
 _COLON = re.compile(r"[ \t\r\n]*:[ \t\r\n]*")
@@ -59,7 +59,8 @@ def _scan(body: bytes) -> tuple[int, list[_Member]]:
         name_end = _DECODER.raw_decode(text, position)[1]
         value_start = _match(_COLON, text, name_end).end()
         end = _DECODER.raw_decode(text, value_start)[1]
-        members.append(_Member(json.loads(body[position:name_end]), position, value_start, end))
+        name = expect(json.loads(body[position:name_end]), str, "a member's name")
+        members.append(_Member(name, position, value_start, end))
         following = _match(_NEXT, text, end)
         position, more = following.end(), bool(following[1])
     return inside, members

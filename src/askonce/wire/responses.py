@@ -20,7 +20,9 @@ class Responses:
     @reads("the request")
     def split(self, request: Json) -> Ask:
         given = request.get("input")
-        items = [{"role": "user", "content": given}] if isinstance(given, str) else expect(given or [], list, "input")
+        if isinstance(given, str):
+            given = [{"role": "user", "content": given}]
+        items: list[Json] = expect([] if given is None else given, list, "input")
         bypass = asking.common_bypass(request, _STATEFUL, _runs_on_client)
         if any("role" not in item and item.get("type") in (None, "item_reference") for item in items):
             bypass = "it depends on state that the provider keeps (an item reference)"
