@@ -160,7 +160,7 @@ def _responses(body: Json, text: str, number: int) -> Json | list[bytes]:
     whole |= {"parallel_tool_calls": True, "tool_choice": "auto", "tools": []}
     if not body.get("stream"):
         return whole
-    begun = {**whole, "status": "in_progress", "output": [], "usage": None}
+    begun: Json = {**whole, "status": "in_progress", "output": [], "usage": None}
     place = {"item_id": item["id"], "output_index": 0, "content_index": 0}
     steps: list[tuple[str, Json]] = [
         ("created", {"response": begun}),
@@ -183,7 +183,7 @@ def _messages(body: Json, text: str, number: int) -> Json | list[bytes]:
     whole |= {"content": [{"type": "text", "text": text}], **stop, "usage": usage}
     if not body.get("stream"):
         return whole
-    begun = {**whole, "content": [], "stop_reason": None, "usage": {**usage, "output_tokens": 1}}
+    begun: Json = {**whole, "content": [], "stop_reason": None, "usage": {**usage, "output_tokens": 1}}
     deltas = [{"type": "text_delta", "text": piece} for piece in pieces]
     return _named(
         [

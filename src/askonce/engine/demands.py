@@ -21,7 +21,8 @@ class Demands(NamedTuple):
             if self.max_stale is None and entry.freshness == "expired":
                 return f"the entry has expired: it is {entry.age:.0f} s old and its ttl is {entry.ttl:g} s"
             if self.max_stale is not None and entry.age - entry.ttl >= self.max_stale:
-                return f"the entry has been stale for {entry.age - entry.ttl:.0f} s, and the request allows {self.max_stale:g}"
+                overdue = entry.age - entry.ttl
+                return f"the entry has been stale for {overdue:.0f} s, and the request allows {self.max_stale:g}"
         return self.unusable(entry) if self.unusable else None
 
 

@@ -54,19 +54,21 @@ class Flights:
         self._start_afresh()
         forking.in_forked_child(self, Flights._start_afresh)
 
-    def plan(
-        self, key: Key, profile: Profile, order: writes.Order, demands: Demands = NONE, cargo: object = None
-    ) -> Plan:
+    def plan(self, key: Key, profile: Profile, order: writes.Order) -> Plan:
         """Only bad input raises. After any fault of the cache's own, the plan is to compute."""
         try:
-            found = lookup.lookup(self._engine, key, profile, self._engine.sources.names(order.sources), demands)
-            if not found.hit:
-                return self._plan_miss(key, order, found, demands, cargo)
+            return self.plan_or_fail(key, profile, order, NONE, None)
         except InvalidInputError:
             raise
         except Exception as fault:
             log.warning("askonce: the cache was passed over: %s", fault)
             return Plan(lead=Flight(key, f"the cache failed: {fault}"))
+
+    def plan_or_fail(self, key: Key, profile: Profile, order: writes.Order, demands: Demands, cargo: object) -> Plan:
+        """The same, for a caller that has its own way around a fault."""
+        found = lookup.lookup(self._engine, key, profile, self._engine.sources.names(order.sources), demands)
+        if not found.hit:
+            return self._plan_miss(key, order, found, demands, cargo)
         stale = found.entry is not None and found.entry.freshness == "stale"
         refresh = self._plan_refresh(key, order, cargo) if stale else None
         return Plan(lookup.account(self._engine, key.owner, found), refresh)

@@ -27,7 +27,7 @@ class Arrival(NamedTuple):
 
 
 class Call:
-    """A driver sends `body`, then reports with `begin`, `feed`, `finish` and `fail`.
+    """A driver sets `started` and sends `body`, then reports with `begin`, `feed`, `finish` and `fail`.
 
     Where `feed` or `finish` returns a future, it waits up to HOLD_SECONDS for it, then calls `release`.
     """
@@ -45,7 +45,8 @@ class Call:
         self.relay = Relay()
         self.recorded: Recorded | None = None  # set as soon as the whole reply is here
         self.storing = False
-        self.settled = new_signal()
+        self.given_up = False  # it failed because its maker stopped waiting, which others need not
+        self.started, self.settled = new_signal(), new_signal()
         self._is_terminal, self._arrive, self._settle = is_terminal, arrive, settle
         self._head = Head(0, [])
         self._parser: sse.Parser | None = None
@@ -56,7 +57,7 @@ class Call:
     def begin(self, status: int, headers: Headers) -> None:
         kept = [(name.lower(), value) for name, value in headers if name.lower() not in _REFRAMED]
         self._head = Head(status, kept)
-        if any(name == "content-type" and "event-stream" in value for name, value in kept):
+        if any(name == "content-type" and "event-stream" in value.lower() for name, value in kept):
             self._parser = sse.Parser()
             self.relay.publish(head=self._head)
 
@@ -64,7 +65,7 @@ class Call:
         self._received.append(chunk)
         if self._parser is None:
             return None
-        if not self._concluded and any(map(self._is_terminal, self._parser.feed(chunk))):
+        if not self._concluded and self._ends_with(self._parser, chunk):
             self._held = chunk
             return self._conclude(self._take_whole())
         self.relay.publish(chunk)
@@ -86,10 +87,23 @@ class Call:
         held, self._held = self._held, b""
         self.relay.publish(held, end=self._finished)
 
-    def fail(self, error: Exception) -> None:
+    def fail(self, error: Exception, given_up: bool = False) -> None:
+        if self.relay.ended:
+            return
+        self.given_up = given_up
+        # If `finish` itself failed, the reply must not end as if it were whole.
+        self._finished &= self.relay.head is not None
         self.release()
         self._conclude(None)
         self.relay.publish(error=error)
+
+    def _ends_with(self, parser: sse.Parser, chunk: bytes) -> bool:
+        try:
+            return any(map(self._is_terminal, parser.feed(chunk)))
+        except Exception as fault:
+            log.warning("askonce: a reply was passed on unread: %s", type(fault).__name__)
+            self._conclude(None)
+            return False
 
     def _take_whole(self) -> Arrival:
         body = b"".join(self._received)

@@ -6,7 +6,6 @@ import threading
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from concurrent.futures import Executor, Future, wait
 from contextlib import closing
-from typing import Any
 
 import httpx2
 
@@ -19,37 +18,60 @@ Send = Callable[[bytes], httpx2.Response]
 AsyncSend = Callable[[bytes], Awaitable[httpx2.Response]]
 
 _GIVEN_UP = "the call was given up"
+_OUT_OF_PATIENCE = "timed out waiting for an identical call that was under way"
 
 
 def headers_of(response: httpx2.Response) -> Headers:
     return [(name.decode("latin-1").lower(), value.decode("latin-1")) for name, value in response.headers.raw]
 
 
+class _Calls:
+    """The calls under way, each until its answer is stored."""
+
+    def __init__(self) -> None:
+        self._calls: set[Call] = set()
+
+    def add(self, call: Call) -> None:
+        self._calls.add(call)
+        call.settled.add_done_callback(lambda _: self._calls.discard(call))
+        call.started.set_result(None)
+
+    def worth_waiting_for(self) -> list[Future[None]]:
+        return [call.settled for call in self._calls.copy() if call.recorded or not call.relay.deserted]
+
+
 class Driver:
     def __init__(self) -> None:
-        self._threads: set[threading.Thread] = set()
+        self._calls = _Calls()
 
-    def run(self, steps: Steps[Reply], send: Send) -> Reply:
-        result = None
+    def run(self, steps: Steps[Reply], send: Send, patience: float | None = None) -> Reply:
+        """`patience` bounds each wait for another's call. One's own call has its own timeouts."""
         with closing(steps):
             while True:
                 try:
-                    step = steps.send(result)
+                    step = next(steps)
                 except StopIteration as done:
                     reply: Reply = done.value
                     return reply
                 if isinstance(step, Start):
-                    thread = threading.Thread(target=contextvars.copy_context().run, args=(self._pump, step.call, send))
-                    thread.daemon = True
-                    thread.start()
-                result = step.run() if isinstance(step, Work) else step.result() if isinstance(step, Future) else None
+                    patience = None
+                    self._start(step.call, send)
+                elif isinstance(step, Work):
+                    step.run()
+                elif wait([step], patience).not_done:
+                    raise httpx2.ReadTimeout(_OUT_OF_PATIENCE)
 
     def drain(self, seconds: float) -> None:
-        for thread in list(self._threads):
-            thread.join(seconds)
+        wait(self._calls.worth_waiting_for(), seconds)
+
+    def _start(self, call: Call, send: Send) -> None:
+        self._calls.add(call)
+        try:
+            threading.Thread(target=contextvars.copy_context().run, args=(self._pump, call, send), daemon=True).start()
+        except RuntimeError:  # no thread to be had: the reply comes late and in one piece, but it comes
+            self._pump(call, send)
 
     def _pump(self, call: Call, send: Send) -> None:
-        self._threads.add(threading.current_thread())
         try:
             with closing(send(call.body)) as response:
                 call.begin(response.status_code, headers_of(response))
@@ -59,43 +81,46 @@ class Driver:
                         raise httpx2.ReadError(_GIVEN_UP)
             _hold(call, call.finish())
         except Exception as error:
-            call.fail(error)
-        finally:
-            self._threads.discard(threading.current_thread())
+            call.fail(error, given_up=isinstance(error, httpx2.ReadTimeout))
 
 
 class AsyncDriver:
     def __init__(self, executor: Executor | None = None) -> None:
         self._executor = executor
-        self._tasks: set[asyncio.Task[None]] = set()
+        self._calls = _Calls()
+        self._tasks: set[asyncio.Task[None]] = set()  # the event loop keeps only weak references
 
-    async def run(self, steps: Steps[Reply], send: AsyncSend) -> Reply:
-        result = None
+    async def run(self, steps: Steps[Reply], send: AsyncSend, patience: float | None = None) -> Reply:
         with closing(steps):
             while True:
                 try:
-                    step = steps.send(result)
+                    step = next(steps)
                 except StopIteration as done:
                     reply: Reply = done.value
                     return reply
                 if isinstance(step, Start):
-                    result = self._start(step.call, send)
+                    patience = None
+                    self._start(step.call, send)
                 elif isinstance(step, Work):
-                    result = await asyncio.get_running_loop().run_in_executor(self._executor, step.run)
+                    await asyncio.get_running_loop().run_in_executor(self._executor, step.run)
                 else:
-                    result = await asyncio.wrap_future(step)
+                    try:
+                        await asyncio.wait_for(asyncio.wrap_future(step), patience)
+                    except TimeoutError:
+                        raise httpx2.ReadTimeout(_OUT_OF_PATIENCE) from None
 
     async def drain(self, seconds: float) -> None:
-        if self._tasks:
-            await asyncio.wait(self._tasks, timeout=seconds)
+        if landings := self._calls.worth_waiting_for():
+            await asyncio.wait(map(asyncio.wrap_future, landings), timeout=seconds)
 
-    def _start(self, call: Call, send: AsyncSend) -> Any:
+    def _start(self, call: Call, send: AsyncSend) -> None:
         task = asyncio.create_task(self._pump(call, send))
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
         # Cancelled, perhaps before its first step. A call that has ended ignores this.
-        task.add_done_callback(lambda _: call.fail(httpx2.ReadError(_GIVEN_UP)))
+        task.add_done_callback(lambda _: call.fail(httpx2.ReadError(_GIVEN_UP), given_up=True))
         call.relay.on_deserted = lambda: task.done() or task.get_loop().call_soon_threadsafe(task.cancel)
+        self._calls.add(call)
 
     async def _pump(self, call: Call, send: AsyncSend) -> None:
         try:
@@ -108,7 +133,7 @@ class AsyncDriver:
             finally:
                 await response.aclose()
         except Exception as error:
-            call.fail(error)
+            call.fail(error, given_up=isinstance(error, httpx2.ReadTimeout))
 
 
 class TapStream(httpx2.SyncByteStream, httpx2.AsyncByteStream):

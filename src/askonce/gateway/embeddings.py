@@ -18,7 +18,7 @@ from askonce.gateway.steps import Steps, work
 from askonce.gateway.stored import Recorded, parse_object
 from askonce.store.records import Answer
 from askonce.wire import embeddings, json_edit
-from askonce.wire.api import Json, MalformedError
+from askonce.wire.api import Json
 
 if TYPE_CHECKING:
     from askonce.gateway.gateway import Gateway
@@ -34,7 +34,9 @@ class EmbeddingsExchange:
         # Never stored: it only lets identical requests find each other.
         self._whole = make_key(self._owner, batch.model, "".join(key.id for key in self._keys), {"@batch": True})
         self._found: dict[str, Entry] = {}
+        self._kept: dict[str, embeddings.Item] = {}
         self._missing: list[int] = []
+        self._body = incoming.body  # what is sent: the request, less the inputs that were found
 
     def fresh_hit(self) -> Reply | None:
         return None  # thousands of inputs are too many to look up on an event loop
@@ -53,9 +55,7 @@ class EmbeddingsExchange:
             if self._engine.settings.mode == "replay":
                 raise (yield from work(partial(self._gateway.recording.miss, self._keys[self._missing[0]])))
             forwarding.require_permission(self._controls, "not every input is stored")
-        call = Call(
-            self._reduced_body(), "json", lambda _: False, partial(self._arrive, lead), partial(self._settle, lead)
-        )
+        call = Call(self._body, "json", lambda _: False, partial(self._arrive, lead), partial(self._settle, lead))
         tap = yield from forwarding.opened(call)
         why = "bypass" if self._controls.skip else "partial" if self._found else "miss"
         reason = f"{len(self._missing)} of {len(self._keys)} inputs were sent"
@@ -63,18 +63,14 @@ class EmbeddingsExchange:
 
     def _plan(self) -> Plan:
         controls, engine = self._controls, self._engine
-        try:
-            self._look()
-            if not self._missing:
-                return Plan(self._account(Lookup(True, "exact match for every input")))
-            if controls.skip or controls.no_store or controls.only_if_cached or engine.settings.mode == "replay":
-                return Plan()
-            options = self._gateway.write_options(controls, self._batch.end_users)
-            flight, leading = self._flights.board(self._whole, writes.Order(options, controls.profile), "", None)
-        except Exception as fault:
-            self._gateway.passed_over(fault)
-            self._found, self._missing = {}, list(range(len(self._keys)))
+        self._look()
+        if not self._missing:
+            return Plan(self._account(Lookup(True, "exact match for every input")))
+        self._body = self._reduced_body()
+        if controls.skip or controls.no_store or controls.only_if_cached or engine.settings.mode == "replay":
             return Plan()
+        options = self._gateway.write_options(controls, self._batch.end_users)
+        flight, leading = self._flights.board(self._whole, writes.Order(options, controls.profile), "", None)
         if not leading:
             return Plan(follow=flight)
         self._account(Lookup(False, ""))
@@ -88,6 +84,7 @@ class EmbeddingsExchange:
             id: lookup.exact(self._engine, self._keys[place], demands).entry for id, place in first_places.items()
         }
         self._found = {id: entry for id, entry in looked.items() if entry and entry.wire}
+        self._kept = {id: embeddings.Item(*json.loads(entry.wire or b"")) for id, entry in self._found.items()}
         # With nothing found the request goes as it came, repeated inputs and all.
         self._missing = (
             sorted(first_places[id] for id in looked.keys() - self._found.keys())
@@ -112,17 +109,17 @@ class EmbeddingsExchange:
         try:
             reply = parse_object(recorded.body)
             items = embeddings.items_of(reply, [self._batch.texts[place] for place in self._missing])
-        except MalformedError:
+            fresh = {self._keys[place].id: item for place, item in zip(self._missing, items, strict=True)}
+            body = self._joined(fresh, reply) if self._found else recorded.body
+        except Exception:
             if self._found:  # the caller would take a part for the whole
                 raise RefusedError(502, "the provider's embeddings do not answer the inputs it was sent") from None
             return Arrival(recorded.body)
-        fresh = {self._keys[place].id: item for place, item in zip(self._missing, items, strict=True)}
-        body = self._joined(fresh, reply) if self._found else recorded.body
         return Arrival(body, partial(self._store, flight, fresh) if flight else None)
 
     def _joined(self, fresh: dict[str, embeddings.Item], reply: Json | None) -> bytes:
-        kept = {id: embeddings.Item(*json.loads(entry.wire or b"")) for id, entry in self._found.items()}
-        return json.dumps(embeddings.join([(fresh.get(key.id) or kept[key.id]) for key in self._keys], reply)).encode()
+        items = self._kept | fresh
+        return json.dumps(embeddings.join([items[key.id] for key in self._keys], reply)).encode()
 
     def _store(self, flight: Flight, fresh: dict[str, embeddings.Item]) -> None:
         assert flight.terms is not None

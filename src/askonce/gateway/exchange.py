@@ -15,7 +15,7 @@ from askonce.gateway import forwarding, keys, status
 from askonce.gateway.call import Arrival, Call
 from askonce.gateway.controls import Controls
 from askonce.gateway.messages import Headers, Incoming, Reply
-from askonce.gateway.relay import Tap
+from askonce.gateway.relay import Tap, first_of
 from askonce.gateway.steps import Start, Steps, work
 from askonce.gateway.stored import Recorded, content_type, parse_object
 from askonce.matching.text import exclusions
@@ -42,7 +42,7 @@ class Exchange:
 
     def fresh_hit(self) -> Reply | None:
         """The common case, quick enough for an event loop."""
-        if self._controls.skip or self._ask.bypass and not self._engine.settings.is_recording:
+        if self._controls.skip or (self._ask.bypass and not self._engine.settings.is_recording):
             return None
         found = lookup.exact(self._engine, self._key, self._demands)
         if found.entry is None or found.entry.freshness != "fresh":
@@ -86,16 +86,16 @@ class Exchange:
     def _plan(self, call: Call) -> Plan:
         profile = self._profile()
         options = self._gateway.write_options(self._controls, self._ask.end_users)
-        plan = self._flights.plan(self._key, profile, writes.Order(options, profile), self._demands, call)
+        plan = self._flights.plan_or_fail(self._key, profile, writes.Order(options, profile), self._demands, call)
         if plan.lead and not plan.served:
-            self._gateway.splits.note_miss(self._key)
+            try:
+                self._gateway.splits.note_miss(self._key)
+            except Exception as fault:  # the flight is open, and must reach its leader
+                self._gateway.passed_over(fault)
         return plan
 
     def _look(self) -> Lookup:
-        try:
-            found = lookup.lookup(self._engine, self._key, self._profile(), (), self._demands)
-        except Exception as fault:
-            return Lookup(False, self._gateway.passed_over(fault))
+        found = lookup.lookup(self._engine, self._key, self._profile(), (), self._demands)
         return lookup.account(self._engine, self._key.owner, found)
 
     def _forward(self, call: Call, why: str, reason: str) -> Steps[Reply]:
@@ -110,10 +110,13 @@ class Exchange:
 
     def _follow(self, flight: Flight) -> Steps[Reply | None]:
         call: Call = flight.cargo
+        yield first_of(call.started, flight.outcome)  # its leader may leave before making the call
         # A reply that has already arrived is about to be an entry, and is served as one.
-        tap = None if call.recorded else call.relay.tap()
-        if tap is None:
+        if call.recorded or not call.started.done():
             yield flight.outcome
+            return None
+        if (tap := call.relay.tap()) is None:  # given up, though a thread may be stuck reading it
+            self._flights.abandon(flight)
             return None
         same_framing = call.framing == self._ask.framing
         yield from forwarding.until_head(tap, whole=not same_framing)
@@ -121,8 +124,9 @@ class Exchange:
             return stale
         head, reason = call.relay.head, "shared a call that was under way"
         if head is None or head.status != 200:
-            # Under another key, the provider may well answer differently.
-            if not self._engine.settings.share_credentials:
+            # Under another key, or with more patience, the provider may well answer differently.
+            settings = self._engine.settings
+            if not (settings.share_credentials or settings.is_recording or (head is None and call.given_up)):
                 return forwarding.relayed(tap, "miss", reason, "collapsed")
         elif same_framing:
             self._engine.store.count(self._key.owner, "exact_hits")

@@ -7,9 +7,9 @@ from askonce.engine.flights import Flights, Plan
 from askonce.gateway import status
 from askonce.gateway.call import Call
 from askonce.gateway.controls import Controls
-from askonce.gateway.messages import RefusedError, Reply
+from askonce.gateway.messages import NoReplyError, RefusedError, Reply
 from askonce.gateway.relay import Tap
-from askonce.gateway.steps import Start, Steps, Work
+from askonce.gateway.steps import Start, Steps, work
 
 
 def require_permission(controls: Controls, reason: str) -> None:
@@ -31,7 +31,7 @@ def planned(flights: Flights, make_plan: Callable[[], Plan]) -> Steps[Plan]:
         abandon()
 
     try:
-        yield Work(plan)
+        yield from work(plan)
     except GeneratorExit:
         gone = True
         abandon()
@@ -66,7 +66,8 @@ def relayed(tap: Tap, why: str, reason: str, *marks: str) -> Reply:
     head = tap.relay.head
     if head is None:
         tap.close()
-        raise tap.relay.error or RefusedError(502, "the provider sent no reply")
+        error = tap.relay.error or RefusedError(502, "the provider sent no reply")
+        raise error if isinstance(error, RefusedError) else NoReplyError(error)
     # What an askonce further upstream says of its own entries would be taken for this one's.
     theirs = [(name, value) for name, value in head.headers if not name.startswith("x-askonce-")]
     return Reply(head.status, [*theirs, *status.forwarded(why, reason, head.status, *marks)], tap)

@@ -14,7 +14,7 @@ from askonce.gateway.controls import Controls, read_controls
 from askonce.gateway.diagnosis import Recording, Splits
 from askonce.gateway.embeddings import EmbeddingsExchange
 from askonce.gateway.exchange import Exchange
-from askonce.gateway.messages import Incoming, RefusedError, Reply
+from askonce.gateway.messages import Incoming, NoReplyError, RefusedError, Reply
 from askonce.gateway.steps import Steps, work
 from askonce.gateway.stored import parse_object
 from askonce.wire import APIS, embeddings, json_edit
@@ -47,6 +47,9 @@ class Gateway:
             return admitted if isinstance(admitted, Reply) else (yield from admitted)
         except RefusedError as refusal:
             return refusal.reply(incoming.vendor)
+        except NoReplyError as silence:
+            error = silence.error
+        raise error
 
     def passed_over(self, fault: Exception) -> str:
         log.warning("askonce: the cache was passed over: %s: %s", type(fault).__name__, fault)
@@ -77,11 +80,20 @@ class Gateway:
             if time.monotonic() < self._resting_until:
                 return self._pass_on(incoming, controls, "the store is not answering")
             exchange = self._exchange(incoming, controls, request)
-            return exchange.fresh_hit() or exchange.respond()
+            return exchange.fresh_hit() or self._failing_open(exchange.respond(), incoming, controls)
         except (MalformedError, InvalidInputError) as error:
             return self._pass_on(incoming, controls, f"the request cannot be cached: {error}")
         except Exception as fault:
             return self._pass_on(incoming, controls, self.passed_over(fault))
+
+    def _failing_open(self, steps: Steps[Reply], incoming: Incoming, controls: Controls) -> Steps[Reply]:
+        try:
+            return (yield from steps)
+        except (RefusedError, NoReplyError):
+            raise
+        except Exception as fault:
+            reason = self.passed_over(fault)
+        return (yield from self._pass_on(incoming, controls, reason))
 
     def _exchange(self, incoming: Incoming, controls: Controls, request: Json) -> Exchange | EmbeddingsExchange:
         if self.engine.settings.mode == "replay":  # there is no provider to prefer

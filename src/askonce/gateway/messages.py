@@ -34,6 +34,13 @@ class Reply(NamedTuple):
     body: "bytes | Tap"
 
 
+class NoReplyError(Exception):
+    """Carries what kept the provider from answering past the handlers for the cache's own faults."""
+
+    def __init__(self, error: Exception) -> None:
+        self.error = error
+
+
 class RefusedError(Exception):
     """The gateway's own answer to a request that it will not forward."""
 

@@ -2,8 +2,9 @@
 
 import threading
 from collections.abc import Callable
-from concurrent.futures import Future
-from typing import NamedTuple
+from concurrent.futures import Future, InvalidStateError
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 from askonce.gateway.messages import Headers
 
@@ -16,6 +17,18 @@ class Head(NamedTuple):
 def new_signal() -> Future[None]:
     signal: Future[None] = Future()
     signal.set_running_or_notify_cancel()  # so that no waiter can cancel it for the rest
+    return signal
+
+
+def first_of(*futures: Future[Any]) -> Future[None]:
+    signal = new_signal()
+
+    def wake(_: object) -> None:
+        with suppress(InvalidStateError):
+            signal.set_result(None)
+
+    for future in futures:
+        future.add_done_callback(wake)
     return signal
 
 

@@ -10,9 +10,9 @@ T = TypeVar("T")
 
 
 class Work(NamedTuple):
-    """Run this where blocking does no harm, and send back its result."""
+    """Run this where blocking does no harm."""
 
-    run: Callable[[], Any]
+    run: Callable[[], None]
 
 
 class Start(NamedTuple):
@@ -22,9 +22,18 @@ class Start(NamedTuple):
 
 
 Step = Work | Start | Future[Any]
-Steps = Generator[Step, Any, T]
+Steps = Generator[Step, None, T]
 
 
 def work(run: Callable[[], T]) -> Steps[T]:
-    result: T = yield Work(run)
-    return result
+    """What `run` raises is raised here, among the steps, where the gateway can fail open."""
+    outcome: Future[T] = Future()
+
+    def attempt() -> None:
+        try:
+            outcome.set_result(run())
+        except Exception as fault:
+            outcome.set_exception(fault)
+
+    yield Work(attempt)
+    return outcome.result()

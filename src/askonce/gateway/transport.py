@@ -6,7 +6,7 @@ from functools import partial
 import httpx2
 
 from askonce.cache import CLOSE_WAIT_SECONDS
-from askonce.gateway.drivers import AsyncDriver, Driver, TapStream
+from askonce.gateway.drivers import AsyncDriver, Driver, TapStream, headers_of
 from askonce.gateway.gateway import ROUTES, Gateway
 from askonce.gateway.messages import CONTROL_PREFIX, Incoming, RefusedError, Reply
 from askonce.wire.api import Vendor
@@ -43,9 +43,8 @@ class Transport(_Translator, httpx2.BaseTransport):
         if (route := self._route(request)) is None:
             return self._uncached() or _afresh(self._send(request, None))
         request.read()
-        return _response(
-            self._driver.run(self._gateway.respond(self._incoming(request, route)), partial(self._send, request))
-        )
+        steps = self._gateway.respond(self._incoming(request, route))
+        return _response(self._driver.run(steps, partial(self._send, request), _patience(request)))
 
     def close(self) -> None:
         self._driver.drain(CLOSE_WAIT_SECONDS)
@@ -68,7 +67,7 @@ class AsyncTransport(_Translator, httpx2.AsyncBaseTransport):
             return self._uncached() or _afresh(await self._send(request, None))
         await request.aread()
         steps = self._gateway.respond(self._incoming(request, route))
-        return _response(await self._driver.run(steps, partial(self._send, request)))
+        return _response(await self._driver.run(steps, partial(self._send, request), _patience(request)))
 
     async def aclose(self) -> None:
         await self._driver.drain(CLOSE_WAIT_SECONDS)
@@ -77,6 +76,11 @@ class AsyncTransport(_Translator, httpx2.AsyncBaseTransport):
 
     async def _send(self, request: httpx2.Request, body: bytes | None) -> httpx2.Response:
         return await self._client.send(_outgoing(request, body), stream=True, auth=None, follow_redirects=False)
+
+
+def _patience(request: httpx2.Request) -> float | None:
+    seconds: float | None = request.extensions.get("timeout", {}).get("read")
+    return seconds
 
 
 def _outgoing(request: httpx2.Request, body: bytes | None) -> httpx2.Request:
@@ -90,6 +94,9 @@ def _outgoing(request: httpx2.Request, body: bytes | None) -> httpx2.Request:
 
 def _afresh(response: httpx2.Response) -> httpx2.Response:
     """A response belongs to the client that got it, so the outer client is given one of its own."""
+    if response.is_stream_consumed:  # by one of the client's hooks, and so decoded too
+        headers = [pair for pair in headers_of(response) if pair[0] not in ("content-encoding", "content-length")]
+        return _response(Reply(response.status_code, headers, response.content))
     return httpx2.Response(
         response.status_code, headers=response.headers, stream=response.stream, extensions=response.extensions
     )

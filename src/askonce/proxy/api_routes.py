@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import AsyncIterable, Coroutine, Mapping
+from contextlib import closing
 from typing import Any
 
 import httpx2
@@ -38,7 +39,7 @@ class ApiRoutes:
             self._upstreams.url(vendor, route) if cached else self._upstreams.passing_url(vendor, route[len(PREFIX) :])
         )
         if (body := await self._read_body(headers, receive)) is None:
-            return
+            return None
         incoming = Incoming(vendor, route, url, scope["query_string"].decode("latin-1"), headers, body)
         if not cached:
             return await _while_connected(self._pass_through(scope, incoming, send), receive)
@@ -142,15 +143,9 @@ async def _while_connected(answering: Coroutine[Any, Any, None], receive: Receiv
 
 def _resumed(first: Step, steps: Steps[Reply]) -> Steps[Reply]:
     """The steps, with the one that was already taken put back."""
-    step = first
-    try:
-        while True:
-            step = steps.send((yield step))
-    except StopIteration as done:
-        reply: Reply = done.value
-        return reply
-    finally:
-        steps.close()
+    with closing(steps):
+        yield first
+        return (yield from steps)
 
 
 def _unreachable(error: Exception) -> RefusedError:

@@ -15,6 +15,7 @@ from askonce.core.errors import ConfigError
 from askonce.proxy import access
 from askonce.proxy.app import App
 from askonce.proxy.upstreams import base_urls
+from askonce.wire.api import Vendor
 
 SHUTDOWN_SECONDS = 120
 # Lookups run Python in threads. At the default 5 ms, a hit would wait that long for its turn.
@@ -25,7 +26,8 @@ def serve(arguments: dict[str, Any], announce: Callable[[str], None]) -> None:
     settings = load_settings(arguments)
     access.check_exposure(settings)
     # A request never waits for a download, unless the operator says that it may.
-    cache = Cache(**arguments | {"model_wait": settings.model_wait or 0})
+    arguments = {**arguments, "model_wait": settings.model_wait or 0}
+    cache = Cache(**arguments)
     with cache, _listen(settings) as listener:
         announce(_banner(settings, listener.getsockname()[1], cache._engine.store.location))
         config = uvicorn.Config(
@@ -61,8 +63,9 @@ def _banner(settings: Settings, port: int, store: str) -> str:
     address = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
     lines = [f"askonce is listening on {address} in {settings.mode} mode, with its store in {store}", ""]
     replaying = settings.mode == "replay"
-    for vendor, path in (("openai", "/v1"), ("anthropic", "")):
-        if replaying or (upstream := dict[str, str](base_urls(settings)).get(vendor)):
+    paths: dict[Vendor, str] = {"openai": "/v1", "anthropic": ""}
+    for vendor, path in paths.items():
+        if replaying or (upstream := base_urls(settings).get(vendor)):
             lines.append(
                 f"  export {vendor.upper()}_BASE_URL={address}{path}" + ("" if replaying else f"  # to {upstream}")
             )

@@ -65,8 +65,8 @@ def insert(connection: Connection, key: Key, answer: Answer, terms: Terms, now: 
                priority)
            SELECT ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, priority_floor + ? FROM state""",
         (key.id, *key.owner, key.model, now, terms.ttl, terms.stale_while_revalidate, expires_at,
-         bool(terms.parents or terms.fingerprints), answer.exact_only, answer.embed != "never", digest(answer.text), size,
-         tokens, answer.tokens is None, hits, now, worth, (hits + 1) * worth),
+         bool(terms.parents or terms.fingerprints), answer.exact_only, answer.embed != "never", digest(answer.text),
+         size, tokens, answer.tokens is None, hits, now, worth, (hits + 1) * worth),
     ).lastrowid  # fmt: skip
     assert revision is not None
     connection.execute(

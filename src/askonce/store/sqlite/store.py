@@ -124,6 +124,8 @@ class SqliteStore:
             connection.executemany("DELETE FROM rejections WHERE instr(principal, ?)", [(each,) for each in hashes])
             connection.execute("INSERT INTO words (words) VALUES ('optimize')")  # or it would keep their words
         self._database.shrink()
+        if removed:  # the index keeps a sketch of each prompt until it is rebuilt
+            self._remove_index_files(keep=())
         return removed
 
     def reject(self, prompts: Sequence[str], entry: Entry) -> None:
