@@ -9,7 +9,7 @@ from pathlib import Path
 
 from bench import data
 
-QUICK = ("store", "eviction", "pairs", "streams")
+QUICK = ("store", "eviction", "pairs", "streams", "proxy")
 
 
 def main() -> None:

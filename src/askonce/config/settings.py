@@ -17,6 +17,8 @@ from askonce.core.keys import ALL_NAMESPACES
 
 MODES = ("live", "record", "replay")
 
+_URL = re.compile(r"https?://(?:[\w.-]+|\[[\da-fA-F:.]+\])(?::(?P<port>\d{1,5}))?(?:/[^\s?#]*)?")
+
 EmbedFunction = Callable[[list[str]], Any]
 
 
@@ -59,9 +61,10 @@ def _token(what: str, value: object) -> str:
 
 
 def _base_url(what: str, value: object) -> str:
-    if not isinstance(value, str) or not re.fullmatch(r"https?://[^\s/@?#]+(/[^\s?#]*)?", value):
+    parts = _URL.fullmatch(value) if isinstance(value, str) else None
+    if parts is None or int(parts["port"] or 0) > 65535:
         raise InvalidInputError(f"{what} must be an http:// or https:// URL, without credentials or a query")
-    return value.rstrip("/")
+    return parts[0].rstrip("/")
 
 
 def namespace(what: str, value: object) -> str:

@@ -66,7 +66,8 @@ class Call:
         if self._parser is None:
             return None
         if not self._concluded and self._ends_with(self._parser, chunk):
-            self._held = chunk
+            self._held = chunk[-2:]  # the blank line, without which a reader does not see the last event
+            self.relay.publish(chunk[:-2])
             return self._conclude(self._take_whole())
         self.relay.publish(chunk)
         return None

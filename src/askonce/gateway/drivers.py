@@ -17,6 +17,7 @@ from askonce.gateway.steps import Start, Steps, Work
 Send = Callable[[bytes], httpx2.Response]
 AsyncSend = Callable[[bytes], Awaitable[httpx2.Response]]
 
+_HEAD_START_SECONDS = 0.001
 _GIVEN_UP = "the call was given up"
 _OUT_OF_PATIENCE = "timed out waiting for an identical call that was under way"
 
@@ -128,7 +129,10 @@ class AsyncDriver:
             try:
                 call.begin(response.status_code, headers_of(response))
                 async for chunk in response.aiter_bytes():
+                    first = not call.relay.chunks
                     await _hold_async(call, call.feed(chunk))
+                    if first and call.relay.chunks:  # the readers get their first bytes out before more is parsed
+                        await asyncio.sleep(_HEAD_START_SECONDS)
                 await _hold_async(call, call.finish())
             finally:
                 await response.aclose()

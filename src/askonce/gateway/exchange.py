@@ -14,10 +14,11 @@ from askonce.engine.flights import Flight, Plan
 from askonce.gateway import forwarding, keys, status
 from askonce.gateway.call import Arrival, Call
 from askonce.gateway.controls import Controls
+from askonce.gateway.hits import Wanted
 from askonce.gateway.messages import Headers, Incoming, Reply
 from askonce.gateway.relay import Tap, first_of
 from askonce.gateway.steps import Start, Steps, work
-from askonce.gateway.stored import Recorded, content_type, parse_object
+from askonce.gateway.stored import Recorded, parse_object
 from askonce.matching.text import exclusions
 from askonce.store.records import Answer
 from askonce.wire import sse
@@ -38,16 +39,13 @@ class Exchange:
         params = keys.params_of(self._engine, incoming, controls, ask.fields)
         self._key: Key = make_key(owner, ask.model, ask.question, params)
         self._demands = Demands(controls.no_cache, controls.max_age, controls.max_stale, self._unusable)
+        self.wanted = Wanted(self._key, api, ask.framing)
         self._framed: tuple[Entry, bytes | None] | None = None
 
     def fresh_hit(self) -> Reply | None:
-        """The common case, quick enough for an event loop."""
         if self._controls.skip or (self._ask.bypass and not self._engine.settings.is_recording):
             return None
-        found = lookup.exact(self._engine, self._key, self._demands)
-        if found.entry is None or found.entry.freshness != "fresh":
-            return None
-        return self._serve(lookup.account(self._engine, self._key.owner, found))
+        return self.wanted.fresh_hit(self._engine, self._demands._replace(unusable=None), self._controls.remark)
 
     def respond(self) -> Steps[Reply]:
         controls = self._controls
@@ -180,7 +178,10 @@ class Exchange:
             return None
         if verdict.use == "none" or (verdict.use == "refusal" and not self._engine.settings.is_recording):
             return None
-        exact_only = verdict.use != "any" or self._exact_only() is not None
+        # llama.cpp calls a Responses answer complete even when the limit cut it.
+        limit = self._ask.fields.get("max_output_tokens")
+        cut = isinstance(limit, int) and (verdict.output_tokens or 0) >= limit
+        exact_only = cut or verdict.use != "any" or self._exact_only() is not None
         return Answer(verdict.text, verdict.output_tokens, exact_only=exact_only, wire=recorded.packed(), embed="soon")
 
     def _serve(self, found: Lookup) -> Reply:
@@ -191,14 +192,11 @@ class Exchange:
     def _reply(self, entry: Entry, headers: Headers) -> Reply:
         body = self._body_of(entry)
         assert body is not None  # or the entry would have been unusable
-        return Reply(200, [("content-type", content_type(self._ask.framing)), *headers], body)
+        return self.wanted.reply(body, headers)
 
     def _body_of(self, entry: Entry) -> bytes | None:
         if self._framed is None or self._framed[0] is not entry:
-            self._framed = (
-                entry,
-                Recorded.unpack(entry.wire).framed(self._api, self._ask.framing) if entry.wire else None,
-            )
+            self._framed = entry, self.wanted.body_of(entry)
         return self._framed[1]
 
     def _unusable(self, entry: Entry) -> str | None:

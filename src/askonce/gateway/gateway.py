@@ -14,6 +14,7 @@ from askonce.gateway.controls import Controls, read_controls
 from askonce.gateway.diagnosis import Recording, Splits
 from askonce.gateway.embeddings import EmbeddingsExchange
 from askonce.gateway.exchange import Exchange
+from askonce.gateway.hits import Repeats, Wanted
 from askonce.gateway.messages import Incoming, NoReplyError, RefusedError, Reply
 from askonce.gateway.steps import Steps, work
 from askonce.gateway.stored import parse_object
@@ -37,6 +38,7 @@ class Gateway:
         """`trusted`: the callers are the operator's own program."""
         self.engine, self.flights, self._trusted = engine, flights, trusted
         self.splits, self.recording = Splits(engine), Recording(engine)
+        self._repeats = Repeats()
         self._resting_until = 0.0
 
     def respond(self, incoming: Incoming) -> Steps[Reply]:
@@ -66,6 +68,9 @@ class Gateway:
         return options
 
     def _admit(self, incoming: Incoming) -> Reply | Steps[Reply]:
+        fingerprint = Repeats.fingerprint(incoming)
+        if (known := self._repeats.get(fingerprint)) and (reply := self._repeated(known)):
+            return reply
         try:
             controls = read_controls(incoming.headers, self.engine.settings, self._trusted)
         except InvalidInputError as error:
@@ -80,11 +85,22 @@ class Gateway:
             if time.monotonic() < self._resting_until:
                 return self._pass_on(incoming, controls, "the store is not answering")
             exchange = self._exchange(incoming, controls, request)
-            return exchange.fresh_hit() or self._failing_open(exchange.respond(), incoming, controls)
+            if reply := exchange.fresh_hit():
+                if isinstance(exchange, Exchange) and "cache-control" not in incoming.headers and not controls.remark:
+                    self._repeats.add(fingerprint, exchange.wanted)
+                return reply
+            return self._failing_open(exchange.respond(), incoming, controls)
         except (MalformedError, InvalidInputError) as error:
             return self._pass_on(incoming, controls, f"the request cannot be cached: {error}")
         except Exception as fault:
             return self._pass_on(incoming, controls, self.passed_over(fault))
+
+    def _repeated(self, wanted: Wanted) -> Reply | None:
+        try:
+            return wanted.fresh_hit(self.engine) if time.monotonic() >= self._resting_until else None
+        except Exception as fault:
+            self.passed_over(fault)
+            return None
 
     def _failing_open(self, steps: Steps[Reply], incoming: Incoming, controls: Controls) -> Steps[Reply]:
         try:
