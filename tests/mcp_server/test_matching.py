@@ -3,7 +3,7 @@ import threading
 import pytest
 from mcp import Client
 
-from askonce.mcp.server import _start_models, build_server
+from askonce.mcp.server import build_server
 from tests.mcp_server.support import call, refusal
 
 ASKED = {"model": "m", "prompt": "How can I cancel my subscription?"}
@@ -27,5 +27,5 @@ async def test_a_guarded_hit_and_its_rejection(cache):
 def test_start_up_loads_the_verifier_only_when_it_is_of_use(open_cache, settings, loaded):
     open_cache().explain("How do I cancel?", "How do I pause?")  # both models are on disk after this
     cache = open_cache(**settings)
-    _start_models(cache, threading.Event())
+    cache._engine.models.warm_up(threading.Event())
     assert (cache._engine.models.verifier.loaded is not None) == loaded
