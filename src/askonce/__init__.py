@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from askonce.cache import Cache
     from askonce.core.entry import Entry
     from askonce.core.results import Lookup
+    from askonce.prefix.doctor import diagnose
+    from askonce.prefix.placement import place_breakpoints
     from askonce.wrapping import wrap
 
 __all__ = [
@@ -22,6 +24,8 @@ __all__ = [
     "Lookup",
     "ModelUnavailableError",
     "StoreError",
+    "diagnose",
+    "place_breakpoints",
     "wrap",
 ]
 
@@ -31,6 +35,8 @@ _LAZY = {
     "Cache": "askonce.cache",
     "Entry": "askonce.core.entry",
     "Lookup": "askonce.core.results",
+    "diagnose": "askonce.prefix.doctor",
+    "place_breakpoints": "askonce.prefix.placement",
     "wrap": "askonce.wrapping",
 }
 

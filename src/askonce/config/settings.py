@@ -103,6 +103,16 @@ class Settings:
     share_end_users: bool = setting(False, validation.flag, trusted_only=True)
     key_headers: tuple[str, ...] = setting((), _header_names)
 
+    breakpoints: bool = setting(False, validation.flag)
+    fan_out: bool = setting(False, validation.flag)
+    fan_out_wait: float = setting(10, validation.seconds)
+    compress: bool = setting(False, validation.flag)
+    provider_rules: str | None = setting(None, location, trusted_only=True, text=True)
+    local_upstream: bool = setting(False, validation.flag)
+    history: bool = setting(True, validation.flag)
+    history_bytes: int = setting(16 * 2**20, validation.count)
+    history_seconds: float = setting(2 * 86_400, validation.seconds)
+
     host: str = setting("127.0.0.1", validation.name, trusted_only=True, text=True)
     port: int = setting(7350, partial(validation.count, low=0, high=65535), trusted_only=True)
     token: str | None = setting(None, _token, trusted_only=True, text=True)

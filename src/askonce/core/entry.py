@@ -41,6 +41,7 @@ class Entry:
     watched: bool = field(repr=False)  # it has sources, or parents that may have
     exact_only: bool = field(repr=False)
     wire: bytes | None = field(repr=False)
+    bill: str | None = field(repr=False)
 
     @property
     def params(self) -> dict[str, Any]:

@@ -88,6 +88,25 @@ class Listed:
 
 
 @dataclass(frozen=True, slots=True)
+class Spend:
+    """The gateway's calls and hits in US dollars. The three totals are None while no price is known."""
+
+    calls: int
+    no_cache: float | None
+    provider_cache_only: float | None
+    with_askonce: float | None
+    saved_exact: float
+    saved_semantic: float
+    saved_prefix: float  # net of write premiums, so it can be negative
+    saved_compression: float  # estimated from length
+    audits: float  # the part of with_askonce that paid for audits
+    unpriced: int  # calls and hits left out, for an unknown model or no reported usage
+    local_calls: int
+    seconds_saved: float
+    prefix_tokens_reused: int
+
+
+@dataclass(frozen=True, slots=True)
 class Stats:
     entries: int
     expired: int  # past serving, and first to go when room is needed
@@ -108,6 +127,7 @@ class Stats:
     refusals: dict[str, int]  # misses that had a similar prompt, by the check that turned it down
     splits: dict[str, int]  # gateway misses of a question that had been asked before, by the field that differed
     bypasses: int  # gateway requests that were not for caching
+    spend: Spend
     store: str
 
 

@@ -4,6 +4,8 @@ Lone surrogates become `?`, since strict JSON writers and readers refuse them.
 """
 
 import json
+import re
+from dataclasses import asdict
 from typing import Any, Literal, NotRequired
 
 # On Python 3.11, pydantic takes only this TypedDict.
@@ -98,6 +100,7 @@ class StatsJson(TypedDict):
     refusals: dict[str, int]
     splits: dict[str, int]
     bypasses: int
+    spend: dict[str, float | None]
     store: str
 
 
@@ -174,6 +177,11 @@ def stored_json(stored: Stored) -> StoredJson:
     return {"id": stored.id, "linkedTo": stored.linked_to, "evicted": stored.evicted}
 
 
+def camel_cased(result: Any) -> dict[str, Any]:
+    """A flat dataclass, with its fields named as in JSON."""
+    return {re.sub(r"_(\w)", lambda found: found[1].upper(), name): value for name, value in asdict(result).items()}
+
+
 def stats_json(stats: Stats) -> StatsJson:
     return {
         "entries": stats.entries,
@@ -195,5 +203,6 @@ def stats_json(stats: Stats) -> StatsJson:
         "refusals": stats.refusals,
         "splits": stats.splits,
         "bypasses": stats.bypasses,
+        "spend": camel_cased(stats.spend),
         "store": well_formed(stats.store),
     }

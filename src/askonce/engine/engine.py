@@ -29,7 +29,7 @@ Clock = Callable[[], float]
 class Engine:
     def __init__(self, settings: Settings, clock: Clock) -> None:
         self.settings, self.clock = settings, clock
-        self.store = open_store(settings)
+        self.store = open_store(settings, clock)
         self.sources = Sources(settings.project, Path(self.store.location))
         self.models = Models(settings)
         self.matcher = Matcher(self.models, settings)

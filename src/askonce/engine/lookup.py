@@ -9,6 +9,8 @@ from askonce.core.results import Lookup
 from askonce.engine import semantic
 from askonce.engine.demands import NONE, Demands
 from askonce.engine.engine import Engine
+from askonce.ledger import accounts
+from askonce.ledger.accounts import Bill
 
 REFUSALS = "refused by "  # the start of the name of each check's counter
 SPLITS = "split by "
@@ -43,7 +45,11 @@ def lookup(engine: Engine, key: Key, profile: Profile, sources: Sequence[str] = 
 def account(engine: Engine, owner: Owner, found: Lookup) -> Lookup:
     """Count an outcome that is about to reach a caller."""
     if found.hit and found.entry:
-        engine.store.record_hit(found.entry, f"{found.kind}_hits", engine.clock())
+        entry, now = found.entry, engine.clock()
+        if entry.bill:
+            credit = accounts.for_hit(Bill.unpack(entry.bill), found.kind or "exact", now - entry.last_accessed_at)
+            engine.store.count_all(owner, credit)
+        engine.store.record_hit(entry, f"{found.kind}_hits", now)
     else:
         engine.store.count(owner, "misses")
         if found.refused_by:

@@ -9,6 +9,7 @@ from askonce.core.keys import Reach
 from askonce.core.results import CheckReport, Stats
 from askonce.engine.engine import Engine
 from askonce.engine.lookup import BYPASSES, REFUSALS, SPLITS
+from askonce.ledger import accounts
 
 TOP_ENTRIES = 5
 
@@ -38,6 +39,7 @@ def stats(engine: Engine, reach: Reach) -> Stats:
         refusals=counted_under(counted, REFUSALS),
         splits=counted_under(counted, SPLITS),
         bypasses=counted[BYPASSES],
+        spend=accounts.spend(counted),
         store=engine.store.location,
     )
 

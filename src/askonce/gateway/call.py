@@ -6,8 +6,9 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from typing import NamedTuple
 
+from askonce.core.signals import new_signal
 from askonce.gateway.messages import HOP_BY_HOP, Headers, RefusedError
-from askonce.gateway.relay import Head, Relay, new_signal
+from askonce.gateway.relay import Head, Relay
 from askonce.gateway.stored import Recorded
 from askonce.wire import sse
 from askonce.wire.api import Event
@@ -20,10 +21,11 @@ _REFRAMED = HOP_BY_HOP | {"content-length", "content-encoding"}
 
 
 class Arrival(NamedTuple):
-    """What to do with a whole reply: what its readers get, and the write, if it earns one."""
+    """What to do with a whole reply: what its readers get, and the bookkeeping that follows."""
 
     body: bytes
-    store: Callable[[], object] | None = None
+    record: Callable[[], object] | None = None
+    stores: bool = False  # whether that will make an entry of it
 
 
 class Call:
@@ -47,6 +49,7 @@ class Call:
         self.storing = False
         self.given_up = False  # it failed because its maker stopped waiting, which others need not
         self.started, self.settled = new_signal(), new_signal()
+        self.begun: Future[bool] = Future()  # true at the first byte of an answer; false if none is to come
         self._is_terminal, self._arrive, self._settle = is_terminal, arrive, settle
         self._head = Head(0, [])
         self._parser: sse.Parser | None = None
@@ -63,6 +66,7 @@ class Call:
 
     def feed(self, chunk: bytes) -> Future[None] | None:
         self._received.append(chunk)
+        self._mark_begun(self._head.status == 200)
         if self._parser is None:
             return None
         if not self._concluded and self._ends_with(self._parser, chunk):
@@ -80,7 +84,7 @@ class Call:
         status, headers = self._head
         self._held = arrival.body[-1:]
         head = Head(status, [*headers, ("content-length", str(len(arrival.body)))])
-        self.storing = arrival.store is not None
+        self.storing = arrival.stores
         self.relay.publish(arrival.body[:-1], head=head)
         return self._conclude(arrival)
 
@@ -97,6 +101,10 @@ class Call:
         self.release()
         self._conclude(None)
         self.relay.publish(error=error)
+
+    def _mark_begun(self, well: bool) -> None:
+        if not self.begun.done():
+            self.begun.set_result(well)
 
     def _ends_with(self, parser: sse.Parser, chunk: bytes) -> bool:
         try:
@@ -123,9 +131,10 @@ class Call:
     def _conclude(self, arrival: Arrival | None) -> Future[None] | None:
         if not self._concluded:
             self._concluded = True
-            if arrival and arrival.store:
+            self._mark_begun(False)
+            if arrival and arrival.record:
                 try:
-                    threading.Thread(target=self._land, args=(arrival.store,)).start()
+                    threading.Thread(target=self._land, args=(arrival.record,)).start()
                     return self.settled
                 except RuntimeError as fault:
                     log.warning("askonce: an answer was not stored: %s", fault)
@@ -133,10 +142,10 @@ class Call:
         self.release()
         return None
 
-    def _land(self, store: Callable[[], object] | None) -> None:
+    def _land(self, record: Callable[[], object] | None) -> None:
         try:
-            if store:
-                store()
+            if record:
+                record()
         except Exception as fault:
             log.warning("askonce: an answer was not stored: %s", fault)
         finally:

@@ -12,7 +12,7 @@ import httpx2
 from askonce.gateway.call import HOLD_SECONDS, Call
 from askonce.gateway.messages import Headers, Reply
 from askonce.gateway.relay import Tap
-from askonce.gateway.steps import Start, Steps, Work
+from askonce.gateway.steps import Pause, Start, Steps, Work
 
 Send = Callable[[bytes], httpx2.Response]
 AsyncSend = Callable[[bytes], Awaitable[httpx2.Response]]
@@ -59,6 +59,8 @@ class Driver:
                     self._start(step.call, send)
                 elif isinstance(step, Work):
                     step.run()
+                elif isinstance(step, Pause):
+                    wait([step.until], step.seconds)
                 elif wait([step], patience).not_done:
                     raise httpx2.ReadTimeout(_OUT_OF_PATIENCE)
 
@@ -104,6 +106,8 @@ class AsyncDriver:
                     self._start(step.call, send)
                 elif isinstance(step, Work):
                     await asyncio.get_running_loop().run_in_executor(self._executor, step.run)
+                elif isinstance(step, Pause):
+                    await asyncio.wait([asyncio.wrap_future(step.until)], timeout=step.seconds)
                 else:
                     try:
                         await asyncio.wait_for(asyncio.wrap_future(step), patience)

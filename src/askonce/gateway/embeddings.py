@@ -115,7 +115,7 @@ class EmbeddingsExchange:
             if self._found:  # the caller would take a part for the whole
                 raise RefusedError(502, "the provider's embeddings do not answer the inputs it was sent") from None
             return Arrival(recorded.body)
-        return Arrival(body, partial(self._store, flight, fresh) if flight else None)
+        return Arrival(body, partial(self._store, flight, fresh) if flight else None, flight is not None)
 
     def _joined(self, fresh: dict[str, embeddings.Item], reply: Json | None) -> bytes:
         items = self._kept | fresh

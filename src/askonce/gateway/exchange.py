@@ -1,7 +1,7 @@
 """The course of one request for a model's answer."""
 
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from askonce.config.profiles import Profile
@@ -12,17 +12,15 @@ from askonce.engine import lookup, writes
 from askonce.engine.demands import Demands
 from askonce.engine.flights import Flight, Plan
 from askonce.gateway import forwarding, keys, status
-from askonce.gateway.call import Arrival, Call
+from askonce.gateway.call import Call
 from askonce.gateway.controls import Controls
+from askonce.gateway.errand import Errand
 from askonce.gateway.hits import Wanted
 from askonce.gateway.messages import Headers, Incoming, Reply
 from askonce.gateway.relay import Tap, first_of
 from askonce.gateway.steps import Start, Steps, work
-from askonce.gateway.stored import Recorded, parse_object
 from askonce.matching.text import exclusions
-from askonce.store.records import Answer
-from askonce.wire import sse
-from askonce.wire.api import Api, Ask, MalformedError
+from askonce.wire.api import Api, Json
 
 if TYPE_CHECKING:
     from askonce.gateway.gateway import Gateway
@@ -32,13 +30,15 @@ _PROVIDER_DOWN = frozenset({429, 500, 502, 503, 504, 529})
 
 
 class Exchange:
-    def __init__(self, gateway: "Gateway", api: Api, incoming: Incoming, controls: Controls, ask: Ask) -> None:
+    def __init__(self, gateway: "Gateway", api: Api, incoming: Incoming, controls: Controls, request: Json) -> None:
+        ask = api.split(request)
         self._gateway, self._engine, self._flights = gateway, gateway.engine, gateway.flights
-        self._api, self._incoming, self._controls, self._ask = api, incoming, controls, ask
+        self._controls, self._ask = controls, ask
         owner = keys.owner_of(self._engine, incoming, controls, ask.end_users)
         params = keys.params_of(self._engine, incoming, controls, ask.fields)
         self._key: Key = make_key(owner, ask.model, ask.question, params)
         self._demands = Demands(controls.no_cache, controls.max_age, controls.max_stale, self._unusable)
+        self._new_errand = partial(Errand, gateway, api, incoming, request, ask, controls, owner)
         self.wanted = Wanted(self._key, api, ask.framing)
         self._framed: tuple[Entry, bytes | None] | None = None
 
@@ -54,32 +54,31 @@ class Exchange:
         if bypass := self._bypass():
             self._engine.store.count(self._key.owner, lookup.BYPASSES)
             forwarding.require_permission(controls, bypass)
-            return (yield from self._forward(self._new_call(None), "bypass", bypass))
+            return (yield from self._forward(self._new_errand(), "bypass", bypass))
         if controls.no_store or controls.only_if_cached:
             found = yield from work(self._look)
             if found.hit:
                 return self._serve(found)
             forwarding.require_permission(controls, found.reason)
-            return (yield from self._forward(self._new_call(None), self._why_forwarded(), found.reason))
+            return (yield from self._forward(self._new_errand(), self._why_forwarded(), found.reason))
         while True:
             if reply := (yield from self._fetch()):
                 return reply
 
     def _fetch(self) -> Steps[Reply | None]:
         """None if the flight that was joined came to nothing for this request."""
-        boarded: list[Flight] = []
-        call = self._new_call(boarded)
-        served, lead, follow = yield from forwarding.planned(self._flights, partial(self._plan, call))
+        errand = self._new_errand()
+        served, lead, follow = yield from forwarding.planned(self._flights, partial(self._plan, errand.call))
         if follow:
             return (yield from self._follow(follow))
-        if lead:
-            boarded.append(lead)
+        errand.flight, errand.exact_only = lead, self._exact_only is not None
         if served:
             if lead:
-                yield Start(call)
+                yield from errand.make_ready(may_wait=False)
+                yield Start(errand.call)
             return self._serve(served)
         assert lead is not None
-        return (yield from self._forward(call, self._why_forwarded(), lead.reason))
+        return (yield from self._forward(errand, self._why_forwarded(), lead.reason))
 
     def _plan(self, call: Call) -> Plan:
         profile = self._profile()
@@ -96,7 +95,9 @@ class Exchange:
         found = lookup.lookup(self._engine, self._key, self._profile(), (), self._demands)
         return lookup.account(self._engine, self._key.owner, found)
 
-    def _forward(self, call: Call, why: str, reason: str) -> Steps[Reply]:
+    def _forward(self, errand: Errand, why: str, reason: str) -> Steps[Reply]:
+        call = errand.call
+        yield from errand.make_ready()
         tap = yield from forwarding.opened(call)
         if why != "bypass" and (stale := (yield from self._stale_if_error(tap))):
             return stale
@@ -127,7 +128,9 @@ class Exchange:
             if not (settings.share_credentials or settings.is_recording or (head is None and call.given_up)):
                 return forwarding.relayed(tap, "miss", reason, "collapsed")
         elif same_framing:
-            self._engine.store.count(self._key.owner, "exact_hits")
+            flight.outcome.add_done_callback(
+                lambda landed: self._flights.shared(flight, landed.result() or Lookup(False, ""))
+            )
             return forwarding.relayed(tap, "miss", reason, "collapsed")
         tap.close()
         yield flight.outcome
@@ -152,37 +155,6 @@ class Exchange:
         except Exception as fault:
             self._gateway.passed_over(fault)
             return None
-
-    def _new_call(self, boarded: list[Flight] | None) -> Call:
-        """`boarded` gets the flight once there is one. Without it, nothing is stored."""
-
-        def settle() -> None:
-            for flight in boarded or ():
-                self._flights.abandon(flight)
-
-        def arrive(recorded: Recorded) -> Arrival:
-            answer = self._answer(recorded) if boarded and boarded[0].terms else None
-            return Arrival(
-                recorded.body, partial(self._flights.land, boarded[0], answer) if boarded and answer else None
-            )
-
-        return Call(self._incoming.body, self._ask.framing, self._api.is_terminal, arrive, settle)
-
-    def _answer(self, recorded: Recorded) -> Answer | None:
-        try:
-            streamed = recorded.framing != "json"
-            verdict = self._api.judge(
-                self._api.fold(sse.parse(recorded.body)).reply if streamed else parse_object(recorded.body)
-            )
-        except MalformedError:
-            return None
-        if verdict.use == "none" or (verdict.use == "refusal" and not self._engine.settings.is_recording):
-            return None
-        # llama.cpp calls a Responses answer complete even when the limit cut it.
-        limit = self._ask.fields.get("max_output_tokens")
-        cut = isinstance(limit, int) and (verdict.output_tokens or 0) >= limit
-        exact_only = cut or verdict.use != "any" or self._exact_only() is not None
-        return Answer(verdict.text, verdict.output_tokens, exact_only=exact_only, wire=recorded.packed(), embed="soon")
 
     def _serve(self, found: Lookup) -> Reply:
         assert found.entry is not None
@@ -211,6 +183,7 @@ class Exchange:
         short = ask.ends_with_question and len(ask.question) <= _SHORT_QUESTION
         return ask.bypass or (exclusions.changing_answer(ask.question) if short else None)
 
+    @cached_property
     def _exact_only(self) -> str | None:
         if self._engine.settings.is_recording:
             return "it is being recorded"
@@ -218,7 +191,7 @@ class Exchange:
 
     def _profile(self) -> Profile:
         profile = self._controls.profile
-        return replace(profile, threshold=None) if self._exact_only() else profile
+        return replace(profile, threshold=None) if self._exact_only else profile
 
     def _why_forwarded(self) -> str:
         return "request" if self._controls.no_cache or self._controls.max_age is not None else "miss"

@@ -18,6 +18,9 @@ from askonce.gateway.hits import Repeats, Wanted
 from askonce.gateway.messages import Incoming, NoReplyError, RefusedError, Reply
 from askonce.gateway.steps import Steps, work
 from askonce.gateway.stored import parse_object
+from askonce.prefix.fan_out import Gate
+from askonce.prefix.placement import Placer
+from askonce.prefix.rules import Rules
 from askonce.wire import APIS, embeddings, json_edit
 from askonce.wire.api import Json, MalformedError, Vendor
 
@@ -38,6 +41,7 @@ class Gateway:
         """`trusted`: the callers are the operator's own program."""
         self.engine, self.flights, self._trusted = engine, flights, trusted
         self.splits, self.recording = Splits(engine), Recording(engine)
+        self.rules, self.placer, self.gate = Rules(engine.settings.provider_rules), Placer(), Gate()
         self._repeats = Repeats()
         self._resting_until = 0.0
 
@@ -115,7 +119,7 @@ class Gateway:
         if self.engine.settings.mode == "replay":  # there is no provider to prefer
             controls.skip, controls.no_cache, controls.max_age = False, False, None
         if api := _BY_ROUTE.get(incoming.route):
-            return Exchange(self, api, incoming, controls, api.split(request))
+            return Exchange(self, api, incoming, controls, request)
         return EmbeddingsExchange(self, incoming, controls, embeddings.split(request))
 
     def _pass_on(self, incoming: Incoming, controls: Controls, reason: str) -> Steps[Reply]:

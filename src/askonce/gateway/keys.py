@@ -28,7 +28,7 @@ def owner_of(engine: Engine, incoming: Incoming, controls: Controls, end_users: 
     if settings.is_recording:
         # No secret is involved, so a recording serves in any store it is copied to.
         return Owner(controls.namespace, "recorded:" + ",".join(map(digest, users)))
-    caller = "shared" if settings.share_credentials else engine.keyed_hash(_credentials(incoming))
+    caller = "shared" if settings.share_credentials else engine.keyed_hash(credentials(incoming))
     return Owner(controls.namespace, f"{caller}:{','.join(map(engine.keyed_hash, users))}")
 
 
@@ -38,6 +38,8 @@ def params_of(engine: Engine, incoming: Incoming, controls: Controls, fields: Js
     params["@route"] = incoming.route
     if not engine.settings.is_recording:  # a recording is replayed with no upstream at all
         params["@upstream"] = incoming.upstream
+    if engine.settings.compress and incoming.route != "/embeddings":
+        params["@compressed"] = True
     if incoming.query:
         params["@query"] = digest(incoming.query)
     if controls.sample is not None:
@@ -67,7 +69,7 @@ def _shortened(name: str, value: object) -> object:
     return digest(canonical_json(value, name))
 
 
-def _credentials(incoming: Incoming) -> str:
+def credentials(incoming: Incoming) -> str:
     found = set()
     for name, value in incoming.headers.items():
         if name in _PLAIN_CREDENTIALS:  # one key, however it is sent

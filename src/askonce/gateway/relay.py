@@ -6,18 +6,13 @@ from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from askonce.core.signals import new_signal
 from askonce.gateway.messages import Headers
 
 
 class Head(NamedTuple):
     status: int
     headers: Headers
-
-
-def new_signal() -> Future[None]:
-    signal: Future[None] = Future()
-    signal.set_running_or_notify_cancel()  # so that no waiter can cancel it for the rest
-    return signal
 
 
 def first_of(*futures: Future[Any]) -> Future[None]:

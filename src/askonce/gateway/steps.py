@@ -21,7 +21,14 @@ class Start(NamedTuple):
     call: Call
 
 
-Step = Work | Start | Future[Any]
+class Pause(NamedTuple):
+    """Wait for this, but no longer than so many seconds."""
+
+    until: Future[None]
+    seconds: float
+
+
+Step = Work | Start | Pause | Future[Any]
 Steps = Generator[Step, None, T]
 
 

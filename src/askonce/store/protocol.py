@@ -6,7 +6,19 @@ from typing import Literal, Protocol
 from askonce.core.entry import Entry
 from askonce.core.keys import Key, Owner, Reach
 from askonce.core.results import CheckReport, Stored
-from askonce.store.records import Answer, Backlog, Census, Derived, Edge, Fingerprint, Selector, Terms, Ticket, Vector
+from askonce.store.records import (
+    Answer,
+    Backlog,
+    Census,
+    Derived,
+    Edge,
+    Fingerprint,
+    Note,
+    Selector,
+    Terms,
+    Ticket,
+    Vector,
+)
 
 Order = Literal["newest", "hits"]
 
@@ -76,6 +88,17 @@ class Store(Protocol):
 
     def count(self, owner: Owner, counter: str, amount: int = 1) -> None:
         """Add to a counter. Like `record_hit`, it never waits for the disk."""
+
+    def count_all(self, owner: Owner, amounts: Mapping[str, int]) -> None: ...
+
+    def note(self, note: Note) -> None:
+        """Add to the journal, which is bounded and goes with `clear`. It never waits for the disk."""
+
+    def notes(self, reach: Reach, kind: str, now: float) -> list[Note]:
+        """Oldest first."""
+
+    def timeline(self, reach: Reach) -> list[tuple[int, str, int]]:
+        """Hits and misses: the hour since the epoch, the counter, and its count in that hour."""
 
     def record_hit(self, entry: Entry, counter: str, now: float) -> None: ...
 

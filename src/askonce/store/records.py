@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
 
 from askonce.core.entry import Entry
+from askonce.core.keys import Owner
 from askonce.core.results import Direction, Relation
 
 if TYPE_CHECKING:
@@ -16,11 +17,16 @@ Vector: TypeAlias = "NDArray[np.float32]"
 
 MAX_NEW_LINKS = 5
 MAX_LINKS = 16
+MAX_NOTES = 2000  # of each kind
+TIMELINE_HOURS = 90 * 24
+TIMELINE_COUNTERS = frozenset({"exact_hits", "semantic_hits", "misses"})
 
 
 class Bounds(NamedTuple):
     max_entries: int
     max_bytes: int
+    history_bytes: int  # for each kind of note
+    history_seconds: float
 
 
 class FileState(NamedTuple):
@@ -73,6 +79,17 @@ class Answer:
     wire: bytes | None = None
     # "soon": a caller is waiting, so only what a lookup needs is embedded at once.
     embed: Literal["now", "soon", "never"] = "now"
+    bill: str | None = None
+
+
+class Note(NamedTuple):
+    """An event in the journal. An end user's tag among `tags` lets it be erased with them."""
+
+    kind: str
+    owner: Owner
+    at: float
+    tags: tuple[str, ...]
+    body: bytes
 
 
 class Ticket(NamedTuple):

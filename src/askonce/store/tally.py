@@ -3,13 +3,14 @@
 import logging
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from askonce.core.entry import Entry
 from askonce.core.errors import StoreError
 from askonce.core.keys import Owner
+from askonce.store.records import MAX_NOTES, Note
 
 log = logging.getLogger("askonce")
 
@@ -27,9 +28,10 @@ class Batch:
     # By namespace, principal and counter.
     counters: defaultdict[tuple[str, str, str], int] = field(default_factory=lambda: defaultdict(int))
     hits: dict[str, tuple[int, float]] = field(default_factory=dict)  # by id: how many, and the last
+    notes: list[Note] = field(default_factory=list)
 
     def __bool__(self) -> bool:
-        return bool(self.counters or self.hits)
+        return bool(self.counters or self.hits or self.notes)
 
 
 class Tally:
@@ -47,9 +49,16 @@ class Tally:
         self._in_transit = threading.Lock()
         self._timer: threading.Timer | None = None
 
-    def count(self, owner: Owner, counter: str, amount: int) -> None:
+    def count(self, owner: Owner, amounts: Mapping[str, int]) -> None:
         with self._lock:
-            self.pending.counters[owner.namespace, counted_as(owner.principal), counter] += amount
+            for counter, amount in amounts.items():
+                self.pending.counters[owner.namespace, counted_as(owner.principal), counter] += amount
+            self._schedule()
+
+    def note(self, note: Note) -> None:
+        with self._lock:
+            self.pending.notes.append(note)
+            del self.pending.notes[:-MAX_NOTES]  # the store may be away for long
             self._schedule()
 
     def record_hit(self, entry: Entry, counter: str, now: float) -> None:
@@ -75,6 +84,7 @@ class Tally:
                 yield batch
             except BaseException:
                 with self._lock:
+                    self.pending.notes[:0] = batch.notes
                     for name, amount in batch.counters.items():
                         self.pending.counters[name] += amount
                     for id, (hits, last) in batch.hits.items():

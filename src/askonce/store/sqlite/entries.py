@@ -16,7 +16,7 @@ from askonce.store.sqlite import graph
 
 SELECT = """
 SELECT id, namespace, model, prompt, response, created_at, accessed_at, hits, ttl, stale_window,
-       tokens, tokens_estimated, principal, params, tags, watched, exact_only, wire
+       tokens, tokens_estimated, principal, params, tags, watched, exact_only, wire, bill
 FROM entries JOIN texts USING (revision)
 """
 
@@ -25,12 +25,12 @@ _CONDITIONS = {"id": "id = ?", "model": "model = ?", "tag": "revision IN (SELECT
 
 def from_row(row: Sequence[Any], now: float) -> Entry:
     (id, namespace, model, prompt, response, created_at, accessed_at, hits, ttl, stale_window,
-     tokens, estimated, principal, params, tags, watched, exact_only, wire) = row  # fmt: skip
+     tokens, estimated, principal, params, tags, watched, exact_only, wire, bill) = row  # fmt: skip
     age = now - created_at if now > created_at else 0.0
     return Entry(
         id, namespace, model, from_bytes(prompt), from_bytes(response), created_at, accessed_at, hits,
         ttl, stale_window, age, freshness_at(age, ttl, stale_window), tokens, estimated == 1,
-        principal, params, tags, watched == 1, exact_only == 1, wire,
+        principal, params, tags, watched == 1, exact_only == 1, wire, bill,
     )  # fmt: skip
 
 
@@ -70,8 +70,8 @@ def insert(connection: Connection, key: Key, answer: Answer, terms: Terms, now: 
     ).lastrowid  # fmt: skip
     assert revision is not None
     connection.execute(
-        "INSERT INTO texts VALUES (?, ?, ?, ?, ?, ?)",
-        (revision, key.params, json.dumps(terms.tags), prompt, response, answer.wire),
+        "INSERT INTO texts VALUES (?, ?, ?, ?, ?, ?, ?)",
+        (revision, key.params, json.dumps(terms.tags), prompt, response, answer.wire, answer.bill),
     )
     connection.execute("INSERT INTO words (rowid, text) VALUES (?, ?)", (revision, searchable(prompt, response)))
     connection.executemany("INSERT INTO tags VALUES (?, ?)", [(revision, tag) for tag in terms.tags])

@@ -46,7 +46,8 @@ CREATE TABLE texts (
     tags TEXT NOT NULL,
     prompt BLOB NOT NULL,
     response BLOB NOT NULL,
-    wire BLOB
+    wire BLOB,
+    bill TEXT
 );
 CREATE VIRTUAL TABLE words USING fts5(text, content='', columnsize=0, tokenize="unicode61 tokenchars '_'");
 
@@ -94,6 +95,28 @@ CREATE TABLE rejections (
     namespace TEXT NOT NULL,
     principal TEXT NOT NULL,
     PRIMARY KEY (prompt, id, response)
+) WITHOUT ROWID;
+
+CREATE TABLE journal (
+    id INTEGER PRIMARY KEY,
+    kind TEXT NOT NULL,
+    namespace TEXT NOT NULL,
+    principal TEXT NOT NULL,
+    at REAL NOT NULL,
+    tags TEXT NOT NULL,
+    size INTEGER NOT NULL,
+    body BLOB NOT NULL
+);
+CREATE INDEX journal_by_kind ON journal (kind, id, size);
+CREATE INDEX journal_by_age ON journal (at);
+
+CREATE TABLE timeline (
+    hour INTEGER,
+    namespace TEXT,
+    principal TEXT,
+    name TEXT,
+    value INTEGER NOT NULL,
+    PRIMARY KEY (hour, namespace, principal, name)
 ) WITHOUT ROWID;
 
 CREATE TABLE counters (

@@ -1,7 +1,7 @@
 """The store protocol on SQLite: each method is one transaction over the modules beside it."""
 
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from sqlite3 import Connection
@@ -21,12 +21,13 @@ from askonce.store.records import (
     Derived,
     Edge,
     Fingerprint,
+    Note,
     Selector,
     Terms,
     Ticket,
     Vector,
 )
-from askonce.store.sqlite import consistency, entries, graph, invalidation, spaces, usage
+from askonce.store.sqlite import consistency, entries, graph, invalidation, journal, spaces, usage
 from askonce.store.sqlite.database import LOCK_WAIT_SECONDS, Database
 from askonce.store.tally import Tally
 
@@ -41,9 +42,9 @@ _ORDERS = {"newest": "revision DESC", "hits": "hits DESC, revision DESC"}
 
 
 class SqliteStore:
-    def __init__(self, folder: Path, bounds: Bounds, read_only: bool = False) -> None:
+    def __init__(self, folder: Path, bounds: Bounds, clock: Callable[[], float], read_only: bool = False) -> None:
         self.location = str(folder)
-        self._bounds = bounds
+        self._bounds, self._clock = bounds, clock
         self._database = Database(folder, read_only)
         self._tally = Tally(self._write_tally)
         self._indexes: dict[int, FlatIndex] = {}
@@ -122,6 +123,7 @@ class SqliteStore:
             invalidation.record(connection, everyone, [selector])
             removed = invalidation.delete(connection, invalidation.find(connection, everyone, selector, True))
             connection.executemany("DELETE FROM rejections WHERE instr(principal, ?)", [(each,) for each in hashes])
+            connection.execute("DELETE FROM journal WHERE instr(tags, ?)", (tag,))
             connection.execute("INSERT INTO words (words) VALUES ('optimize')")  # or it would keep their words
         self._database.shrink()
         if removed:  # the index keeps a sketch of each prompt until it is rebuilt
@@ -142,7 +144,8 @@ class SqliteStore:
         with self._writing() as connection:
             invalidation.record(connection, reach, [Selector("all")])
             condition, arguments = entries.where(reach)
-            connection.execute(f"DELETE FROM rejections WHERE {condition}", arguments)
+            for table in ("rejections", "journal"):
+                connection.execute(f"DELETE FROM {table} WHERE {condition}", arguments)
             ids = entries.select_ids(connection, reach, Selector("all"))
             if connection.execute("SELECT count(*) FROM entries").fetchone() == (len(ids),):
                 entries.remove_all(connection)
@@ -193,7 +196,24 @@ class SqliteStore:
             spaces.advance(connection, space, through)
 
     def count(self, owner: Owner, counter: str, amount: int = 1) -> None:
-        self._tally.count(owner, counter, amount)
+        self._tally.count(owner, {counter: amount})
+
+    def count_all(self, owner: Owner, amounts: Mapping[str, int]) -> None:
+        self._tally.count(owner, amounts)
+
+    def note(self, note: Note) -> None:
+        if len(note.body) <= self._bounds.history_bytes:
+            self._tally.note(note)
+
+    def notes(self, reach: Reach, kind: str, now: float) -> list[Note]:
+        self._tally.flush()
+        with self._database.connection() as connection:
+            return journal.read(connection, reach, kind, now - self._bounds.history_seconds)
+
+    def timeline(self, reach: Reach) -> list[tuple[int, str, int]]:
+        self._tally.flush(wait=0)
+        with self._database.connection() as connection:
+            return journal.timeline(connection, reach)
 
     def record_hit(self, entry: Entry, counter: str, now: float) -> None:
         self._tally.record_hit(entry, counter, now)
@@ -233,6 +253,9 @@ class SqliteStore:
         """Every write takes the pending counts along, so eviction sees the latest hits."""
         with self._database.writing(wait) as connection, self._tally.drain() as batch:
             usage.write_batch(connection, batch)
+            if batch:
+                journal.append(connection, batch.notes, self._bounds, self._clock())
+                journal.add_to_timeline(connection, batch.counters, self._clock())
             yield connection
             connection.commit()
 

@@ -31,7 +31,7 @@ def add(connection: Connection, namespace: str, principal: str, name: str, amoun
 def evict(connection: Connection, bounds: Bounds, spare: str, now: float) -> int:
     """Make the bounds hold: expired entries go first, then those least worth keeping."""
     evicted = 0
-    while connection.execute("SELECT 1 FROM state WHERE entries > ? OR bytes > ?", bounds).fetchone():
+    while connection.execute("SELECT 1 FROM state WHERE entries > ? OR bytes > ?", bounds[:2]).fetchone():
         select = "SELECT id, namespace, principal, priority FROM entries WHERE id != ?"
         victim = connection.execute(
             f"{select} AND expires_at <= ? ORDER BY expires_at LIMIT 1", (spare, now)

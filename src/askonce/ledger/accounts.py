@@ -1,0 +1,85 @@
+"""The ledger's counters, and what they add up to.
+
+Each call that is made, and each that a hit avoids, is priced twice: with no cache at all, and with
+the provider's prefix cache. A hit is credited with the second price only.
+"""
+
+import json
+from collections import Counter
+from functools import lru_cache
+from typing import NamedTuple
+
+from askonce.core.results import Spend
+
+NANO = 1e9  # counters are whole numbers
+
+
+class Bill(NamedTuple):
+    """What a call cost, and would cost again; kept with its entry. Prices are None where unknown."""
+
+    seconds: float
+    uncached: float | None = None  # with no cache of any kind
+    paid: float | None = None
+    warm: float | None = None  # again, while the provider still holds its prefix
+    cold: float | None = None  # again, later: only what it shared with other requests is still held
+    prefix_ttl: float = 0
+    compression: float = 0  # the estimated price of the tokens that compression removed
+    prefix_tokens: int = 0  # read from the provider's cache
+    local: bool = False
+
+    def packed(self) -> str:
+        return json.dumps(self)
+
+    @staticmethod
+    @lru_cache(maxsize=4096)  # on the path of every hit
+    def unpack(packed: str) -> "Bill":
+        return Bill(*json.loads(packed))
+
+
+def for_call(bill: Bill, audit: bool = False) -> dict[str, int]:
+    counted = {"calls": 1, "prefix_tokens": bill.prefix_tokens}
+    if bill.uncached is None or bill.paid is None:
+        return counted | {"local_calls" if bill.local else "unpriced_calls": 1}
+    counted |= {
+        "cost_uncached": _nano(bill.uncached + bill.compression),
+        "cost_paid": _nano(bill.paid),
+        "saved_compression": _nano(bill.compression),
+    }
+    return counted | ({"cost_audits": _nano(bill.paid)} if audit else {})
+
+
+def for_hit(bill: Bill, kind: str, idle: float) -> dict[str, int]:
+    """`idle` is the time since the entry was last asked for, which is when its prefix was last renewed."""
+    counted = {"microseconds_saved": round(bill.seconds * 1e6)}
+    credit = bill.warm if idle < bill.prefix_ttl else bill.cold
+    if bill.uncached is None or credit is None:
+        return counted | ({} if bill.local else {"unpriced_hits": 1})
+    return counted | {"cost_uncached": _nano(bill.uncached), f"saved_{kind}": _nano(credit)}
+
+
+def spend(counted: Counter[str]) -> Spend:
+    exact, semantic, compression, uncached, paid, audits = (
+        counted[name] / NANO
+        for name in ("saved_exact", "saved_semantic", "saved_compression", "cost_uncached", "cost_paid", "cost_audits")
+    )
+    provider_only = paid + exact + semantic + compression
+    priced = counted["calls"] > counted["local_calls"] + counted["unpriced_calls"] or uncached > 0
+    return Spend(
+        calls=counted["calls"],
+        no_cache=uncached if priced else None,
+        provider_cache_only=provider_only if priced else None,
+        with_askonce=paid if priced else None,
+        saved_exact=exact,
+        saved_semantic=semantic,
+        saved_prefix=round(uncached - provider_only, 9),
+        saved_compression=compression,
+        audits=audits,
+        unpriced=counted["unpriced_calls"] + counted["unpriced_hits"],
+        local_calls=counted["local_calls"],
+        seconds_saved=counted["microseconds_saved"] / 1e6,
+        prefix_tokens_reused=counted["prefix_tokens"],
+    )
+
+
+def _nano(dollars: float) -> int:
+    return round(dollars * NANO)

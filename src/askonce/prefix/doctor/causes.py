@@ -1,0 +1,92 @@
+"""What kind of change made two texts differ."""
+
+import os
+import re
+from collections import Counter
+from typing import NamedTuple
+
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_CLOCK = r"\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[ap]m)?"
+_DATE = rf"\d{{4}}[-/]\d\d?[-/]\d\d?|\d\d?[/.]\d\d?[/.]\d{{4}}|{_MONTH} \d\d?,? \d{{4}}|\d\d?(?:st|nd|rd|th)? {_MONTH},? \d{{4}}"
+_EPOCH = r"\b1[6-9]\d{8}(?:\d{3}|\.\d+)?\b"
+_TIME = re.compile(
+    rf"(?:{_DATE})(?:[T ,]+{_CLOCK})?|{_CLOCK}|{_EPOCH}|\b(?:mon|tues|wednes|thurs|fri|satur|sun)day\b", re.I
+)
+_UUID = r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b"
+_REQUEST_LABEL = r"(?:request|req|trace|correlation|run|span|nonce)[ _-]?(?:id)?"
+_ID = re.compile(
+    rf"{_UUID}|\b[0-9a-f]{{16,}}\b|\b{_REQUEST_LABEL}\W{{1,4}}[\w-]*\d[\w-]*|\b[a-z]+_(?=[a-z]*\d)[a-z0-9]{{10,}}\b",
+    re.I,
+)
+_PERSON = r"(?:user|customer|session|account|tenant|member|client|visitor|conversation)"
+_PERSONAL = re.compile(
+    rf"""\b{_PERSON}(?:'s)?[ _-]?(?:id|name|email|number)?["']?(?:\s*[:=\#]|\ is\b|[ _-](?=[\w-]*\d))[^\n,;]{{1,60}}
+    |\b(?:talking|speaking|chatting)\ (?:to|with)\ [^\n,.;]{{1,40}}|\b(?:assisting|helping|logged\ in\ as|signed\ in\ as)\ [^\n,.;]{{1,40}}
+    |\b{_PERSON}\ (?-i:[A-Z])\w+|[\w.+-]{{1,64}}@[\w-]+\.[\w.]+""",
+    re.I | re.X,
+)
+# With one request alone, only what plainly differs from call to call.
+_SURE = {
+    "per-user": re.compile(rf"\b{_PERSON}[ _-]?id[\"']?\s*(?:[:=]|is)\s*[\"']?[\w-]*\d[\w-]*", re.I),
+    "timestamp": re.compile(
+        rf"(?:{_DATE})[T ,]+(?:at )?{_CLOCK}|\b(?:current (?:date|time)|today|now|timestamp)\b[^\n.]{{0,24}}?(?:{_DATE}|{_CLOCK}|{_EPOCH})",
+        re.I,
+    ),
+    "unique-id": re.compile(rf"{_UUID}|\b{_REQUEST_LABEL}[\"']?\s*[:=]\s*[\"']?[\w-]*\d[\w-]{{4,}}", re.I),
+}
+_WINDOW = 100
+_CONTEXT = 40
+
+DESCRIPTIONS = {
+    "timestamp": "a timestamp",
+    "unique-id": "a unique id",
+    "per-user": "a user's or session's details",
+    "key-order": "the same items in another order",
+    "conditional-section": "a section that is not always there",
+    "tool-list": "a different list of tools",
+    "prefix-changed": "a change",
+}
+
+
+class Difference(NamedTuple):
+    code: str
+    at: int  # the first differing character
+
+
+def classify(before: str, after: str, in_system: bool) -> Difference:
+    at = len(os.path.commonprefix([before, after]))  # noqa: RUF071 - these are texts, not paths
+    if (
+        Counter(re.findall(r"\w+", before)) == Counter(words := re.findall(r"\w+", after))
+        and re.findall(r"\w+", before) != words
+    ):
+        return Difference("key-order", at)
+    lines, other_lines = set(before.splitlines()) - {""}, set(after.splitlines()) - {""}
+    if in_system and (lines < other_lines or other_lines < lines):
+        return Difference("conditional-section", at)
+    for code, pattern in (("timestamp", _TIME), ("per-user", _PERSONAL), ("unique-id", _ID)):
+        if _covers(pattern, before, at) and _covers(pattern, after, at):
+            return Difference(code, at)
+    return Difference("conditional-section" if in_system and _is_section(before, after, at) else "prefix-changed", at)
+
+
+def suspect(text: str) -> Difference | None:
+    found = [Difference(code, match.start()) for code, pattern in _SURE.items() if (match := pattern.search(text))]
+    return min(found, key=lambda each: each.at, default=None)
+
+
+def in_context(text: str, at: int) -> str:
+    start, end = max(0, at - _CONTEXT), at + _CONTEXT
+    return "…" * (start > 0) + text[start:end] + "…" * (end < len(text))
+
+
+def _covers(pattern: re.Pattern[str], text: str, at: int) -> bool:
+    return any(
+        match.start() <= at <= match.end() for match in pattern.finditer(text, max(0, at - _WINDOW), at + _WINDOW)
+    )
+
+
+def _is_section(before: str, after: str, at: int) -> bool:
+    """Several words came or went in one piece, or one sentence stands in for another."""
+    tail = len(os.path.commonprefix([before[at:][::-1], after[at:][::-1]]))  # noqa: RUF071
+    lengths = sorted(len(text[at : len(text) - tail].split()) for text in (before, after))
+    return lengths[1] >= 3 and (not lengths[0] or before[:at].rstrip(" ")[-1:] in ("", "\n", "."))

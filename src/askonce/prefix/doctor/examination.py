@@ -1,0 +1,102 @@
+"""Going through requests in order, and naming each cause of a lost prefix once."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from askonce.core.errors import InvalidInputError
+from askonce.ledger import prices
+from askonce.prefix.doctor import checks
+from askonce.prefix.doctor.checks import Problem
+from askonce.prefix.doctor.findings import FIXES, Finding
+from askonce.prefix.doctor.pairing import Pairing, Visit
+from askonce.prefix.doctor.provider import ProviderCache
+from askonce.prefix.layout import lay_out
+from askonce.prefix.log import Logged, read_record
+from askonce.prefix.rules import Rules, built_in
+from askonce.wire.api import MalformedError
+from askonce.wire.usage import Usage, usage_of
+
+
+class _Case(NamedTuple):
+    visit: Visit
+    earlier: Visit | None
+    problem: Problem
+
+
+class Examination:
+    def __init__(self, rules: Rules) -> None:
+        self._rules = rules
+        self._pairing, self._provider = Pairing(), ProviderCache()
+        self._cases: list[_Case] = []
+        self._unpaired: dict[int, Visit] = {}
+        self._continued: set[int] = set()
+        self.requests = 0
+
+    def add(self, logged: Logged) -> None:
+        """Raises MalformedError, and counts nothing, for what is no request."""
+        layout = lay_out(logged.request, self._rules, logged.api)
+        self.requests += 1
+        usage = usage_of(logged.response) if logged.response else None
+        visit = Visit(self.requests, layout, logged.time, logged.began, usage, logged.scope)
+        earlier = self._pairing.partner(visit)
+        problems = list(checks.of_markers(visit))
+        if earlier is None:
+            self._unpaired[visit.number] = visit
+        else:
+            self._unpaired.pop(earlier.number, None)
+            if checks.continues(visit, earlier):
+                self._continued.add(earlier.number)
+            problems += checks.against(visit, earlier, self._provider.held_for(visit))
+        self._provider.serve(visit)
+        self._cases += [_Case(visit, earlier, problem) for problem in problems]
+
+    def findings(self) -> list[Finding]:
+        """Dearest first."""
+        merged: dict[tuple[str, str], Finding] = {}
+        for visit, earlier, problem in self._standing():
+            dollars = _dollars(visit.layout.vendor, visit.layout.model, problem.tokens)
+            # A cause that follows the end of a growing conversation is still one cause.
+            place = "messages" if problem.code in checks.MOVING else problem.path
+            if (finding := merged.get((problem.code, place))) is None:
+                merged[problem.code, place] = Finding(
+                    problem.code, problem.path, problem.message, problem.fix or FIXES[problem.code], visit.number,
+                    earlier.number if earlier else None, problem.offset, problem.before, problem.after, 1, problem.tokens, dollars,
+                )  # fmt: skip
+                continue
+            finding.count += 1
+            finding.tokens_lost += problem.tokens
+            if dollars is not None:
+                finding.dollars_lost = (finding.dollars_lost or 0) + dollars
+        return sorted(merged.values(), key=lambda each: (-(each.dollars_lost or 0), -each.tokens_lost, each.request))
+
+    def _standing(self) -> Iterator[_Case]:
+        for case in self._cases:
+            # A breakpoint on the newest turn is well placed if a next turn came to read it.
+            read_later = case.earlier and {case.visit.number, case.earlier.number} & self._continued
+            if not (case.problem.unless_continued and read_later):
+                yield case
+        for visit in self._unpaired.values():
+            yield from (_Case(visit, None, problem) for problem in checks.alone(visit, self.requests == 1))
+
+
+def diagnose(requests: Iterable[Mapping[str, Any]], *, rules: Rules | None = None) -> list[Finding]:
+    """Findings for requests in the order sent. Each is a body, or `{"request", "response", "time"}`."""
+    examination = Examination(rules or built_in())
+    for number, record in enumerate([requests] if isinstance(requests, Mapping) else requests, 1):
+        try:
+            examination.add(read_record(record))
+        except MalformedError as error:
+            raise InvalidInputError(f"request {number} cannot be read: {error}") from None
+    return examination.findings()
+
+
+def _dollars(vendor: str, model: str, tokens: int) -> float | None:
+    saving = _saving_per_token(vendor, model)
+    return None if saving is None else saving * tokens
+
+
+@lru_cache(maxsize=256)
+def _saving_per_token(vendor: str, model: str) -> float | None:
+    plain, read = (prices.cost(vendor, model, Usage(1000, 0, cached)) for cached in (0, 1000))
+    return None if plain is None or read is None else (plain - read) / 1000

@@ -1,0 +1,69 @@
+"""Finding the earlier request that one should have shared its prefix with, at a cost that does not grow with the log."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+from askonce.core.text import estimate_tokens
+from askonce.prefix.layout import Layout
+from askonce.wire.usage import Usage
+
+_PIECE = re.compile(r".{1,200}?(?:[.!?;,]\s|\n|$)|.{200}", re.DOTALL)
+_CANDIDATES = 4
+
+
+@dataclass(slots=True, eq=False)
+class Visit:
+    number: int
+    layout: Layout
+    time: float | None
+    began: float | None  # when its reply did
+    usage: Usage | None
+    scope: str
+    pieces: Counter[int] = field(default_factory=Counter)  # its sentences, wherever they stand, with their tokens
+
+    def shared_tokens(self, other: "Visit") -> int:
+        return (self.pieces & other.pieces).total()
+
+    def shared_blocks(self, other: "Visit") -> int:
+        """How many blocks the two begin with, whatever their model and settings."""
+        pairs = list(zip(self.layout.blocks, other.layout.blocks, strict=False))
+        return next((at for at, (a, b) in enumerate(pairs) if (a.role, a.text) != (b.role, b.text)), len(pairs))
+
+
+class Pairing:
+    def __init__(self) -> None:
+        self._last_with_piece: dict[tuple[str, int], Visit] = {}
+        self._last_with_prefix: dict[tuple[str, bytes], Visit] = {}
+
+    def partner(self, visit: Visit) -> Visit | None:
+        """The earlier request with the most text in common; of equals, the one that begins most alike."""
+        scope = f"{visit.scope} {visit.layout.api}"
+        for block in visit.layout.blocks:
+            for piece, tokens in _pieces(block.text):
+                visit.pieces[piece] += tokens
+        votes = Counter[Visit]()
+        for piece, tokens in visit.pieces.items():
+            if holder := self._last_with_piece.get((scope, piece)):
+                votes[holder] += tokens
+            self._last_with_piece[scope, piece] = visit
+        same_start = None
+        for block in visit.layout.blocks:
+            same_start = self._last_with_prefix.get((scope, block.prefix), same_start)
+            self._last_with_prefix[scope, block.prefix] = visit
+
+        candidates = {each for each, _ in votes.most_common(_CANDIDATES)} | ({same_start} if same_start else set())
+        shared = {each: visit.shared_tokens(each) for each in candidates}
+        if not shared:
+            return None
+        # A stray sentence more in common does not outweigh an identical start.
+        close = [each for each in candidates if shared[each] >= 0.97 * max(shared.values())]
+        best = max(close, key=lambda each: (visit.shared_blocks(each), each is same_start, shared[each], each.number))
+        related = best is same_start or shared[best] * 2 >= min(best.pieces.total(), visit.pieces.total())
+        return best if related else same_start
+
+
+@lru_cache(maxsize=4096)  # a conversation sends its blocks again with every turn
+def _pieces(text: str) -> list[tuple[int, int]]:
+    return [(hash(piece.strip()), estimate_tokens(piece)) for piece in _PIECE.findall(text)]

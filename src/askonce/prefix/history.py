@@ -1,0 +1,35 @@
+"""The gateway's recent requests, as they are kept for the doctor."""
+
+import json
+from collections.abc import Iterator
+
+from askonce.core.keys import Reach
+from askonce.prefix.layout import SETTINGS
+from askonce.prefix.log import Logged
+from askonce.store.protocol import Store
+from askonce.wire.api import Json
+
+KIND = "request"
+
+# Only what shapes the prefix is kept: any other field, known or not, might hold a credential.
+_KEPT = frozenset((*SETTINGS, "model", "tools", "system", "instructions", "messages", "input")) | {
+    "cache_control",
+    "prompt_cache_options",
+    "prompt_cache_retention",
+}
+_TOOL_SECRETS = ("authorization", "authorization_token", "headers", "server_url", "container", "environment")
+
+
+def packed(logged: Logged) -> bytes:
+    request = {name: value for name, value in logged.request.items() if name in _KEPT}
+    if request.get("tools"):
+        request["tools"] = [
+            {name: value for name, value in tool.items() if name not in _TOOL_SECRETS} for tool in request["tools"]
+        ]
+    response: Json = {name: value for name, value in (logged.response or {}).items() if name in ("usage", "timings")}
+    return json.dumps(logged._replace(request=request, response=response)).encode()
+
+
+def recent(store: Store, reach: Reach, now: float) -> Iterator[Logged]:
+    """In the order sent, which is not the order in which their replies ended."""
+    return (Logged(*json.loads(note.body)) for note in sorted(store.notes(reach, KIND, now), key=lambda note: note.at))

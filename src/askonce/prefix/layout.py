@@ -1,0 +1,227 @@
+"""A request as its provider reads it: tools, then system, then messages."""
+
+import hashlib
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from askonce.core.text import digest, estimate_tokens, to_bytes
+from askonce.prefix.rules import ModelRules, Rules
+from askonce.wire.api import Json, MalformedError
+
+Path = tuple[str | int, ...]
+
+MARKERS = ("cache_control", "prompt_cache_breakpoint")
+# Changing one of these discards the cached conversation.
+SETTINGS = (
+    "thinking", "tool_choice", "speed", "output_config", "reasoning_effort", "reasoning", "verbosity", "text",
+    "response_format", "parallel_tool_calls", "prompt_cache_key",
+)  # fmt: skip
+
+_TEXT = ("text", "input_text", "output_text")
+_MEDIA = ("image", "image_url", "input_image", "input_audio", "file", "input_file")
+_MEDIA_TOKENS = 1000
+_RUNS = ("tool_use", "tool_result")  # neighbours of one such kind are one position of the lookback
+
+
+class _Part(NamedTuple):
+    section: str
+    path: Path
+    role: str
+    node: Any
+
+
+@dataclass(slots=True)
+class Block:
+    section: str
+    path: Path  # to a string or an object
+    role: str
+    kind: str
+    text: str
+    markable: bool
+    marker: str | None  # the name of its lifetime; empty for the default
+    position: int
+    end: int  # estimated tokens up to and with this block
+    prefix: bytes  # equal for two blocks only if all up to them is equal, the model too
+
+    @property
+    def where(self) -> str:
+        return json_path(self.path)
+
+
+@dataclass(slots=True)
+class Layout:
+    api: str
+    model: str
+    rules: ModelRules
+    blocks: list[Block]
+    settings: Json
+    # Where the provider writes: by block, the name of the lifetime. The caller's markers, and those it implies.
+    breakpoints: dict[int, str]
+    free_slots: int
+    retention: str | None
+
+    @property
+    def vendor(self) -> str:
+        return "anthropic" if self.api == "messages" else "openai"
+
+    @property
+    def tokens(self) -> int:
+        return self.blocks[-1].end if self.blocks else 0
+
+    @property
+    def head(self) -> int:
+        """How many blocks come before the conversation."""
+        return next((at for at, block in enumerate(self.blocks) if block.section == "messages"), len(self.blocks))
+
+    def tokens_before(self, index: int) -> int:
+        return self.blocks[index - 1].end if index > 0 else 0
+
+
+def lay_out(request: Json, rules: Rules, api: str | None = None) -> Layout:
+    """Raises MalformedError for what is no request of the three APIs."""
+    try:
+        return _lay_out(request, rules, api or api_of(request))
+    except (TypeError, AttributeError, KeyError, RecursionError) as error:
+        raise MalformedError("it is not shaped like a Chat Completions, Responses or Messages request") from error
+
+
+def api_of(request: Json) -> str:
+    if "messages" not in request:
+        if "input" not in request:
+            raise MalformedError("it has neither `messages` nor `input`")
+        return "responses"
+    messages, tools = request["messages"], request.get("tools") or ()
+    if "system" in request or "cache_control" in request or any("input_schema" in tool for tool in tools):
+        return "messages"
+    openai_only = any("function" in tool for tool in tools) or any(
+        message.get("role") in ("developer", "tool") or "tool_calls" in message for message in messages
+    )
+    opens_with_system = bool(messages) and messages[0].get("role") == "system"
+    parts = (part for message in messages if isinstance(message.get("content"), list) for part in message["content"])
+    anthropic = "claude" in str(request.get("model")) or any(
+        part.get("type") in _RUNS or "cache_control" in part for part in parts
+    )
+    return "messages" if anthropic and not (openai_only or opens_with_system) else "chat"
+
+
+def json_path(path: Path) -> str:
+    return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path).lstrip(".")
+
+
+def value_at(root: Any, path: Path) -> Any:
+    for step in path:
+        root = root[step]
+    return root
+
+
+def with_value(root: Any, path: Path, value: Any) -> Any:
+    """A copy that shares all that is off the path."""
+    if not path:
+        return value
+    changed = root.copy()
+    changed[path[0]] = with_value(root[path[0]], path[1:], value)
+    return changed
+
+
+def _lay_out(request: Json, rules: Rules, api: str) -> Layout:
+    model = str(request.get("model", ""))
+    model_rules = rules.of(api, model)
+    settings = {name: request[name] for name in SETTINGS if request.get(name) is not None}
+    blocks: list[Block] = []
+    prefix, end, position = hashlib.blake2b(to_bytes(model), digest_size=16), 0, 0
+    for part in _parts(request, api):
+        kind, text, tokens = _render(part)
+        if part.section == "messages" and not (blocks and blocks[-1].section == "messages"):
+            prefix.update(json.dumps(settings, sort_keys=True).encode())
+        position += not (blocks and kind in _RUNS and blocks[-1].kind == kind)
+        end += tokens
+        prefix.update(to_bytes(f"{part.role} {len(text)} {text}"))
+        markable, marker = _markable(part, kind, text, api), _marker(part.node)
+        blocks.append(
+            Block(part.section, part.path, part.role, kind, text, markable, marker, position, end, prefix.digest())
+        )
+
+    breakpoints = {at: block.marker for at, block in enumerate(blocks) if block.marker is not None}
+    used, options = len(breakpoints), request.get("prompt_cache_options") or {}
+    implied = _marker(request) if api == "messages" else None
+    if model_rules.breakpoints == "implicit" and options.get("mode") != "explicit":
+        implied = options.get("ttl", "")
+    last = next((at for at in reversed(range(len(blocks))) if blocks[at].markable), None)
+    if implied is not None and last is not None:
+        breakpoints.setdefault(last, implied)
+        used += 1
+    retention = request.get("prompt_cache_retention") or options.get("ttl")
+    return Layout(api, model, model_rules, blocks, settings, breakpoints, model_rules.slots - used, retention)
+
+
+def _parts(request: Json, api: str) -> Iterator[_Part]:
+    for at, tool in enumerate(request.get("tools") or ()):
+        if not tool.get("defer_loading"):
+            yield _Part("tools", ("tools", at), "tool definition", tool)
+    for name in ("system", "instructions"):
+        yield from _content("system", (name,), "system", request.get(name))
+    name = "input" if api == "responses" else "messages"
+    if isinstance(request[name], str):
+        yield _Part("messages", (name,), "user", request[name])
+        return
+    section = "system"
+    for at, message in enumerate(request[name]):
+        role = message.get("role")
+        if role not in ("system", "developer") or api == "messages":
+            section = "messages"
+        if role is None:
+            yield _Part(section, (name, at), "item", message)
+            continue
+        yield from _content(section, (name, at, "content"), role, message.get("content"))
+        for number, call in enumerate(message.get("tool_calls") or ()):
+            yield _Part(section, (name, at, "tool_calls", number), role, call)
+
+
+def _content(section: str, path: Path, role: str, content: Any) -> Iterator[_Part]:
+    if isinstance(content, str):
+        yield _Part(section, path, role, content)
+    else:
+        yield from (_Part(section, (*path, at), role, part) for at, part in enumerate(content or ()))
+
+
+def _render(part: _Part) -> tuple[str, str, int]:
+    node = part.node
+    kind = "text" if isinstance(node, str) else node.get("type") or "tool"
+    if kind in _TEXT:
+        text = node if isinstance(node, str) else node["text"]
+        return "text", text, estimate_tokens(text)
+    # The order of a block's own keys is lost in parsing. Within a schema or a tool's input, the model reads it.
+    bare = {key: node[key] for key in sorted(node) if key not in MARKERS and node[key] is not None}
+    if isinstance(bare.get("content"), list):
+        bare["content"] = [
+            {key: value for key, value in each.items() if key not in MARKERS} for each in bare["content"]
+        ]
+    text = json.dumps(bare, ensure_ascii=False)
+    encoded = isinstance(bare.get("source"), dict) and bare["source"].get("type") != "text"
+    return (
+        (kind, f"({kind} {digest(text)})", _MEDIA_TOKENS)
+        if kind in _MEDIA or encoded
+        else (kind, text, estimate_tokens(text))
+    )
+
+
+def _markable(part: _Part, kind: str, text: str, api: str) -> bool:
+    if not text.strip():
+        return False
+    if api == "messages":
+        return kind not in ("thinking", "redacted_thinking")
+    in_message = "content" in part.path or part.path == ("input",)
+    return in_message and part.role != "assistant"
+
+
+def _marker(node: Any) -> str | None:
+    if not isinstance(node, dict):
+        return None
+    inner = node.get("content") if node.get("type") == "tool_result" else None
+    for holder in (node, *(inner if isinstance(inner, list) else ())):
+        for name in MARKERS:
+            if isinstance(marker := holder.get(name), dict):
+                return str(marker.get("ttl") or "")
+    return None

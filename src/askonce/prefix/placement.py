@@ -1,0 +1,167 @@
+"""Placing cache breakpoints where reuse has been seen. The model reads the same with or without them."""
+
+import math
+import threading
+from collections import OrderedDict
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+from askonce.core.errors import InvalidInputError
+from askonce.prefix.layout import Block, Layout, lay_out, value_at, with_value
+from askonce.prefix.rules import Lifetime, Rules, built_in
+from askonce.wire.api import Json, MalformedError
+
+_REMEMBERED = 200_000
+# After this many quick reuses in a row, earlier long gaps no longer argue for the long lifetime.
+_FORGET_GAPS_AFTER = 20
+
+
+class _Sighting(NamedTuple):
+    at: float
+    times: int
+    long_gaps: int  # gaps that only the long lifetime would have bridged
+    quick_run: int
+    was_end: bool  # a request ended here, so one that goes further is its next turn
+    held_until: float  # by the provider, if it was marked
+
+
+class Placer:
+    """Remembers digests of the prefixes it has seen, and no text."""
+
+    def __init__(self) -> None:
+        self._seen: OrderedDict[tuple[str, bytes], _Sighting] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def place(self, request: Json, layout: Layout, now: float, scope: str = "") -> Json:
+        """`scope` names the provider-side cache: requests under other credentials share nothing."""
+        if not layout.rules.takes_markers or not layout.blocks:
+            return request
+        with self._lock:
+            known = [self._seen.get((scope, block.prefix)) for block in layout.blocks]
+            chosen = _choose(layout, known, now)
+            self._remember(layout, known, chosen, now, scope)
+        for index, lifetime in chosen.items():
+            request = _marked(request, layout, layout.blocks[index], lifetime)
+        return request
+
+    def _remember(
+        self, layout: Layout, known: Sequence[_Sighting | None], chosen: dict[int, Lifetime], now: float, scope: str
+    ) -> None:
+        inherited = _Sighting(now, 0, 0, 0, False, 0)
+        for index, (block, before) in enumerate(zip(layout.blocks, known, strict=True)):
+            # A new turn has no history of its own, and keeps the pace of its conversation.
+            inherited = (
+                _again(before, now, layout) if before else inherited._replace(times=1, was_end=False, held_until=0)
+            )
+            lifetime = chosen.get(index) or (
+                layout.rules.lifetime(layout.breakpoints[index]) if index in layout.breakpoints else None
+            )
+            self._seen[scope, block.prefix] = inherited._replace(
+                was_end=inherited.was_end or index == len(layout.blocks) - 1,
+                held_until=now + lifetime.seconds if lifetime else inherited.held_until,
+            )
+            self._seen.move_to_end((scope, block.prefix))
+        while len(self._seen) > _REMEMBERED:
+            self._seen.popitem(last=False)
+
+
+def place_breakpoints(
+    request: Json, earlier: Iterable[Json | tuple[Json, float]] = (), *, rules: Rules | None = None
+) -> Json:
+    """The request with breakpoints on what it shares with `earlier` ones. Nothing passed in is changed.
+
+    `earlier` is oldest first. An item may be `(request, seconds_ago)`, for the lifetime to be chosen from the gaps.
+    """
+    placer, placed = Placer(), request
+    try:
+        for item in (*earlier, request):
+            body, ago = item if isinstance(item, tuple) else (item, 0)
+            placed = placer.place(body, lay_out(body, rules or built_in()), -ago)
+    except MalformedError as error:
+        raise InvalidInputError(f"a request cannot be read: {error}") from None
+    return placed
+
+
+def _choose(layout: Layout, known: Sequence[_Sighting | None], now: float) -> dict[int, Lifetime]:
+    blocks, rules = layout.blocks, layout.rules
+    shared = next((at for at, sighting in enumerate(known) if sighting is None), len(blocks))
+    opted_out = rules.breakpoints == "implicit" and not layout.breakpoints
+    if not shared or opted_out:
+        return {}
+    held = [at for at in range(shared) if (sighting := known[at]) and sighting.held_until > now]
+    last = known[shared - 1]
+    # By need: where the shared part ends, which also bridges the lookback from the last turn; the end of a
+    # growing conversation; the last write; and what other conversations share.
+    wanted = [(shared - 1, shared - 1)]
+    if last and last.was_end:
+        wanted.append((len(blocks) - 1, shared - 1))
+    wanted += [(at, at) for at in (*held[-1:], min(layout.head, shared) - 1) if at >= 0]
+
+    chosen: dict[int, Lifetime] = {}
+    for end, evidence in wanted:
+        index = next((at for at in range(end, -1, -1) if blocks[at].markable), None)
+        lifetime = _worthwhile(known[evidence], now, layout)
+        # An estimate may fall short, and a marker below the minimum costs nothing.
+        long_enough = index is not None and blocks[index].end * 2 >= (rules.minimum or 0)
+        if (
+            index is not None
+            and lifetime
+            and long_enough
+            and index not in layout.breakpoints
+            and len(chosen) < layout.free_slots
+        ):
+            chosen.setdefault(index, lifetime)
+    return _in_order(chosen, layout)
+
+
+def _again(before: _Sighting, now: float, layout: Layout) -> _Sighting:
+    gap, lifetimes = now - before.at, layout.rules.lifetimes
+    if gap >= lifetimes[-1].seconds:
+        return _Sighting(now, 1, 0, 0, before.was_end, 0)
+    quick = gap < lifetimes[0].seconds
+    run = before.quick_run + 1 if quick else 0
+    long_gaps = 0 if run >= _FORGET_GAPS_AFTER else before.long_gaps + (not quick)
+    return before._replace(at=now, times=before.times + 1, long_gaps=long_gaps, quick_run=run)
+
+
+def _worthwhile(before: _Sighting | None, now: float, layout: Layout) -> Lifetime | None:
+    """A lifetime is chosen once the requests seen would have paid for it: two at 1.25x, three at 2x."""
+    if before is None:
+        return None
+    sighting, (short, *longer) = _again(before, now, layout), layout.rules.lifetimes
+    if longer and sighting.long_gaps >= math.ceil(longer[-1].write):
+        return longer[-1]
+    came_quickly = sighting.quick_run or (sighting.times > 1 and before.quick_run)
+    return short if came_quickly or before.held_until > now else None
+
+
+def _in_order(chosen: dict[int, Lifetime], layout: Layout) -> dict[int, Lifetime]:
+    """No marker may outlive one before it. The caller's stay as they are."""
+    theirs = {at: lifetime for at, name in layout.breakpoints.items() if (lifetime := layout.rules.lifetime(name))}
+    ordered = {}
+    for index, lifetime in chosen.items():
+        later = [each for at, each in (theirs | chosen).items() if at > index]
+        longest = max([lifetime, *later], key=lambda each: each.seconds)
+        ordered[index] = min(
+            [longest, *(each for at, each in theirs.items() if at < index)], key=lambda each: each.seconds
+        )
+    return ordered
+
+
+def _marked(request: Json, layout: Layout, block: Block, lifetime: Lifetime) -> Json:
+    name, marker = (
+        ("cache_control", {"type": "ephemeral"})
+        if layout.api == "messages"
+        else ("prompt_cache_breakpoint", {"mode": "explicit"})
+    )
+    if lifetime != layout.rules.lifetimes[0]:
+        marker["ttl"] = lifetime.name
+    node: Any = value_at(request, block.path)
+    if not isinstance(node, str):
+        marked: Any = {**node, name: marker}
+    else:  # only a block can carry a marker, and a string is short for one text block
+        marked = [{"type": "input_text" if layout.api == "responses" else "text", "text": node, name: marker}]
+        if block.path == ("input",):
+            marked = [{"role": "user", "content": marked}]
+    changed: Json = with_value(request, block.path, marked)
+    return changed

@@ -1,0 +1,103 @@
+"""The providers' caching rules, read from `rules.toml` and the user's file over it."""
+
+import re
+import tomllib
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from askonce.core import validation
+from askonce.core.errors import ConfigError
+
+# Where a model's minimum is not known, only a prefix this long is sure to be cached.
+SAFE_MINIMUM = 4096
+
+
+@dataclass(frozen=True)
+class Lifetime:
+    name: str
+    seconds: float
+    write: float
+
+
+@dataclass(frozen=True)
+class ModelRules:
+    breakpoints: str = "unknown"  # taken to cache leading bytes by itself, as local servers do
+    minimum: int | None = None
+    slots: int = 0
+    lookback: int | None = None
+    step: int = 1
+    lifetimes: tuple[Lifetime, ...] = ()
+
+    @property
+    def takes_markers(self) -> bool:
+        return self.breakpoints in ("explicit", "implicit")
+
+    @property
+    def sure_minimum(self) -> int:
+        return self.minimum or SAFE_MINIMUM
+
+    def lifetime(self, name: str | None) -> Lifetime | None:
+        """The named one, or else the default."""
+        return next(
+            (each for each in self.lifetimes if each.name == name), self.lifetimes[0] if self.lifetimes else None
+        )
+
+
+class Rules:
+    def __init__(self, override: str | Path | None = None) -> None:
+        built_in = tomllib.loads(files(__package__).joinpath("rules.toml").read_text("utf-8"))
+        try:
+            theirs = tomllib.loads(Path(override).expanduser().read_text("utf-8-sig")) if override else {}
+            _only(theirs, "date families models")
+            self.date = str(theirs.get("date", built_in["date"]))
+            families = built_in["families"]
+            for name, table in theirs.get("families", {}).items():
+                families[name] = families.get(name, {}) | table
+            self._models = [_model(table, families) for table in [*theirs.get("models", []), *built_in["models"]]]
+        except KeyError as error:
+            raise ConfigError(f"{override}: {error} is missing or unknown") from None
+        except (OSError, ValueError, TypeError, AttributeError, re.error) as error:
+            raise ConfigError(f"{override} cannot be read as provider rules: {error}") from None
+        self.of = lru_cache(maxsize=256)(self._find)
+
+    def _find(self, api: str, model: str) -> ModelRules:
+        return next(
+            (by_api[api] for match, by_api in self._models if api in by_api and match.search(model)), ModelRules()
+        )
+
+
+@cache
+def built_in() -> Rules:
+    return Rules()
+
+
+def _model(table: dict[str, Any], families: dict[str, Any]) -> tuple[re.Pattern[str], dict[str, ModelRules]]:
+    merged = families[table["family"]] | table
+    _only(merged, "match family breakpoints apis minimum slots lookback step lifetimes")
+    counts = {
+        key: validation.count(key, merged[key]) for key in ("minimum", "slots", "lookback", "step") if key in merged
+    }
+    kind = validation.choice("breakpoints", merged["breakpoints"], ("explicit", "implicit", "automatic"))
+
+    def lifetimes(api: str) -> tuple[Lifetime, ...]:
+        return tuple(
+            Lifetime(
+                each["name"],
+                validation.seconds("seconds", each["seconds"]),
+                validation.number("write", each["write"], 1, 100, "1 or more"),
+            )
+            for each in merged["lifetimes"]
+            if api in each.get("apis", [api])
+        )
+
+    return re.compile(table["match"]), {
+        api: ModelRules(kind, lifetimes=lifetimes(api), **counts) for api in merged["apis"]
+    }
+
+
+def _only(table: dict[str, Any], known: str) -> None:
+    for key in table.keys() - set(known.split()):
+        raise KeyError(key)
