@@ -17,6 +17,9 @@ from askonce.cli.options import Settings, settings_options
     "--mode", metavar="live|record|replay", help="Cache, make a recording, or serve only a recording. [default: live]"
 )
 @click.option("--profile", "default_profile", metavar="NAME", help="The profile of requests that name none.")
+@click.option("--breakpoints/--no-breakpoints", default=None, help="Mark reused prefixes for the provider's cache.")
+@click.option("--fan-out/--no-fan-out", default=None, help="Let one request warm a shared prefix before the rest go.")
+@click.option("--compress/--no-compress", default=None, help="Shorten each miss. This changes what the model reads.")
 @settings_options
 def serve(settings: Settings, **flags: Any) -> None:
     """Run a caching proxy for OpenAI and Anthropic clients.

@@ -16,9 +16,11 @@ from askonce.gateway.controls import Controls
 from askonce.gateway.messages import Incoming, RefusedError, Reply
 from askonce.gateway.steps import Steps, work
 from askonce.gateway.stored import Recorded, parse_object
+from askonce.ledger import accounts, billing
 from askonce.store.records import Answer
 from askonce.wire import embeddings, json_edit
 from askonce.wire.api import Json
+from askonce.wire.usage import usage_of
 
 if TYPE_CHECKING:
     from askonce.gateway.gateway import Gateway
@@ -37,6 +39,7 @@ class EmbeddingsExchange:
         self._kept: dict[str, embeddings.Item] = {}
         self._missing: list[int] = []
         self._body = incoming.body  # what is sent: the request, less the inputs that were found
+        self._sent_at = 0.0
 
     def fresh_hit(self) -> Reply | None:
         return None  # thousands of inputs are too many to look up on an event loop
@@ -56,6 +59,7 @@ class EmbeddingsExchange:
                 raise (yield from work(partial(self._gateway.recording.miss, self._keys[self._missing[0]])))
             forwarding.require_permission(self._controls, "not every input is stored")
         call = Call(self._body, "json", lambda _: False, partial(self._arrive, lead), partial(self._settle, lead))
+        self._sent_at = self._engine.clock()
         tap = yield from forwarding.opened(call)
         why = "bypass" if self._controls.skip else "partial" if self._found else "miss"
         reason = f"{len(self._missing)} of {len(self._keys)} inputs were sent"
@@ -106,6 +110,7 @@ class EmbeddingsExchange:
         )
 
     def _arrive(self, flight: Flight | None, recorded: Recorded) -> Arrival:
+        seconds = max(0.0, self._engine.clock() - self._sent_at)
         try:
             reply = parse_object(recorded.body)
             items = embeddings.items_of(reply, [self._batch.texts[place] for place in self._missing])
@@ -115,17 +120,32 @@ class EmbeddingsExchange:
             if self._found:  # the caller would take a part for the whole
                 raise RefusedError(502, "the provider's embeddings do not answer the inputs it was sent") from None
             return Arrival(recorded.body)
-        return Arrival(body, partial(self._store, flight, fresh) if flight else None, flight is not None)
+        return Arrival(body, partial(self._record, flight, fresh, reply, seconds), flight is not None)
 
     def _joined(self, fresh: dict[str, embeddings.Item], reply: Json | None) -> bytes:
         items = self._kept | fresh
         return json.dumps(embeddings.join([items[key.id] for key in self._keys], reply)).encode()
 
-    def _store(self, flight: Flight, fresh: dict[str, embeddings.Item]) -> None:
+    def _record(self, flight: Flight | None, fresh: dict[str, embeddings.Item], reply: Json, seconds: float) -> None:
+        bills: dict[str, str] = {}
+        try:
+            local, usage = self._engine.settings.local_upstream, usage_of(reply)
+            whole = billing.bill(
+                billing.Tariff("openai", self._batch.model, self._incoming.upstream, local), usage, seconds
+            )
+            self._engine.store.count_all(self._owner, accounts.for_call(whole))
+            for id, item in fresh.items():
+                bills[id] = whole.part(item.tokens / usage.prompt if usage else 1 / len(self._missing)).packed()
+        except Exception as fault:  # the embeddings are worth storing all the same
+            self._gateway.passed_over(fault)
+        if flight:
+            self._store(flight, fresh, bills)
+
+    def _store(self, flight: Flight, fresh: dict[str, embeddings.Item], bills: dict[str, str]) -> None:
         assert flight.terms is not None
         for key in {key.id: key for key in self._keys if key.id in fresh}.values():
-            item = fresh[key.id]
-            answer = Answer("(an embedding)", 0, exact_only=True, wire=json.dumps(item).encode(), embed="never")
+            wire, bill = json.dumps(fresh[key.id]).encode(), bills.get(key.id)
+            answer = Answer("(an embedding)", 0, exact_only=True, wire=wire, embed="never", bill=bill)
             writes.write(self._engine, key, answer, flight.terms, flight.ticket)
 
     def _settle(self, flight: Flight | None) -> None:

@@ -118,7 +118,9 @@ class Errand:
         removed_share = self._removed / (4 * layout.tokens) if self._removed and layout else 0
         bill = billing.bill(self._tariff(reply), usage_of(reply), seconds, removed_share)
         self._engine.store.count_all(self._owner, accounts.for_call(bill))
-        if layout and self._settings.history and not (self._controls.skip or self._controls.no_store):
+        # A recording is made to be shared, so it must not hold system prompts and tool results.
+        private = self._controls.skip or self._controls.no_store or self._settings.is_recording
+        if layout and self._settings.history and not private:
             logged = Logged(self._request, reply, self._sent_at, self._began_at, self._api.name, self._scope)
             tags = tuple(map(self._engine.end_user_tag, self._ask.end_users))
             self._engine.store.note(Note(history.KIND, self._owner, self._sent_at, tags, history.packed(logged)))

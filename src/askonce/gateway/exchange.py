@@ -128,13 +128,15 @@ class Exchange:
             if not (settings.share_credentials or settings.is_recording or (head is None and call.given_up)):
                 return forwarding.relayed(tap, "miss", reason, "collapsed")
         elif same_framing:
-            flight.outcome.add_done_callback(
-                lambda landed: self._flights.shared(flight, landed.result() or Lookup(False, ""))
-            )
+            flight.outcome.add_done_callback(lambda landed: self._count_shared(flight, landed.result()))
             return forwarding.relayed(tap, "miss", reason, "collapsed")
         tap.close()
         yield flight.outcome
         return None
+
+    def _count_shared(self, flight: Flight, landed: Lookup | None) -> None:
+        # The leader's result is a miss, and so false, though it holds the entry and its bill.
+        self._flights.shared(flight, Lookup(False, "") if landed is None else landed)
 
     def _stale_if_error(self, tap: Tap) -> Steps[Reply | None]:
         head, window = tap.relay.head, self._controls.stale_if_error

@@ -27,6 +27,11 @@ class Bill(NamedTuple):
     prefix_tokens: int = 0  # read from the provider's cache
     local: bool = False
 
+    def part(self, share: float) -> "Bill":
+        """For one input of a batch of embeddings, which no provider keeps a prefix of."""
+        price = None if self.paid is None else self.paid * share
+        return Bill(self.seconds * share, price, price, price, price, local=self.local)
+
     def packed(self) -> str:
         return json.dumps(self)
 

@@ -3,6 +3,11 @@
 from askonce.wire.usage import Usage
 
 
+def load() -> None:
+    """Read the list now, so that no call has to wait for it."""
+    cost("openai", "", Usage(1, 0))
+
+
 def cost(vendor: str, model: str, usage: Usage, long_write_premium: float = 0, url: str | None = None) -> float | None:
     """In US dollars.
 

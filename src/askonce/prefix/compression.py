@@ -5,6 +5,7 @@ Each text's result depends only on it and on what comes before it, so a growing 
 
 import json
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
@@ -20,21 +21,30 @@ _FENCE = re.compile(r"\s*(`{3,}|~{3,})")
 _NOT_PROSE = re.compile(
     r"""^(?:[ \t]+\S|@@|\+\+\+ |#!)|\"\"\"|'''|<<|<pre|[{};\\][ \t]*\r?$|\w ?= ?["'`\[(]|\t""", re.MULTILINE
 )
+# A single quote or backtick that its line does not close may begin a string of several lines.
+_LEFT_OPEN = re.compile(r"(?<![\w'])'[^'\n]*$|^[^`\n]*(?:`[^`\n]*`[^`\n]*)*`[^`\n]*$", re.MULTILINE)
+_ESCAPE = re.compile(r"\\.")
 
 
 def compress(request: Json, layout: Layout) -> tuple[Json, int]:
     """The request, and how many characters it lost. The model's own turns, thinking included, are never touched."""
     first_places: dict[str, str] = {}
+    described: dict[str, set[str]] = defaultdict(set)
+    # A provider that drops old turns by itself might drop the one referred to.
+    may_refer = not request.get("context_management") and request.get("truncation") != "auto"
     removed = 0
     for block in layout.blocks:
         for path, is_result in _texts(request, block):
             text = value_at(request, path)
             shorter = _minified(text) if is_result else _tidied(text)
-            if len(shorter) >= MIN_REPEAT_LENGTH:
-                if shorter in first_places:
-                    shorter = f"[Identical to {first_places[shorter]}.]"
-                else:
-                    first_places[shorter] = _description(request, block, shorter, is_result)
+            place = first_places.get(shorter)
+            if place and len(described[place]) == 1:  # or the model could not tell which text is meant
+                shorter = f"[Identical to {place}.]"
+            elif may_refer:
+                place = _description(request, block, shorter, is_result)
+                described[place].add(shorter)
+                if len(shorter) >= MIN_REPEAT_LENGTH:
+                    first_places.setdefault(shorter, place)
             if shorter != text and shorter.strip():
                 request, removed = with_value(request, path, shorter), removed + len(text) - len(shorter)
     return request, removed
@@ -78,12 +88,13 @@ def _tidied(text: str) -> str:
         elif mark and mark[1].startswith(fence) and line.strip() == mark[1]:
             fence = ""
     prose = [line for line, inside in zip(lines, fenced, strict=True) if not inside]
-    if _NOT_PROSE.search("\n".join(prose)):
+    outside = "\n".join(prose)
+    if _NOT_PROSE.search(outside) or _LEFT_OPEN.search(_ESCAPE.sub("", outside)):
         return text
     kept: list[str] = []
     quoted = False
     for line, inside in zip(lines, fenced, strict=True):
-        quoted ^= not inside and line.count('"') % 2 == 1
+        quoted ^= not inside and _ESCAPE.sub("", line).count('"') % 2 == 1
         if inside or quoted:
             kept.append(line)
         elif line.strip() or not kept or kept[-1].strip():

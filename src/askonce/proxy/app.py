@@ -16,6 +16,7 @@ from askonce.cache import CLOSE_WAIT_SECONDS, Cache
 from askonce.gateway.drivers import AsyncDriver
 from askonce.gateway.gateway import Gateway
 from askonce.gateway.messages import RefusedError
+from askonce.ledger import prices
 from askonce.proxy import access
 from askonce.proxy.api_routes import PREFIX, ApiRoutes, send_whole, vendor_for
 from askonce.proxy.upstreams import Upstreams
@@ -59,12 +60,17 @@ class App:
             {"status": "loading" if waiting else "ready", "waitingFor": waiting}, 503 if waiting else 200
         )
 
+    def _warm_up(self, ending: threading.Event) -> None:
+        if self._settings.mode != "replay":  # first, since the models may take a download
+            prices.load()
+        if not self._settings.is_recording:
+            self._engine.models.warm_up(ending)
+
     @asynccontextmanager
     async def _lifespan(self, app: Starlette) -> AsyncIterator[None]:
         ending = threading.Event()
-        warming = threading.Thread(target=self._engine.models.warm_up, args=(ending,))
-        if not self._settings.is_recording:
-            warming.start()
+        warming = threading.Thread(target=self._warm_up, args=(ending,))
+        warming.start()
         try:
             yield
         finally:
