@@ -11,7 +11,18 @@ from typing import Any
 
 import click
 
-from askonce.cli import cache_admin, cache_answers, cache_browse, calibrate, completion, explain, mcp, output, serve
+from askonce.cli import (
+    cache_admin,
+    cache_answers,
+    cache_browse,
+    calibrate,
+    completion,
+    doctor,
+    explain,
+    mcp,
+    output,
+    serve,
+)
 from askonce.core.errors import AskonceError
 
 __all__ = ["main"]
@@ -52,6 +63,7 @@ def cache() -> None:
 
 main.add_command(explain.explain)
 main.add_command(calibrate.calibrate)
+main.add_command(doctor.doctor)
 main.add_command(serve.serve)
 main.add_command(mcp.mcp)
 main.add_command(completion.completion)

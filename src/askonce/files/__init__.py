@@ -1,1 +1,1 @@
-"""Reading the tabular files that users bring."""
+"""Reading the tables and logs that users bring."""

@@ -19,15 +19,20 @@ def read_json_lines(file: TextIO, columns: Columns) -> Iterator[Record]:
             try:
                 value = _PAIRS.decode(text)
             except (ValueError, RecursionError) as error:
-                raise BadLineError(line, f"{_cause(error)}; JSON Lines has one whole object on each line") from None
+                raise BadLineError(line, f"{cause_of(error)}; JSON Lines has one whole object on each line") from None
             yield _record(line, value, columns)
 
 
 def read_json_array(file: TextIO, columns: Columns) -> Iterator[Record]:
-    cursor = _Cursor(file)
+    return (_record(line, pairs, columns) for line, pairs in array_items(file, _PAIRS))
+
+
+def array_items(file: TextIO, decoder: json.JSONDecoder) -> Iterator[tuple[int, object]]:
+    """Each item, with the line it starts on."""
+    cursor = _Cursor(file, decoder)
     cursor.take("[")
     while cursor.peek() != "]":
-        yield _record(cursor.line, cursor.value(), columns)
+        yield cursor.line, cursor.value()
         if cursor.peek() != "]":
             cursor.take(",")
     cursor.take("]")
@@ -38,7 +43,8 @@ def read_json_array(file: TextIO, columns: Columns) -> Iterator[Record]:
 class _Cursor:
     """A place in a JSON text of which only a part is in memory."""
 
-    def __init__(self, file: TextIO) -> None:
+    def __init__(self, file: TextIO, decoder: json.JSONDecoder) -> None:
+        self._decoder = decoder
         self._file, self._text, self._at, self.line = file, "", 0, 1
 
     def peek(self) -> str:
@@ -59,12 +65,12 @@ class _Cursor:
     def value(self) -> object:
         while True:
             try:
-                value, end = _PAIRS.raw_decode(self._text, self._at)
+                value, end = self._decoder.raw_decode(self._text, self._at)
             except (ValueError, RecursionError) as error:
                 if len(self._text) - self._at > MAX_RECORD_CHARS:
-                    raise BadLineError(self.line, f"{TOO_LONG}, or {_cause(error)}") from None
+                    raise BadLineError(self.line, f"{TOO_LONG}, or {cause_of(error)}") from None
                 if not (isinstance(error, json.JSONDecodeError) and self._read_more()):
-                    raise BadLineError(self.line, _cause(error)) from None
+                    raise BadLineError(self.line, cause_of(error)) from None
             else:
                 self._move(end)
                 return value
@@ -90,7 +96,7 @@ def _record(line: int, pairs: object, columns: Columns) -> Record:
     try:
         return line, {name: _with_dicts(pairs[at][1]) for name, at in positions.items()}
     except RecursionError as error:
-        raise BadLineError(line, _cause(error)) from None
+        raise BadLineError(line, cause_of(error)) from None
 
 
 def _with_dicts(value: Any) -> Any:
@@ -99,7 +105,7 @@ def _with_dicts(value: Any) -> Any:
     return [_with_dicts(inner) for inner in value] if isinstance(value, list) else value
 
 
-def _cause(error: Exception) -> str:
+def cause_of(error: Exception) -> str:
     if isinstance(error, RecursionError):
         return "the JSON is nested too deep"
     return f"this is not valid JSON ({error.msg if isinstance(error, json.JSONDecodeError) else error})"

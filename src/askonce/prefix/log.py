@@ -21,6 +21,8 @@ class Logged(NamedTuple):
 
 
 def read_record(record: object) -> Logged:
+    if isinstance(record, Logged):
+        return record
     if not isinstance(record, Mapping):
         raise MalformedError("it is not a JSON object")
     named = {str(name).strip().lower(): value for name, value in record.items()}

@@ -7,7 +7,11 @@ from typing import NamedTuple
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _CLOCK = r"\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[ap]m)?"
-_DATE = rf"\d{{4}}[-/]\d\d?[-/]\d\d?|\d\d?[/.]\d\d?[/.]\d{{4}}|{_MONTH} \d\d?,? \d{{4}}|\d\d?(?:st|nd|rd|th)? {_MONTH},? \d{{4}}"
+_DAY = r"\d\d?(?:st|nd|rd|th)?"
+_DATE = (
+    r"\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[/.]\d\d?[/.]\d{4}"
+    rf"|{_MONTH} {_DAY},? \d{{4}}|{_DAY} {_MONTH},? \d{{4}}"
+)
 _EPOCH = r"\b1[6-9]\d{8}(?:\d{3}|\.\d+)?\b"
 _TIME = re.compile(
     rf"(?:{_DATE})(?:[T ,]+{_CLOCK})?|{_CLOCK}|{_EPOCH}|\b(?:mon|tues|wednes|thurs|fri|satur|sun)day\b", re.I
@@ -21,7 +25,8 @@ _ID = re.compile(
 _PERSON = r"(?:user|customer|session|account|tenant|member|client|visitor|conversation)"
 _PERSONAL = re.compile(
     rf"""\b{_PERSON}(?:'s)?[ _-]?(?:id|name|email|number)?["']?(?:\s*[:=\#]|\ is\b|[ _-](?=[\w-]*\d))[^\n,;]{{1,60}}
-    |\b(?:talking|speaking|chatting)\ (?:to|with)\ [^\n,.;]{{1,40}}|\b(?:assisting|helping|logged\ in\ as|signed\ in\ as)\ [^\n,.;]{{1,40}}
+    |\b(?:talking|speaking|chatting)\ (?:to|with)\ [^\n,.;]{{1,40}}
+    |\b(?:assisting|helping|logged\ in\ as|signed\ in\ as)\ [^\n,.;]{{1,40}}
     |\b{_PERSON}\ (?-i:[A-Z])\w+|[\w.+-]{{1,64}}@[\w-]+\.[\w.]+""",
     re.I | re.X,
 )
@@ -29,7 +34,8 @@ _PERSONAL = re.compile(
 _SURE = {
     "per-user": re.compile(rf"\b{_PERSON}[ _-]?id[\"']?\s*(?:[:=]|is)\s*[\"']?[\w-]*\d[\w-]*", re.I),
     "timestamp": re.compile(
-        rf"(?:{_DATE})[T ,]+(?:at )?{_CLOCK}|\b(?:current (?:date|time)|today|now|timestamp)\b[^\n.]{{0,24}}?(?:{_DATE}|{_CLOCK}|{_EPOCH})",
+        rf"(?:{_DATE})[T ,]+(?:at )?{_CLOCK}"
+        rf"|\b(?:current (?:date|time)|today|now|timestamp)\b[^\n.]{{0,24}}?(?:{_DATE}|{_CLOCK}|{_EPOCH})",
         re.I,
     ),
     "unique-id": re.compile(rf"{_UUID}|\b{_REQUEST_LABEL}[\"']?\s*[:=]\s*[\"']?[\w-]*\d[\w-]{{4,}}", re.I),

@@ -1,12 +1,12 @@
-"""The ways in which one request loses its prefix."""
+"""Whether a request reads its prefix from the cache, going by its markers and its timing."""
 
-import json
 from collections.abc import Iterator
-from typing import NamedTuple
 
-from askonce.core.text import estimate_tokens, to_bytes
+from askonce.core.text import estimate_tokens
 from askonce.prefix.doctor import causes
-from askonce.prefix.doctor.causes import DESCRIPTIONS, Difference
+from askonce.prefix.doctor.causes import DESCRIPTIONS
+from askonce.prefix.doctor.changes import MIN_LOSS_SHARE, MIN_LOSS_TOKENS, change, continues, offset, switches
+from askonce.prefix.doctor.findings import Problem
 from askonce.prefix.doctor.pairing import Visit
 from askonce.prefix.doctor.provider import Held
 from askonce.prefix.layout import Block, Layout
@@ -14,23 +14,10 @@ from askonce.prefix.layout import Block, Layout
 # Codes whose path moves with the conversation.
 MOVING = frozenset({"lookback", "expired", "fan-out", "no-breakpoint", "volatile-breakpoint", "below-minimum"})
 
-_MIN_LOSS_TOKENS, _MIN_LOSS_SHARE = 16, 0.1
 # Where a log does not say when a reply began, none is taken to have begun sooner than this.
 _FIRST_TOKEN_SECONDS = 1.0
 # Tokens are estimated from length, so a prefix is called short only if it is clearly so.
 _ESTIMATE_MARGIN = 1.15
-
-
-class Problem(NamedTuple):
-    code: str
-    path: str
-    message: str
-    tokens: int
-    offset: int | None = None
-    before: str | None = None
-    after: str | None = None
-    fix: str | None = None
-    unless_continued: bool = False
 
 
 def of_markers(visit: Visit) -> Iterator[Problem]:
@@ -51,14 +38,14 @@ def alone(visit: Visit, only_request: bool) -> Iterator[Problem]:
             marks = [at for at in layout.breakpoints if index <= at < len(head)] if layout.rules.takes_markers else []
             kept = _readable(layout, index, estimate_tokens(block.text[: found.at]))
             lost = (head[max(marks)].end if marks else head[-1].end) - kept
-            if lost >= max(4 * _MIN_LOSS_TOKENS, _MIN_LOSS_SHARE * head[-1].end):
+            if lost >= max(4 * MIN_LOSS_TOKENS, MIN_LOSS_SHARE * head[-1].end):
                 message = f"{DESCRIPTIONS[found.code]} will probably differ on the next request, and lose what follows"
                 yield Problem(
                     found.code,
                     block.where,
                     message,
                     lost,
-                    _offset(block.text, found.at),
+                    offset(block.text, found.at),
                     None,
                     causes.in_context(block.text, found.at),
                 )
@@ -72,22 +59,17 @@ def alone(visit: Visit, only_request: bool) -> Iterator[Problem]:
         yield _no_breakpoint(head[-1])
 
 
-def continues(visit: Visit, earlier: Visit) -> bool:
-    """Whether the earlier request's messages open this one's."""
-    theirs, ours = (
-        [(block.role, block.text) for block in each.layout.blocks[each.layout.head :]] for each in (earlier, visit)
-    )
-    return bool(theirs) and ours[: len(theirs)] == theirs
-
-
 def against(visit: Visit, earlier: Visit, held: Held | None) -> Iterator[Problem]:
     layout, shared = visit.layout, visit.shared_blocks(earlier)
-    if switches := list(_switches(visit, earlier)):
-        yield from switches if continues(visit, earlier) else ()
+    if switched := list(switches(visit, earlier)):
+        yield from switched if continues(visit, earlier) else ()
         return
-    changed = _change(visit, earlier, shared)
-    if changed:
+    changed = change(visit, earlier, shared)
+    if changed and not _too_short(visit, layout.tokens):
         yield changed
+    elif changed and not visit.usage:
+        # A sample may be shorter than the real prompt, so it is told. Reported usage shows that it is the real one.
+        yield changed._replace(tokens=0, message=f"{changed.message}, once the prompt is long enough to be cached")
     stable = layout.tokens_before(shared)
     if not stable:
         return
@@ -98,78 +80,6 @@ def against(visit: Visit, earlier: Visit, held: Held | None) -> Iterator[Problem
             yield _below_minimum(layout, last_stable)
     elif unread := _unread(visit, earlier, held, last_stable, shared):
         yield unread
-
-
-def _switches(visit: Visit, earlier: Visit) -> Iterator[Problem]:
-    now, then = visit.layout, earlier.layout
-    lost = visit.shared_tokens(earlier)
-    if now.model != then.model:
-        yield Problem(
-            "model-switch", "model", "the model changed within a conversation", lost, None, then.model, now.model
-        )
-        return
-    for name in sorted(now.settings.keys() | then.settings.keys()) if continues(visit, earlier) else ():
-        before, after = (json.dumps(each.settings.get(name), sort_keys=True)[:80] for each in (then, now))
-        if now.settings.get(name) != then.settings.get(name):
-            kept = now.tokens_before(now.head) if now.api == "messages" and name != "speed" else 0
-            # Below the minimum there was no cache to lose.
-            if lost >= (now.rules.minimum or 0):
-                yield Problem(
-                    "settings-change",
-                    name,
-                    f"{name} changed within a conversation",
-                    max(0, lost - kept),
-                    None,
-                    before,
-                    after,
-                )
-
-
-def _change(visit: Visit, earlier: Visit, shared: int) -> Problem | None:
-    """The first difference, if text that the two have in common comes after it or is cached only with it."""
-    now, then = visit.layout, earlier.layout
-    if shared >= min(len(now.blocks), len(then.blocks)):
-        return None
-    block, other = now.blocks[shared], then.blocks[shared]
-    found = _cause(now, then, shared)
-    common = visit.shared_tokens(earlier)
-    within = estimate_tokens(block.text[: found.at]) if not now.rules.takes_markers else 0
-    lost = common - now.tokens_before(shared) - within
-    is_question = block.section == "messages" and shared >= min(len(now.blocks), len(then.blocks)) - 1
-    enough = max(
-        _MIN_LOSS_TOKENS, _MIN_LOSS_SHARE * common, now.rules.sure_minimum / 4 if block.section == "messages" else 0
-    )
-    if lost < enough:
-        return None
-    code, message = found.code, f"{DESCRIPTIONS[found.code]} makes the prefix differ from here on"
-    # Shared text and a question in one block: no marker can go between them.
-    if code == "prefix-changed" and now.rules.takes_markers and estimate_tokens(block.text[: found.at]) * 2 > lost:
-        code = "volatile-breakpoint" if shared in now.breakpoints else code
-        message = "this block begins the same each time and ends differently, and is cached only as a whole"
-        fix = "Split the block in two where it starts to vary, and put the breakpoint on the first part."
-    elif is_question and code == "prefix-changed" and found.at < 2:
-        message, fix = "what varies comes before what is shared", "Put the shared text first, and the question last."
-    else:
-        fix = None
-    contexts = (causes.in_context(each.text, found.at) for each in (other, block))
-    where = block.where if other.section != "tools" or block.section == "tools" else other.where
-    return Problem(code, where, message, lost, _offset(block.text, found.at), next(contexts), next(contexts), fix)
-
-
-def _cause(now: Layout, then: Layout, index: int) -> Difference:
-    block, other = now.blocks[index], then.blocks[index]
-    found = causes.classify(other.text, block.text, "system" in (block.section, other.section))
-    if "tools" in (block.section, other.section):
-        ours, theirs = ({each.text for each in layout.blocks if each.section == "tools"} for layout in (now, then))
-        moved = block.section != other.section or block.text in theirs or other.text in ours
-        return (
-            found._replace(code="tool-list")
-            if moved or found.code in ("prefix-changed", "conditional-section")
-            else found
-        )
-    if "system" in (block.section, other.section) and now.head != then.head:
-        return found._replace(code="conditional-section")
-    return found
 
 
 def _unread(visit: Visit, earlier: Visit, held: Held | None, last_stable: Block, shared: int) -> Problem | None:
@@ -219,7 +129,8 @@ def _missed_write(visit: Visit, held: Held, kept: Block) -> Problem | None:
         # A next turn was sent after the reply it quotes, however soon.
         next_turn = continues(visit, writer) and len(layout.blocks) > len(writer.layout.blocks)
         if visit.time < began and not next_turn and kept.end >= rules.sure_minimum:
-            message = f"it was sent {abs(visit.time - writer.time):.2f} s after request {writer.number}, before that could fill the cache"
+            gap = abs(visit.time - writer.time)
+            message = f"it was sent within {gap:.2f} s of request {writer.number}, before that could fill the cache"
             return Problem("fan-out", kept.where, message, kept.end)
     if (
         visit.usage
@@ -227,7 +138,10 @@ def _missed_write(visit: Visit, held: Held, kept: Block) -> Problem | None:
         and rules.breakpoints != "unknown"
         and kept.end >= rules.sure_minimum * _ESTIMATE_MARGIN
     ):
-        fix = "Look for what this log does not show: another key, workspace or region, a gateway that rewrites requests, or long gaps."
+        fix = (
+            "Look for what this log does not show: another key, workspace or region, "
+            "a gateway that rewrites requests, or long gaps."
+        )
         return Problem(
             "prefix-changed",
             "usage",
@@ -262,7 +176,3 @@ def _below_minimum(layout: Layout, block: Block) -> Problem:
 
 def _no_breakpoint(block: Block) -> Problem:
     return Problem("no-breakpoint", block.where, "the stable prefix ends here, and no breakpoint marks it", block.end)
-
-
-def _offset(text: str, at: int) -> int:
-    return len(to_bytes(text[:at]))

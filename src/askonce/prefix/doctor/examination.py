@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 from askonce.core.errors import InvalidInputError
 from askonce.ledger import prices
 from askonce.prefix.doctor import checks
-from askonce.prefix.doctor.checks import Problem
-from askonce.prefix.doctor.findings import FIXES, Finding
+from askonce.prefix.doctor.changes import continues
+from askonce.prefix.doctor.findings import FIXES, Finding, Problem
 from askonce.prefix.doctor.pairing import Pairing, Visit
 from askonce.prefix.doctor.provider import ProviderCache
 from askonce.prefix.layout import lay_out
@@ -45,7 +45,7 @@ class Examination:
             self._unpaired[visit.number] = visit
         else:
             self._unpaired.pop(earlier.number, None)
-            if checks.continues(visit, earlier):
+            if continues(visit, earlier):
                 self._continued.add(earlier.number)
             problems += checks.against(visit, earlier, self._provider.held_for(visit))
         self._provider.serve(visit)
@@ -61,7 +61,8 @@ class Examination:
             if (finding := merged.get((problem.code, place))) is None:
                 merged[problem.code, place] = Finding(
                     problem.code, problem.path, problem.message, problem.fix or FIXES[problem.code], visit.number,
-                    earlier.number if earlier else None, problem.offset, problem.before, problem.after, 1, problem.tokens, dollars,
+                    earlier.number if earlier else None, problem.offset, problem.before, problem.after,
+                    1, problem.tokens, dollars,
                 )  # fmt: skip
                 continue
             finding.count += 1

@@ -1,15 +1,16 @@
 """What the doctor reports."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 FIXES = {
     "timestamp": "Move the time below the cached prefix, into the last user message, or round it to the day.",
     "unique-id": "Move the id into the last user message, or into request metadata, which the model does not read.",
     "key-order": "Serialise with sorted keys (json.dumps(..., sort_keys=True)), and sort sets before joining them.",
     "per-user": "Keep the system prompt the same for everyone, and put what is personal after it, in a message.",
-    "conditional-section": "Send the same system prompt every time, or put optional sections after the last breakpoint.",
-    "tool-list": "Send the same tools in the same order on every request; narrow the choice with tool_choice if needed.",
-    "model-switch": "Keep one model for a conversation: each model has its own cache. Hand side tasks to a separate one.",
+    "conditional-section": "Send the same system prompt every time, or put optional sections after the breakpoint.",
+    "tool-list": "Send the same tools in the same order on every request; sort the list once, and reuse it.",
+    "model-switch": "Keep one model for a conversation: each model has its own cache. Run side tasks apart from it.",
     "settings-change": "Keep this setting the same for the whole conversation.",
     "lookback": "Add a breakpoint where the previous request ended, or set breakpoints = true.",
     "fan-out": "Send one request, wait for its first token, then send the rest; or set fan_out = true.",
@@ -19,6 +20,20 @@ FIXES = {
     "expired": "Use a longer cache lifetime, or send requests more often than it lasts.",
     "prefix-changed": "Only append: leave earlier text exactly as it was sent, and put what varies last.",
 }
+
+
+class Problem(NamedTuple):
+    """What one request suffers. Those with one cause are merged into a Finding."""
+
+    code: str
+    path: str
+    message: str
+    tokens: int
+    offset: int | None = None
+    before: str | None = None
+    after: str | None = None
+    fix: str | None = None
+    unless_continued: bool = False
 
 
 @dataclass(slots=True)

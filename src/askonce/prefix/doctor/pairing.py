@@ -1,4 +1,4 @@
-"""Finding the earlier request that one should have shared its prefix with, at a cost that does not grow with the log."""
+"""Finding the earlier request that one should share its prefix with, at a cost that does not grow with the log."""
 
 import re
 from collections import Counter
@@ -11,6 +11,7 @@ from askonce.wire.usage import Usage
 
 _PIECE = re.compile(r".{1,200}?(?:[.!?;,]\s|\n|$)|.{200}", re.DOTALL)
 _CANDIDATES = 4
+_LONG_HEAD_TOKENS = 512
 
 
 @dataclass(slots=True, eq=False)
@@ -60,8 +61,14 @@ class Pairing:
         # A stray sentence more in common does not outweigh an identical start.
         close = [each for each in candidates if shared[each] >= 0.97 * max(shared.values())]
         best = max(close, key=lambda each: (visit.shared_blocks(each), each is same_start, shared[each], each.number))
-        related = best is same_start or shared[best] * 2 >= min(best.pieces.total(), visit.pieces.total())
+        related = best is same_start or shared[best] * 2 >= min(_weight(best), _weight(visit))
         return best if related else same_start
+
+
+def _weight(visit: Visit) -> int:
+    """The tokens to measure kinship against: a long system prompt is shared however long the questions are."""
+    head = visit.layout.tokens_before(visit.layout.head)
+    return head if head >= _LONG_HEAD_TOKENS else visit.pieces.total()
 
 
 @lru_cache(maxsize=4096)  # a conversation sends its blocks again with every turn

@@ -1,0 +1,115 @@
+"""`askonce doctor`."""
+
+import sys
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import click
+
+from askonce.cli import output
+from askonce.cli.options import Settings, all_namespaces_option, json_option, open_cache, settings_options
+from askonce.cli.output import counted
+from askonce.core.errors import InvalidInputError
+
+if TYPE_CHECKING:
+    from askonce.files.logs import LogRecord
+    from askonce.prefix.doctor import Finding
+
+
+@click.command()
+@click.argument("files", nargs=-1, metavar="[FILE]...", type=click.Path(readable=False, allow_dash=True))
+@settings_options
+@all_namespaces_option
+@json_option
+def doctor(settings: Settings, namespace: str | None, files: tuple[str, ...], as_json: bool) -> None:
+    """Say why requests miss the provider's prompt cache, and how to fix it.
+
+    A FILE holds one request, a JSON array of them, or JSON Lines; `-` is standard input. With no FILE, the
+    requests that the proxy has seen are read. Findings exit 1. Without findings, unreadable input exits 2.
+    """
+    from askonce.config.load import load_settings
+    from askonce.prefix.doctor.examination import Examination
+    from askonce.prefix.log import read_record
+    from askonce.prefix.rules import Rules
+    from askonce.wire.api import MalformedError
+
+    examination = Examination(Rules(load_settings(settings).provider_rules))
+    places: list[str] = []
+    skipped: list[str] = []
+    records = _from_files(files) if files else _from_history(settings, namespace)
+    with click.progressbar(
+        records, label="Reading requests", file=sys.stderr, show_pos=True, hidden=not sys.stderr.isatty()
+    ) as progress:
+        for record in progress:
+            try:
+                if record.fault:
+                    raise MalformedError(record.fault)
+                examination.add(read_record(record.value))
+                places.append(record.where)
+            except MalformedError as error:
+                skipped.append(f"{record.where}: {error}")
+    for fault in skipped:
+        output.note(f"Skipped {fault}")
+    if not places:
+        raise InvalidInputError(
+            "no request could be read"
+            if files
+            else "the proxy has kept no requests in this namespace; name a FILE, or try --all-namespaces"
+        )
+
+    findings = examination.findings()
+    if as_json:
+        shown = [_as_json(finding, places) for finding in findings]
+        output.print_json({"findings": shown, "requests": len(places), "skipped": skipped})
+    else:
+        for finding in findings:
+            _show(finding, places)
+        summary = f"{counted(len(findings), 'finding', 'findings')} in {counted(len(places), 'request', 'requests')}"
+        output.say(summary + (f"; {len(skipped):,} skipped." if skipped else "."))
+    if findings:
+        output.miss()
+    if skipped:
+        raise InvalidInputError(f"no findings, but {counted(len(skipped), 'record', 'records')} could not be read")
+
+
+def _from_files(files: tuple[str, ...]) -> Iterator["LogRecord"]:
+    from askonce.files.logs import read_log
+
+    for file in files:
+        yield from read_log(file)
+
+
+def _from_history(settings: Settings, namespace: str | None) -> Iterator["LogRecord"]:
+    from askonce.files.logs import LogRecord
+    from askonce.prefix.history import recent
+
+    with open_cache(settings) as cache:
+        seen = recent(cache._engine.store, cache._reach(namespace), cache._engine.clock())
+        yield from (LogRecord(f"request {number}", None, logged) for number, logged in enumerate(seen, 1))
+
+
+def _as_json(finding: "Finding", places: list[str]) -> dict[str, object]:
+    same = ("code", "path", "message", "fix", "request", "earlier", "offset", "before", "after", "count")
+    return {name: getattr(finding, name) for name in same} | {
+        "where": places[finding.request - 1],
+        "tokensLost": finding.tokens_lost,
+        "dollarsLost": finding.dollars_lost,
+    }
+
+
+def _show(finding: "Finding", places: list[str]) -> None:
+    compared = f" (compared with {places[finding.earlier - 1]})" if finding.earlier else ""
+    money = "cost unknown" if finding.dollars_lost is None else f"${finding.dollars_lost:,.4f}"
+    requests = counted(finding.count, "request", "requests")
+    fields = [
+        ("Cause", f"{finding.code}: {finding.message}"),
+        ("Path", finding.path + ("" if finding.offset is None else f", byte {finding.offset}")),
+        ("First in", places[finding.request - 1] + compared),
+        ("Before", finding.before),
+        ("Now", finding.after),
+        ("Lost", f"about {finding.tokens_lost:,} tokens over {requests}, {money}"),
+        ("Fix", finding.fix),
+    ]
+    # The difference may be a line break.
+    output.print_fields([(label, text.replace("\n", "\\n")) for label, text in fields if text is not None])
+    output.say()
