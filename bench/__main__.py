@@ -9,7 +9,7 @@ from pathlib import Path
 
 from bench import data
 
-QUICK = ("store", "eviction", "pairs", "streams", "proxy")
+QUICK = ("store", "eviction", "pairs", "streams", "proxy", "prefix")
 
 
 def main() -> None:

@@ -4,10 +4,12 @@ import math
 import threading
 from collections import OrderedDict
 from collections.abc import Iterable, Sequence
+from operator import attrgetter
 from typing import Any, NamedTuple
 
+from askonce.core import validation
 from askonce.core.errors import InvalidInputError
-from askonce.prefix.layout import Block, Layout, lay_out, value_at, with_value
+from askonce.prefix.layout import MARKERS, Block, Layout, lay_out, value_at, with_value
 from askonce.prefix.rules import Lifetime, Rules, built_in
 from askonce.wire.api import Json, MalformedError
 
@@ -21,7 +23,7 @@ class _Sighting(NamedTuple):
     times: int
     long_gaps: int  # gaps that only the long lifetime would have bridged
     quick_run: int
-    was_end: bool  # a request ended here, so one that goes further is its next turn
+    was_end: bool  # the last request ended here, so one that goes further is its next turn
     held_until: float  # by the provider, if it was marked
 
 
@@ -38,7 +40,7 @@ class Placer:
             return request
         with self._lock:
             known = [self._seen.get((scope, block.prefix)) for block in layout.blocks]
-            chosen = _choose(layout, known, now)
+            chosen = {} if _has_hidden_markers(request, layout) else _choose(layout, known, now)
             self._remember(layout, known, chosen, now, scope)
         for index, lifetime in chosen.items():
             request = _marked(request, layout, layout.blocks[index], lifetime)
@@ -47,9 +49,12 @@ class Placer:
     def _remember(
         self, layout: Layout, known: Sequence[_Sighting | None], chosen: dict[int, Lifetime], now: float, scope: str
     ) -> None:
-        inherited = _Sighting(now, 0, 0, 0, False, 0)
+        inherited = unseen = _Sighting(now, 0, 0, 0, False, 0)
+        head = layout.head
         for index, (block, before) in enumerate(zip(layout.blocks, known, strict=True)):
             # A new turn has no history of its own, and keeps the pace of its conversation.
+            if index == head:  # which is not the pace of a system prompt that many share
+                inherited = unseen
             inherited = (
                 _again(before, now, layout) if before else inherited._replace(times=1, was_end=False, held_until=0)
             )
@@ -57,7 +62,7 @@ class Placer:
                 layout.rules.lifetime(layout.breakpoints[index]) if index in layout.breakpoints else None
             )
             self._seen[scope, block.prefix] = inherited._replace(
-                was_end=inherited.was_end or index == len(layout.blocks) - 1,
+                was_end=index == len(layout.blocks) - 1,
                 held_until=now + lifetime.seconds if lifetime else inherited.held_until,
             )
             self._seen.move_to_end((scope, block.prefix))
@@ -72,14 +77,34 @@ def place_breakpoints(
 
     `earlier` is oldest first. An item may be `(request, seconds_ago)`, for the lifetime to be chosen from the gaps.
     """
+    if isinstance(earlier, dict | str) or not isinstance(earlier, Iterable):
+        raise InvalidInputError("earlier must be a list of requests, or of (request, seconds_ago)")
     placer, placed = Placer(), request
     try:
         for item in (*earlier, request):
-            body, ago = item if isinstance(item, tuple) else (item, 0)
-            placed = placer.place(body, lay_out(body, rules or built_in()), -ago)
+            body, ago = item if isinstance(item, tuple) and len(item) == 2 else (item, 0)
+            now = -validation.seconds("seconds_ago", ago)
+            placed = placer.place(body, lay_out(body, rules or built_in()), now)
     except MalformedError as error:
         raise InvalidInputError(f"a request cannot be read: {error}") from None
     return placed
+
+
+def _has_hidden_markers(request: Json, layout: Layout) -> bool:
+    """The layout knows of one marker a block. With more nested in it, neither slots nor order are certain."""
+    return any(_count_markers(value_at(request, block.path)) > (block.marker is not None) for block in layout.blocks)
+
+
+def _count_markers(node: Any) -> int:
+    count, pending = 0, [node]
+    while pending:
+        node = pending.pop()
+        if isinstance(node, list):
+            pending += node
+        elif isinstance(node, dict):
+            count += any(isinstance(node.get(name), dict) for name in MARKERS)
+            pending += (node.get(name) for name in ("content", "source", "output"))
+    return count
 
 
 def _choose(layout: Layout, known: Sequence[_Sighting | None], now: float) -> dict[int, Lifetime]:
@@ -99,7 +124,8 @@ def _choose(layout: Layout, known: Sequence[_Sighting | None], now: float) -> di
 
     chosen: dict[int, Lifetime] = {}
     for end, evidence in wanted:
-        index = next((at for at in range(end, -1, -1) if blocks[at].markable), None)
+        # The content of a `function` message can only be a string.
+        index = next((at for at in range(end, -1, -1) if blocks[at].markable and blocks[at].role != "function"), None)
         lifetime = _worthwhile(known[evidence], now, layout)
         # An estimate may fall short, and a marker below the minimum costs nothing.
         long_enough = index is not None and blocks[index].end * 2 >= (rules.minimum or 0)
@@ -138,14 +164,14 @@ def _worthwhile(before: _Sighting | None, now: float, layout: Layout) -> Lifetim
 def _in_order(chosen: dict[int, Lifetime], layout: Layout) -> dict[int, Lifetime]:
     """No marker may outlive one before it. The caller's stay as they are."""
     theirs = {at: lifetime for at, name in layout.breakpoints.items() if (lifetime := layout.rules.lifetime(name))}
-    ordered = {}
-    for index, lifetime in chosen.items():
-        later = [each for at, each in (theirs | chosen).items() if at > index]
-        longest = max([lifetime, *later], key=lambda each: each.seconds)
-        ordered[index] = min(
-            [longest, *(each for at, each in theirs.items() if at < index)], key=lambda each: each.seconds
-        )
-    return ordered
+    seconds = attrgetter("seconds")
+    capped = {
+        index: min([lifetime, *(each for at, each in theirs.items() if at < index)], key=seconds)
+        for index, lifetime in chosen.items()
+    }
+    return {
+        index: max((each for at, each in (theirs | capped).items() if at >= index), key=seconds) for index in capped
+    }
 
 
 def _marked(request: Json, layout: Layout, block: Block, lifetime: Lifetime) -> Json:
