@@ -10,6 +10,7 @@ STAMPED = [body("messages", f"é Now: 10:0{n}:00 \x1b[2J\n{MANUAL}") for n in ra
 FORMS = {
     "lines": lambda log: ["\n".join(map(json.dumps, log))],
     "windows": lambda log: ["\ufeff" + "\r\n\r\n".join(map(json.dumps, log))],
+    "returns": lambda log: ["\r".join(map(json.dumps, log))],
     "array": lambda log: [json.dumps(log, indent=2)],
     "files": lambda log: [json.dumps(each, indent=2) for each in log],
     "joined": lambda log: ["\n".join(json.dumps(each, indent=2) for each in log)],

@@ -39,6 +39,7 @@ def read_log(path: str) -> Iterator[LogRecord]:
     except OSError as error:
         yield LogRecord(name, None, fault=f"it cannot be read: {error.strerror}")
         return
+    text = re.sub(r"\r\n?", "\n", text)
     if _ARRAY.match(text):
         yield from _array(name, text)
     elif (whole := _parsed(name, 1, text)).fault is None:
