@@ -46,6 +46,7 @@ class AsyncCache:
     lookup = _in_thread(Cache.lookup)
     explain = _in_thread(Cache.explain)
     reject = _in_thread(Cache.reject)
+    reviews = _in_thread(Cache.reviews)
     query = _in_thread(Cache.query)
     related = _in_thread(Cache.related)
     entry = _in_thread(Cache.entry)
@@ -81,6 +82,10 @@ class AsyncCache:
                     if not lead.followers:
                         task.cancel()
                     raise
+                except Exception:
+                    if (held_back := self._flights.fall_back(lead)) is None:
+                        raise
+                    return held_back
             if follow and (result := await self._follow(follow)) is not None:
                 return self._flights.shared(follow, result)
 

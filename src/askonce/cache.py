@@ -18,8 +18,8 @@ from askonce.core import validation
 from askonce.core.entry import Entry
 from askonce.core.errors import InvalidInputError
 from askonce.core.keys import ALL_NAMESPACES, Key, Owner, Reach, make_key
-from askonce.core.results import CheckReport, Explanation, Listed, Lookup, Match, Related, Stats, Stored
-from askonce.engine import lookup, query, related, reports, semantic, writes
+from askonce.core.results import CheckReport, Explanation, Listed, Lookup, Match, Related, Review, Stats, Stored
+from askonce.engine import lookup, query, rejections, related, reports, reviews, semantic, writes
 from askonce.engine.engine import Clock, Engine
 from askonce.engine.flights import Flight, Flights, Plan
 from askonce.engine.writes import WriteOptions
@@ -141,7 +141,12 @@ class Cache:
                     self._refresh(lead, compute)
                 return served
             if lead:
-                return self._lead(lead, compute)
+                try:
+                    return self._lead(lead, compute)
+                except Exception:
+                    if (held_back := self._flights.fall_back(lead)) is None:
+                        raise
+                    return held_back
             if follow and (result := follow.outcome.result()) is not None:
                 return self._flights.shared(follow, result)
 
@@ -179,7 +184,14 @@ class Cache:
         entry = self._engine.within(self._reach(namespace), validation.name("id", id))
         if entry is None:
             raise InvalidInputError(f"no entry has the id {id!r}")
-        semantic.reject(self._engine, entry, validation.text("prompt", prompt))
+        rejections.reject(self._engine, entry, validation.text("prompt", prompt))
+
+    def reviews(self, outcome: str | None = None, limit: int = 50, *, namespace: str | None = None) -> list[Review]:
+        """Recent hits by meaning (`hit`), refusals (`refused`) and audits or shadow calls that `disagreed`."""
+        outcomes = reviews.OUTCOMES if outcome is None else [validation.choice("outcome", outcome, reviews.OUTCOMES)]
+        return reviews.recent(
+            self._engine, self._reach(namespace), outcomes, validation.count("limit", limit, 1, MAX_RESULTS)
+        )
 
     def query(
         self, text: str, top_k: int = 5, min_similarity: float = 0.3, *, namespace: str | None = None

@@ -16,6 +16,14 @@ def _threshold(what: str, value: object) -> float | None:
     return None if value is None else validation.fraction(what, value)
 
 
+def _neighbours(what: str, value: object) -> int:
+    return 0 if value == 0 else validation.count(what, value, 2, 32)
+
+
+def check_max_error(what: str, value: object) -> float | None:
+    return None if value is None else validation.number(what, value, 1e-6, 0.5, "a share above 0 and at most 0.5")
+
+
 def _template(what: str, value: object) -> str | None:
     return None if value is None else template.check(what, validation.text(what, value))
 
@@ -29,8 +37,17 @@ class Profile:
     strict: bool = setting(False, validation.flag)  # every prompt has an operator key, whatever its verb
     template: str | None = setting(None, _template)
     max_edit: float = setting(0, validation.fraction)  # the share of a document's words that may change
+    neighbours: int = setting(0, _neighbours)  # so many must agree on an answer, which then needs no verifier
+    audit_rate: float = setting(0, validation.fraction)
+    max_error: float | None = setting(None, check_max_error)
     ttl: float | None = setting(86_400, fields.lifetime)
     stale_while_revalidate: float = setting(0, validation.seconds)
+
+    def pairwise(self) -> "Profile":
+        """For one prompt against another: a threshold that counts on neighbours does not hold without them."""
+        if not self.neighbours or self.threshold is None:
+            return self
+        return replace(self, neighbours=0, threshold=max(self.threshold, DEFAULT_THRESHOLD))
 
     def is_looser_than(self, other: "Profile", floor: float | None) -> bool:
         """Whether it may serve what `other` would not. `floor` is a threshold that is allowed anyway."""
@@ -39,7 +56,8 @@ class Profile:
         if other.threshold is None:
             return floor is None or self.threshold < floor
         lowest = other.threshold if floor is None else min(floor, other.threshold)
-        return self.threshold < lowest or self.max_edit > other.max_edit or other.strict > self.strict
+        by_consensus = bool(self.neighbours) and not other.neighbours and floor is None
+        return by_consensus or self.threshold < lowest or self.max_edit > other.max_edit or other.strict > self.strict
 
 
 BUILT_IN: dict[str, dict[str, Any]] = {
@@ -49,6 +67,7 @@ BUILT_IN: dict[str, dict[str, Any]] = {
     "chat": {"threshold": 0.95},
     "paraphrase": {"threshold": 0.65, "affirm": True},
     "document": {"max_edit": 0.02},
+    "faq": {"threshold": 0.6, "neighbours": 4, "audit_rate": 0.05, "max_error": 0.02},
 }
 
 _RULES = fields.rules_of(Profile) | {"extends": fields.Rule(validation.name)}
@@ -88,7 +107,8 @@ def build_profiles(
             chain.append(parent)
         values = dict(shared)
         for link in reversed(chain):
-            values |= BUILT_IN.get(link, {}) | dict(tables.get(link, {}))
+            built_in = {key: value for key, value in BUILT_IN.get(link, {}).items() if key not in shared}
+            values |= built_in | dict(tables.get(link, {}))
         values.pop("extends", None)
         return replace(Profile(name, name in tables), **values)
 

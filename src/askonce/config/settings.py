@@ -1,6 +1,8 @@
 """Every setting: the keys of the config file, the ASKONCE_* variables and `Cache(**settings)`."""
 
+import inspect
 import os
+import pkgutil
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -10,12 +12,12 @@ from typing import Any
 
 from askonce.config import fields, profiles
 from askonce.config.fields import setting
-from askonce.config.profiles import Profile
+from askonce.config.profiles import Profile, check_max_error
 from askonce.core import validation
 from askonce.core.errors import InvalidInputError
 from askonce.core.keys import ALL_NAMESPACES
 
-MODES = ("live", "record", "replay")
+MODES = ("live", "shadow", "record", "replay")
 
 _URL = re.compile(r"https?://(?:[\w.-]+|\[[\da-fA-F:.]+\])(?::(?P<port>\d{1,5}))?(?:/[^\s?#]*)?")
 
@@ -36,6 +38,17 @@ def _model(what: str, value: object) -> str | None:
 
 def _embedder(what: str, value: object) -> str | EmbedFunction | None:
     return value if callable(value) else _model(what, value)
+
+
+def _judge(what: str, value: object) -> object:
+    """A function, or its name as `module:function`."""
+    try:
+        judge = pkgutil.resolve_name(value) if isinstance(value, str) else value
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InvalidInputError(f"{what} {value!r} cannot be imported: {error}") from None
+    if judge is not None and (not callable(judge) or inspect.iscoroutinefunction(judge)):
+        raise validation.refuse(what, "a plain function of two answers", value)
+    return judge
 
 
 def _verbs(what: str, value: object) -> tuple[str, ...]:
@@ -88,6 +101,10 @@ class Settings:
     profiles: Mapping[str, Profile] = setting({}, profiles.check_tables)
 
     strict: bool = setting(False, validation.flag)
+    audit_rate: float = setting(0, validation.fraction)
+    max_error: float | None = setting(None, check_max_error)
+    seed: int | None = setting(None, partial(validation.count, low=0))
+    judge: Callable[[str, str], bool | None] | None = setting(None, _judge, trusted_only=True, text=True)
     operator_verbs: tuple[str, ...] = setting((), _verbs)
 
     embedder: str | EmbedFunction | None = setting(  # noqa: RUF009

@@ -1,6 +1,6 @@
 """What the cache's calls return."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from askonce.core.entry import Entry
@@ -31,9 +31,61 @@ class Lookup:
     response: str | None = None
     refused: Entry | None = None  # on a miss, the nearest entry that was turned down
     refused_by: str | None = None  # and the check that did so
+    # What follows is for askonce itself.
+    witnesses: tuple[str, ...] = field(default=(), repr=False)  # other wordings of the answer, from its neighbours
+    trial: "Trial | None" = field(default=None, repr=False)
 
     def __bool__(self) -> bool:
         return self.hit
+
+
+class Trial(NamedTuple):
+    """A hit that was held back, to be compared with a fresh answer."""
+
+    purpose: Literal["audit", "check", "probation", "shadow"]
+    profile: str
+    served: Lookup
+    doubt: str | None = None  # on probation, the entry whose answer is in doubt
+
+
+@dataclass(frozen=True, slots=True)
+class Review:
+    """A recent hit by meaning, refusal or disagreement. Long texts are cut."""
+
+    id: str
+    at: float
+    outcome: str
+    namespace: str
+    entry_id: str
+    stored: str  # the entry's prompt
+    asked: str
+    truncated: bool  # a prompt was cut
+    answer: str
+    fresh_answer: str | None
+    similarity: float | None
+    reason: str
+    prompt_digests: list[str] = field(repr=False)  # what a rejection is filed under
+
+
+@dataclass(frozen=True, slots=True)
+class ErrorRate:
+    """Disagreements among compared answers, as the judge sees them, with a 95% interval."""
+
+    compared: int
+    wrong: int
+    rate: float | None
+    low: float
+    high: float
+
+
+@dataclass(frozen=True, slots=True)
+class Shadow:
+    """What would have been served while every request went to the provider."""
+
+    requests: int
+    exact: ErrorRate
+    semantic: ErrorRate
+    dollars: float | None  # over provider caching alone; None without a price
 
 
 class Check(NamedTuple):
@@ -128,6 +180,9 @@ class Stats:
     splits: dict[str, int]  # gateway misses of a question that had been asked before, by the field that differed
     bypasses: int  # gateway requests that were not for caching
     spend: Spend
+    audits: ErrorRate  # wrong answers per hit by meaning
+    tightened: dict[str, int]  # profiles that max_error is holding back, with their level from 1 to 4
+    shadow: Shadow
     store: str
 
 

@@ -101,6 +101,9 @@ class StatsJson(TypedDict):
     splits: dict[str, int]
     bypasses: int
     spend: dict[str, float | None]
+    audits: dict[str, float | None]
+    tightened: dict[str, int]
+    shadow: dict[str, Any]
     store: str
 
 
@@ -204,5 +207,8 @@ def stats_json(stats: Stats) -> StatsJson:
         "splits": stats.splits,
         "bypasses": stats.bypasses,
         "spend": camel_cased(stats.spend),
+        "audits": asdict(stats.audits),
+        "tightened": stats.tightened,
+        "shadow": asdict(stats.shadow),
         "store": well_formed(stats.store),
     }

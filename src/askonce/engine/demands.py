@@ -13,6 +13,8 @@ class Demands(NamedTuple):
     max_age: float | None = None
     max_stale: float | None = None  # None: the entry's own stale window decides
     unusable: Callable[[Entry], str | None] | None = None
+    private: bool = False  # it must leave no text in any record
+    tags: tuple[str, ...] = ()  # its end users, for those records
 
     def objection(self, entry: Entry) -> str | None:
         if self.max_age is not None and (entry.age > self.max_age or not self.max_age):

@@ -2,6 +2,7 @@
 
 import atexit
 import hmac
+import random
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
@@ -15,6 +16,8 @@ from askonce.core.keys import Reach
 from askonce.core.text import digest, to_bytes
 from askonce.engine.demands import NONE, Demands
 from askonce.engine.indexer import Indexer
+from askonce.engine.lessons import Lessons
+from askonce.matching.agreement import Judge
 from askonce.matching.matcher import Matcher
 from askonce.matching.models import Models
 from askonce.store.connect import open_store
@@ -33,6 +36,8 @@ class Engine:
         self.sources = Sources(settings.project, Path(self.store.location))
         self.models = Models(settings)
         self.matcher = Matcher(self.models, settings)
+        self.judge, self.lessons = Judge(self.models, settings), Lessons(self.store, settings)
+        self.chance = random.Random(settings.seed)
         self.indexer = Indexer(self.store, self.models, settings, clock)
         _open_engines.add(self)
 

@@ -16,8 +16,8 @@ from askonce.config.profiles import Profile
 from askonce.core import forking
 from askonce.core.errors import InvalidInputError
 from askonce.core.keys import Key
-from askonce.core.results import Lookup
-from askonce.engine import lookup, writes
+from askonce.core.results import Lookup, Trial
+from askonce.engine import lookup, trials, writes
 from askonce.engine.demands import NONE, Demands
 from askonce.engine.engine import Engine
 from askonce.store.records import Answer, Terms, Ticket
@@ -33,6 +33,7 @@ class Flight:
         self.key, self.reason = key, reason
         self.terms, self.ticket = terms, ticket  # None: the result is not to be stored
         self.cargo: Any = None  # what the leader shares with followers before it lands
+        self.trial: Trial | None = None  # the answer that the result is to be compared with
         self.started = 0.0
         self.followers = 0
         # None: the leader gave up, and its followers must plan again.
@@ -66,7 +67,9 @@ class Flights:
 
     def plan_or_fail(self, key: Key, profile: Profile, order: writes.Order, demands: Demands, cargo: object) -> Plan:
         """The same, for a caller that has its own way around a fault."""
-        found = lookup.lookup(self._engine, key, profile, self._engine.sources.names(order.sources), demands)
+        found = lookup.lookup(self._engine, key, profile, self._engine.sources.names(order.sources), demands, True)
+        if self._engine.settings.mode == "shadow":
+            return Plan(lead=self._shadow(key, profile, order, found))
         if not found.hit:
             return self._plan_miss(key, order, found, demands, cargo)
         stale = found.entry is not None and found.entry.freshness == "stale"
@@ -90,7 +93,7 @@ class Flights:
         if not isinstance(answer.text, str):
             raise InvalidInputError(f"compute must return text, not {type(answer.text).__name__}")
         result = Lookup(False, flight.reason, response=answer.text)
-        if flight.terms:
+        if flight.terms and not (flight.trial and flight.trial.purpose == "shadow"):
             timed = replace(answer, seconds=max(0.0, self._engine.clock() - flight.started))
             try:
                 if refusal := self._store(flight, flight.terms, timed):
@@ -100,8 +103,20 @@ class Flights:
             except Exception as fault:  # the answer is paid for, and reaches its caller whatever happens here
                 log.warning("askonce: an answer was not stored: %s", fault)
                 result.reason += f"; the result was not stored: {fault}"
+        if flight.trial and flight.terms:
+            try:
+                trials.conclude(self._engine, flight.key, flight.trial, answer.text, flight.terms.tags)
+            except Exception as fault:
+                log.warning("askonce: an audit was not recorded: %s", fault)
         self._finish(flight, result)
         return result
+
+    def fall_back(self, flight: Flight) -> Lookup | None:
+        """The hit that an audit held back. A caller whose call failed must not be the worse for the draw."""
+        if flight.trial is None or flight.trial.purpose != "audit":
+            return None
+        self._engine.store.count(flight.key.owner, "misses", -1)
+        return lookup.account(self._engine, flight.key.owner, flight.trial.served)
 
     def abandon(self, flight: Flight) -> None:
         self._finish(flight, None)
@@ -133,8 +148,20 @@ class Flights:
         if found.hit:
             self._finish(flight, found)
             return Plan(lookup.account(self._engine, key.owner, found))
+        flight.trial = miss.trial
         lookup.account(self._engine, key.owner, miss)
         return Plan(lead=flight)
+
+    def _shadow(self, key: Key, profile: Profile, order: writes.Order, found: Lookup) -> Flight:
+        """A flight that nobody joins. What would have been a miss is stored, as it would have been."""
+        terms = order.terms(self._engine)
+        outcome = "it would have been a hit" if found.hit else "it would have been a miss"
+        flight = Flight(
+            key, f"shadow mode; {outcome}: {found.reason}", terms, self._engine.store.ticket(key, terms.parents)
+        )
+        flight.trial, flight.started = Trial("shadow", profile.name, found) if found.hit else None, self._engine.clock()
+        self._engine.store.count_all(key.owner, {"misses": 1, "shadow_requests": 1})
+        return flight
 
     def _plan_refresh(self, key: Key, order: writes.Order, cargo: object) -> Flight | None:
         if key.id in self._flights:

@@ -6,7 +6,7 @@ from askonce.config.profiles import Profile
 from askonce.core.errors import ModelUnavailableError
 from askonce.core.keys import Key, Owner
 from askonce.core.results import Lookup
-from askonce.engine import semantic
+from askonce.engine import consensus, oversight, reviews, semantic
 from askonce.engine.demands import NONE, Demands
 from askonce.engine.engine import Engine
 from askonce.ledger import accounts
@@ -29,14 +29,30 @@ def exact(engine: Engine, key: Key, demands: Demands = NONE) -> Lookup:
     return Lookup(True, f"exact match, {entry.freshness}", "exact", entry, 1.0, entry.response)
 
 
-def lookup(engine: Engine, key: Key, profile: Profile, sources: Sequence[str] = (), demands: Demands = NONE) -> Lookup:
+def lookup(
+    engine: Engine,
+    key: Key,
+    profile: Profile,
+    sources: Sequence[str] = (),
+    demands: Demands = NONE,
+    may_compute: bool = False,
+) -> Lookup:
+    """A caller who `may_compute` is now and then given a miss in place of a hit, to audit it."""
     found = exact(engine, key, demands)
     if found.hit or profile.threshold is None or demands.no_cache:
         return found
+    profile, withheld = engine.lessons.tightened(key.owner.namespace, profile)
     try:
-        similar = semantic.by_meaning(engine, key, profile, sources, demands)
+        if profile.neighbours:
+            similar = consensus.by_consensus(engine, key, profile, sources, demands)
+        else:
+            similar = semantic.Search(engine, key, profile, sources, demands).by_meaning()
     except ModelUnavailableError as error:
         similar = Lookup(False, f"nothing was compared by meaning: {error}")
+    if similar.hit and not (may_compute and engine.settings.mode == "shadow"):
+        similar = oversight.oversee(engine, key, similar, profile, withheld, may_compute)
+    if not demands.private:
+        reviews.record(engine, key, similar, demands.tags)
     if not similar.hit:
         similar.reason = f"{found.reason}; {similar.reason}"
     return similar

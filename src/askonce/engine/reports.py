@@ -5,8 +5,9 @@ from collections import Counter
 from dataclasses import replace
 
 from askonce.core.errors import ModelUnavailableError
+from askonce.core.intervals import wilson
 from askonce.core.keys import Reach
-from askonce.core.results import CheckReport, Stats
+from askonce.core.results import CheckReport, ErrorRate, Shadow, Stats
 from askonce.engine.engine import Engine
 from askonce.engine.lookup import BYPASSES, REFUSALS, SPLITS
 from askonce.ledger import accounts
@@ -40,7 +41,24 @@ def stats(engine: Engine, reach: Reach) -> Stats:
         splits=counted_under(counted, SPLITS),
         bypasses=counted[BYPASSES],
         spend=accounts.spend(counted),
+        audits=error_rate(counted["audits_wrong"], counted["audits"]),
+        tightened=engine.lessons.levels(reach.namespace or engine.settings.namespace),
+        shadow=_shadow(counted),
         store=engine.store.location,
+    )
+
+
+def error_rate(wrong: int, compared: int) -> ErrorRate:
+    low, high = wilson(wrong, compared) if compared else (0.0, 1.0)
+    return ErrorRate(compared, wrong, wrong / compared if compared else None, low, high)
+
+
+def _shadow(counted: Counter[str]) -> Shadow:
+    return Shadow(
+        counted["shadow_requests"],
+        error_rate(counted["shadow_exact_wrong"], counted["shadow_exact_hits"]),
+        error_rate(counted["shadow_semantic_wrong"], counted["shadow_semantic_hits"]),
+        counted["saved_shadow"] / accounts.NANO if counted["saved_shadow"] else None,
     )
 
 

@@ -1,6 +1,6 @@
 """Finding an entry whose prompt asks the same in other words."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 
@@ -8,7 +8,7 @@ from askonce.config.profiles import Profile
 from askonce.core.entry import Entry
 from askonce.core.keys import Key, Reach
 from askonce.core.results import Check, Explanation, Lookup
-from askonce.core.text import digest
+from askonce.engine import rejections
 from askonce.engine.demands import NONE, Demands
 from askonce.engine.engine import Engine
 from askonce.engine.spaces import probe
@@ -16,7 +16,6 @@ from askonce.matching import reading as readings
 from askonce.matching.matcher import VERIFIER
 from askonce.matching.reading import Reading
 from askonce.matching.text import exclusions
-from askonce.store.records import Selector
 
 _SHORTLIST = 32
 _MAX_CANDIDATES = 256
@@ -24,47 +23,102 @@ _MAX_CANDIDATES = 256
 _MAX_READ, _MAX_READ_LENGTH, _MAX_VERIFIED = 12, 1_000_000, 2
 
 
-def by_meaning(engine: Engine, key: Key, profile: Profile, sources: Sequence[str], demands: Demands) -> Lookup:
-    """`sources` are those the caller's answer depends on: a similar prompt's entry must watch them too."""
-    threshold = engine.matcher.threshold(profile) or 0.0
-    embedder, spaces = engine.indexer.embedder(engine.settings.model_wait)
-    asked = _read(engine, key.prompt, profile)
-    if excluded := asked.excluded or exclusions.verbatim_setting(key.params):
-        return Lookup(False, f"only an exact match will do, since {excluded}")
-    space, (group, vector) = spaces.for_lookup(asked), probe(embedder, key, asked, profile)
-    complete = engine.indexer.catch_up([space])
-    now, floor = engine.clock(), asked.least_cosine(threshold)
+class Search:
+    """One prompt's look among its neighbours.
 
-    miss, read, length, verified = None, 0, 0, 0
-    near = engine.store.nearest(space.name, vector, Reach(*key.owner), group, floor, _SHORTLIST, now)
-    for id, cosine in islice(near, _MAX_CANDIDATES):
-        entry = engine.store.read(id, now)
-        if entry is None or entry.id == key.id or entry.exact_only:
-            continue
-        similarity, refusal = asked.similarity(cosine), _unfit(engine, entry, key, sources, demands)
-        if refusal is None:
-            last = _decisive_check(engine, entry, asked, profile, None if asked.is_document else cosine)
-            if last.passed:
-                reason = f"similar prompt ({similarity:.3f}, threshold {threshold:g}); {last}"
-                return Lookup(True, reason, "semantic", entry, similarity, entry.response)
-            refusal, read, length = last, read + 1, length + len(entry.prompt)
-            verified += last.name == VERIFIER
-        if miss is None:
-            reason = f"a similar prompt ({similarity:.3f}) was refused; {refusal}"
-            miss = Lookup(False, reason, similarity=similarity, refused_by=refusal.name, refused=entry)
-        if read >= _MAX_READ or length > _MAX_READ_LENGTH or verified >= _MAX_VERIFIED:
-            break
-    return miss if miss is not None else Lookup(False, _nothing_near(asked, threshold, complete))
+    `sources` are those the caller's answer depends on: a similar prompt's entry must watch them too.
+    """
+
+    def __init__(
+        self, engine: Engine, key: Key, profile: Profile, sources: Sequence[str] = (), demands: Demands = NONE
+    ) -> None:
+        self.engine, self.profile = engine, profile
+        self._key, self._sources, self._demands = key, sources, demands
+        self._threshold = engine.matcher.threshold(profile) or 0.0
+        self._complete = True
+        self.asked = self.read(key.prompt)
+        self.excluded = self.asked.excluded or exclusions.verbatim_setting(key.params)
+
+    def by_meaning(self) -> Lookup:
+        if self.excluded:
+            return Lookup(False, f"only an exact match will do, since {self.excluded}")
+        miss, read, length, verified = None, 0, 0, 0
+        for entry, cosine in islice(self.near(), _MAX_CANDIDATES):
+            similarity, refusal = self.asked.similarity(cosine), self.unfit(entry)
+            if refusal is None:
+                last = self.decisive_check(entry, None if self.asked.is_document else cosine)
+                if last.passed:
+                    reason = f"similar prompt ({similarity:.3f}, threshold {self._threshold:g}); {last}"
+                    return Lookup(True, reason, "semantic", entry, similarity, entry.response)
+                refusal, read, length = last, read + 1, length + len(entry.prompt)
+                verified += last.name == VERIFIER
+            if miss is None:
+                miss = refused(entry, similarity, refusal)
+            if read >= _MAX_READ or length > _MAX_READ_LENGTH or verified >= _MAX_VERIFIED:
+                break
+        return miss if miss is not None else Lookup(False, self._nothing_near())
+
+    def near(self) -> Iterator[tuple[Entry, float]]:
+        """Other prompts' entries at or above the threshold, nearest first, with their cosines."""
+        engine, key = self.engine, self._key
+        embedder, spaces = engine.indexer.embedder(engine.settings.model_wait)
+        space, (group, vector) = spaces.for_lookup(self.asked), probe(embedder, key, self.asked, self.profile)
+        self._complete = engine.indexer.catch_up([space])
+        now, floor = engine.clock(), self.asked.least_cosine(self._threshold)
+        for id, cosine in engine.store.nearest(space.name, vector, Reach(*key.owner), group, floor, _SHORTLIST, now):
+            entry = engine.store.read(id, now)
+            if entry and entry.id != key.id and not entry.exact_only:
+                yield entry, cosine
+
+    def unfit(self, entry: Entry) -> Check | None:
+        """What rules an entry out whatever its prompt says."""
+        store = self.engine.store
+        if entry.freshness != "fresh":
+            return Check("freshness", False, "it is stale")
+        if objection := self._demands.objection(entry):
+            return Check("request", False, objection)
+        if self._sources and (unwatched := set(self._sources) - {each.source for each in store.fingerprints(entry.id)}):
+            return Check("sources", False, f"it was not made from {min(unwatched)}")
+        if change := self.engine.source_change(entry):
+            return Check("sources", False, change)
+        if store.is_rejected(rejections.names_of(self._key), entry):
+            return Check("rejected", False, "that answer was reported as wrong for this prompt")
+        return None
+
+    def decisive_check(self, entry: Entry, cosine: float | None) -> Check:
+        """The first refusal, or else the last check."""
+        stored = self.read(entry.prompt)
+        if cosine is None:
+            cosine = self.engine.models.embedder.get(0).cosine(stored.embedded, self.asked.embedded)
+        for check in self.engine.matcher.checks(stored, self.asked, cosine, self.profile):
+            if not check.passed:
+                break
+        return check
+
+    def read(self, prompt: str) -> Reading:
+        return _read(self.engine, prompt, self.profile)
+
+    def _nothing_near(self) -> str:
+        if self.asked.form_only:
+            return f"no earlier prompt differs in form alone, and nothing else can match, since {self.asked.form_only}"
+        about = " about the same code or text" if self.asked.material else ""
+        unfinished = "" if self._complete else " (some entries are still being embedded)"
+        return f"no earlier prompt{about} is similar enough (threshold {self._threshold:g}){unfinished}"
+
+
+def refused(entry: Entry, similarity: float, check: Check) -> Lookup:
+    reason = f"a similar prompt ({similarity:.3f}) was refused; {check}"
+    return Lookup(False, reason, similarity=similarity, refused_by=check.name, refused=entry)
 
 
 def reusable(engine: Engine, entry: Entry, prompt: str, profile: Profile) -> bool:
     """Whether a lookup of this prompt, under the entry's model and params, could be served the entry."""
     if prompt == entry.prompt:
         return entry.freshness == "fresh"
-    key, asked = entry.key._replace(prompt=prompt), _read(engine, prompt, profile)
-    if entry.exact_only or exclusions.verbatim_setting(key.params) or _unfit(engine, entry, key, (), NONE):
-        return False
-    return _decisive_check(engine, entry, asked, profile, None).passed
+    search = Search(engine, entry.key._replace(prompt=prompt), profile.pairwise())
+    return (
+        not (entry.exact_only or search.excluded or search.unfit(entry)) and search.decisive_check(entry, None).passed
+    )
 
 
 def explain(engine: Engine, stored: str, asked: str, profile: Profile) -> Explanation:
@@ -73,7 +127,7 @@ def explain(engine: Engine, stored: str, asked: str, profile: Profile) -> Explan
     embedder, _ = engine.indexer.embedder(engine.settings.model_wait)
     one, other = (_read(engine, prompt, profile) for prompt in (stored, asked))
     cosine = embedder.cosine(one.embedded, other.embedded)
-    checks = list(engine.matcher.checks(one, other, cosine, profile))
+    checks = list(engine.matcher.checks(one, other, cosine, profile.pairwise()))
     if profile.max_edit and profile.threshold and other.is_document:  # a lookup seeks these by their whole text
         whole = embedder.cosine(stored, asked)
         checks.insert(0, Check("whole text", whole >= profile.threshold, f"similarity {whole:.3f}"))
@@ -81,55 +135,7 @@ def explain(engine: Engine, stored: str, asked: str, profile: Profile) -> Explan
     return Explanation(decisive.passed, str(decisive), other.similarity(cosine), profile.name, checks)
 
 
-def reject(engine: Engine, entry: Entry, prompt: str) -> None:
-    """An answer that is wrong for its own prompt is simply deleted."""
-    if prompt == entry.prompt:
-        engine.store.invalidate(Reach(*entry.owner), Selector("id", entry.id), False, False)
-    else:
-        engine.store.reject(_names_of(entry.key._replace(prompt=prompt)), entry)
-
-
 def _read(engine: Engine, prompt: str, profile: Profile) -> Reading:
     reading = readings.read(prompt, profile.template)
     # A loosely similar instruction is let through only for the verifier to judge.
     return replace(reading, lenient=False) if engine.settings.verifier is None else reading
-
-
-def _names_of(key: Key) -> list[str]:
-    """The prompt in all its forms; and byte for byte, which no later change to the reading can alter."""
-    reading = readings.read(key.prompt)
-    return [digest(f"{key.scope} {reading.material} {reading.form}"), digest(key.scope + key.prompt)]
-
-
-def _decisive_check(engine: Engine, entry: Entry, asked: Reading, profile: Profile, cosine: float | None) -> Check:
-    """The first refusal, or else the last check."""
-    stored = _read(engine, entry.prompt, profile)
-    if cosine is None:
-        cosine = engine.models.embedder.get(0).cosine(stored.embedded, asked.embedded)
-    for check in engine.matcher.checks(stored, asked, cosine, profile):
-        if not check.passed:
-            break
-    return check
-
-
-def _unfit(engine: Engine, entry: Entry, key: Key, sources: Sequence[str], demands: Demands) -> Check | None:
-    """What rules an entry out whatever its prompt says."""
-    if entry.freshness != "fresh":
-        return Check("freshness", False, "it is stale")
-    if objection := demands.objection(entry):
-        return Check("request", False, objection)
-    if sources and (unwatched := set(sources) - {each.source for each in engine.store.fingerprints(entry.id)}):
-        return Check("sources", False, f"it was not made from {min(unwatched)}")
-    if change := engine.source_change(entry):
-        return Check("sources", False, change)
-    if engine.store.is_rejected(_names_of(key), entry):
-        return Check("rejected", False, "that answer was reported as wrong for this prompt")
-    return None
-
-
-def _nothing_near(asked: Reading, threshold: float, complete: bool) -> str:
-    if asked.form_only:
-        return f"no earlier prompt differs in form alone, and nothing else can match, since {asked.form_only}"
-    about = " about the same code or text" if asked.material else ""
-    unfinished = "" if complete else " (some entries are still being embedded)"
-    return f"no earlier prompt{about} is similar enough (threshold {threshold:g}){unfinished}"

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from askonce.matching.guards import DOUBTS, GUARDS
+from askonce.matching.guards import ALL
 from askonce.matching.guards.pair import Pair
 from askonce.matching.operator_key import operator_key
 from askonce.matching.reading import Reading
@@ -30,7 +30,6 @@ _GUARDS = (
     "order",
 )
 
-_ALL = GUARDS | DOUBTS
 
 _Span = tuple[int, int]
 
@@ -88,7 +87,7 @@ def _telling_change(one: str, other: str, verbs: tuple[str, ...]) -> str | None:
     # The leading word keeps a capital at the start from being taken for a sentence's.
     pair = Pair(one, tokenize(f"and {one}"), other, tokenize(f"and {other}"))
     for name in _GUARDS:
-        if difference := _ALL[name](pair):
+        if difference := ALL[name](pair):
             return f"the text changed where it matters ({name}: {difference})"
     if pair.differ(lambda side: operator_key(side.tokens, verbs).actions):
         return "the text changed in an action"

@@ -8,7 +8,7 @@ from askonce.config.settings import Settings
 from askonce.core.errors import ModelUnavailableError
 from askonce.core.results import Check
 from askonce.matching import documents
-from askonce.matching.guards import DOUBTS, GUARDS, ON_FORM
+from askonce.matching.guards import ALL, DOUBTS, GUARDS, ON_FORM, PARTICULARS
 from askonce.matching.guards.pair import Pair, Tokens, contrast
 from askonce.matching.models import Models
 from askonce.matching.operator_key import operator_key, same_bucket
@@ -81,6 +81,14 @@ class Matcher:
         if verifying:
             yield self._verify(one, other, _entailment_needed(pair, cosine, [name for name, doubt in doubts if doubt]))
 
+    def particulars(self, stored: Reading, asked: Reading, profile: Profile) -> Iterator[Check]:
+        """What must hold even where neighbours agree: they vouch for the topic, not for whose order it is."""
+        if obstacle := stored.excluded or stored.form_only:
+            yield Check("exact only", False, obstacle)
+        pair = Pair(stored.question, stored.tokens, asked.question, asked.tokens)
+        yield self._operator_key(pair, profile)
+        yield from (_guard(name, pair) for name in PARTICULARS)
+
     def _material(self, stored: Reading, asked: Reading, profile: Profile) -> Check:
         if stored.material == asked.material:
             return Check("material", True, "the code or text that is asked about is the same")
@@ -122,7 +130,7 @@ class Matcher:
 
 
 def _guard(name: str, pair: Pair) -> Check:
-    difference = GUARDS[name](pair)
+    difference = ALL[name](pair)
     return Check(name, difference is None, difference or "")
 
 

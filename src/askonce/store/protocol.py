@@ -1,6 +1,6 @@
 """What the engine asks of a store. Every method may raise StoreError."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Literal, Protocol
 
 from askonce.core.entry import Entry
@@ -13,6 +13,7 @@ from askonce.store.records import (
     Derived,
     Edge,
     Fingerprint,
+    Lesson,
     Note,
     Selector,
     Terms,
@@ -57,6 +58,14 @@ class Store(Protocol):
 
     def erase(self, tag: str, hashes: Sequence[str]) -> list[str]:
         """Remove from the disk all that has an end user's tag, or an owner with one of their hashes."""
+
+    def restrict(self, ids: Sequence[str]) -> None:
+        """From now on, these entries match exactly only."""
+
+    def lesson(self, namespace: str, topic: str) -> Lesson: ...
+
+    def learn(self, namespace: str, topic: str, change: Callable[[Lesson], Lesson]) -> Lesson:
+        """Change a lesson in one transaction, and return it."""
 
     def reject(self, prompts: Sequence[str], entry: Entry) -> None:
         """Record, until `clear`, that the entry's answer is wrong for the prompts with these digests."""

@@ -38,3 +38,10 @@ DOUBTS: dict[str, Guard] = {
 
 # These see what tokens leave out, so they apply even when the tokens are equal.
 ON_FORM = ("units", "identifiers", "code", "capitals", "punctuation")
+
+ALL = GUARDS | DOUBTS
+
+PARTICULARS = (
+    "numbers", "units", "dates", "identifiers", "code", "negation", "opposites", "comparatives", "output",
+    "added name", "roles", "order",
+)  # fmt: skip

@@ -97,6 +97,8 @@ CREATE TABLE rejections (
     PRIMARY KEY (prompt, id, response)
 ) WITHOUT ROWID;
 
+CREATE TABLE lessons (namespace TEXT, topic TEXT, content TEXT NOT NULL, PRIMARY KEY (namespace, topic));
+
 CREATE TABLE journal (
     id INTEGER PRIMARY KEY,
     kind TEXT NOT NULL,

@@ -21,13 +21,14 @@ from askonce.store.records import (
     Derived,
     Edge,
     Fingerprint,
+    Lesson,
     Note,
     Selector,
     Terms,
     Ticket,
     Vector,
 )
-from askonce.store.sqlite import consistency, entries, graph, invalidation, journal, spaces, usage
+from askonce.store.sqlite import consistency, entries, graph, invalidation, journal, lessons, spaces, usage
 from askonce.store.sqlite.database import LOCK_WAIT_SECONDS, Database
 from askonce.store.tally import Tally
 
@@ -129,6 +130,18 @@ class SqliteStore:
         if removed:  # the index keeps a sketch of each prompt until it is rebuilt
             self._remove_index_files(keep=())
         return removed
+
+    def restrict(self, ids: Sequence[str]) -> None:
+        with self._writing(_BRIEF_WAIT_SECONDS) as connection:
+            connection.executemany("UPDATE entries SET exact_only = 1 WHERE id = ?", [(id,) for id in ids])
+
+    def lesson(self, namespace: str, topic: str) -> Lesson:
+        with self._database.connection() as connection:
+            return lessons.read(connection, namespace, topic)
+
+    def learn(self, namespace: str, topic: str, change: Callable[[Lesson], Lesson]) -> Lesson:
+        with self._writing(_BRIEF_WAIT_SECONDS) as connection:
+            return lessons.update(connection, namespace, topic, change)
 
     def reject(self, prompts: Sequence[str], entry: Entry) -> None:
         rows = [(prompt, entry.id, digest(entry.response), *entry.owner) for prompt in prompts]

@@ -1,0 +1,55 @@
+"""Recent hits by meaning, refusals and disagreements, kept for a person to look over."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict
+
+from askonce.core.keys import Key, Reach
+from askonce.core.results import Lookup, Review
+from askonce.core.text import digest
+from askonce.engine.engine import END_USER_TAG, Engine
+from askonce.engine.rejections import names_of
+from askonce.store.records import Note
+
+# Each outcome is bounded apart, so that a flood of hits does not push out the disagreements.
+OUTCOMES = ("hit", "refused", "disagreed")
+_MAX_LENGTH = 4000
+
+
+def record(
+    engine: Engine, key: Key, found: Lookup, tags: Sequence[str], trial: str = "", fresh: str | None = None
+) -> None:
+    entry = found.entry or found.refused
+    if entry is None or not engine.settings.history:
+        return
+    now, outcome = engine.clock(), "disagreed" if trial else "hit" if found.hit else "refused"
+    review = Review(
+        id=digest(key.id + entry.id),
+        at=now,
+        outcome=outcome,
+        namespace=key.owner.namespace,
+        entry_id=entry.id,
+        stored=entry.prompt[:_MAX_LENGTH],
+        asked=key.prompt[:_MAX_LENGTH],
+        truncated=max(len(entry.prompt), len(key.prompt)) > _MAX_LENGTH,
+        answer=entry.response[:_MAX_LENGTH],
+        fresh_answer=fresh and fresh[:_MAX_LENGTH],
+        similarity=found.similarity,
+        reason=f"{trial}: {found.reason}" if trial else found.reason,
+        prompt_digests=names_of(key),
+    )
+    # It quotes two people's prompts, and must go when either is erased.
+    users = (tag for tag in (*tags, *entry.tags) if tag.startswith(END_USER_TAG))
+    engine.store.note(Note(outcome, key.owner, now, tuple(dict.fromkeys(users)), json.dumps(asdict(review)).encode()))
+
+
+def recent(engine: Engine, reach: Reach, outcomes: Sequence[str], limit: int) -> list[Review]:
+    """Newest first, each pairing once."""
+    notes = [note for outcome in outcomes for note in engine.store.notes(reach, outcome, engine.clock())]
+    reviews: dict[str, Review] = {}
+    for note in sorted(notes, key=lambda note: note.at)[::-1]:
+        review = Review(**json.loads(note.body))
+        reviews.setdefault(review.id, review)
+        if len(reviews) == limit:
+            break
+    return list(reviews.values())

@@ -1,0 +1,23 @@
+"""Small JSON documents in which the engine keeps what it has learned."""
+
+import json
+from collections.abc import Callable
+from sqlite3 import Connection
+
+from askonce.store.records import Lesson
+
+
+def read(connection: Connection, namespace: str, topic: str) -> Lesson:
+    row = connection.execute(
+        "SELECT content FROM lessons WHERE namespace = ? AND topic = ?", (namespace, topic)
+    ).fetchone()
+    return dict(json.loads(row[0])) if row else {}
+
+
+def update(connection: Connection, namespace: str, topic: str, change: Callable[[Lesson], Lesson]) -> Lesson:
+    content = change(read(connection, namespace, topic))
+    connection.execute(
+        "INSERT INTO lessons VALUES (?, ?, ?) ON CONFLICT (namespace, topic) DO UPDATE SET content = excluded.content",
+        (namespace, topic, json.dumps(content)),
+    )
+    return content
