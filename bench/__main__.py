@@ -9,7 +9,7 @@ from pathlib import Path
 
 from bench import data
 
-QUICK = ("store", "eviction", "pairs", "streams", "proxy", "prefix")
+QUICK = ("store", "eviction", "pairs", "streams", "learning", "proxy", "prefix")
 
 
 def main() -> None:

@@ -134,7 +134,7 @@ def recovery(outcome: Outcome) -> None:
         window = [wrong for at, wrong in outcome.wrong_by_request.items() if start <= at < start + WINDOW]
         if window and max(np.mean(rest), np.mean(window)) <= MAX_ERROR:
             print(
-                f"\nFrom {start - change:,} requests after the change, the next {WINDOW} and all the rest are within max_error."
+                f"\nWithin max_error from {start - change:,} requests after the change: the next {WINDOW}, and the rest."
             )
             return
     print("\nThe error rate did not come back within max_error.")

@@ -14,7 +14,9 @@ from askonce.cli.options import Settings, settings_options
 @click.option("--openai-upstream", metavar="URL", help="An OpenAI-compatible server's base URL, ending in /v1.")
 @click.option("--anthropic-upstream", metavar="URL", help="An Anthropic-compatible server's base URL.")
 @click.option(
-    "--mode", metavar="live|record|replay", help="Cache, make a recording, or serve only a recording. [default: live]"
+    "--mode",
+    metavar="live|shadow|record|replay",
+    help="Cache, make a recording, or serve only a recording. [default: live]",
 )
 @click.option("--profile", "default_profile", metavar="NAME", help="The profile of requests that name none.")
 @click.option("--breakpoints/--no-breakpoints", default=None, help="Mark reused prefixes for the provider's cache.")

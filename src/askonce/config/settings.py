@@ -107,9 +107,7 @@ class Settings:
     judge: Callable[[str, str], bool | None] | None = setting(None, _judge, trusted_only=True, text=True)
     operator_verbs: tuple[str, ...] = setting((), _verbs)
 
-    embedder: str | EmbedFunction | None = setting(  # noqa: RUF009
-        "Xenova/all-MiniLM-L6-v2", _embedder, trusted_only=True, text=True
-    )
+    embedder: str | EmbedFunction | None = setting("Xenova/all-MiniLM-L6-v2", _embedder, trusted_only=True, text=True)
     verifier: str | None = setting("cross-encoder/nli-MiniLM2-L6-H768", _model, trusted_only=True, text=True)
     # How long a semantic call waits for a model's download. None: until it is done.
     model_wait: float | None = setting(None, validation.lifetime)

@@ -92,9 +92,12 @@ class Errand:
         except MalformedError:
             return Arrival(recorded.body)
         kept = verdict.use in ("any", "exact") or (verdict.use == "refusal" and self._settings.is_recording)
+        shadowed = bool(self.flight and self.flight.trial and self.flight.trial.purpose == "shadow")
         stores = kept and self.flight is not None and self.flight.terms is not None
         return Arrival(
-            recorded.body, partial(self._record, recorded, reply, verdict if stores else None, seconds), stores
+            recorded.body,
+            partial(self._record, recorded, reply, verdict if stores else None, seconds),
+            stores and not shadowed,
         )
 
     def _record(self, recorded: Recorded, reply: Json, verdict: Verdict | None, seconds: float) -> None:
@@ -116,8 +119,11 @@ class Errand:
             self._layout = self._layout or self._lay_out(self._request)
         layout = self._layout
         removed_share = self._removed / (4 * layout.tokens) if self._removed and layout else 0
+        trial = self.flight.trial if self.flight else None
         bill = billing.bill(self._tariff(reply), usage_of(reply), seconds, removed_share)
-        self._engine.store.count_all(self._owner, accounts.for_call(bill))
+        self._engine.store.count_all(
+            self._owner, accounts.for_call(bill, audit=trial is not None and trial.purpose != "shadow")
+        )
         # A recording is made to be shared, so it must not hold system prompts and tool results.
         private = self._controls.skip or self._controls.no_store or self._settings.is_recording
         if layout and self._settings.history and not private:

@@ -37,13 +37,17 @@ class Exchange:
         owner = keys.owner_of(self._engine, incoming, controls, ask.end_users)
         params = keys.params_of(self._engine, incoming, controls, ask.fields)
         self._key: Key = make_key(owner, ask.model, ask.question, params)
-        self._demands = Demands(controls.no_cache, controls.max_age, controls.max_stale, self._unusable)
+        self._demands = Demands(
+            controls.no_cache, controls.max_age, controls.max_stale, self._unusable, controls.no_store
+        )
         self._new_errand = partial(Errand, gateway, api, incoming, request, ask, controls, owner)
         self.wanted = Wanted(self._key, api, ask.framing)
         self._framed: tuple[Entry, bytes | None] | None = None
 
     def fresh_hit(self) -> Reply | None:
         if self._controls.skip or (self._ask.bypass and not self._engine.settings.is_recording):
+            return None
+        if self._engine.settings.mode == "shadow":
             return None
         return self.wanted.fresh_hit(self._engine, self._demands._replace(unusable=None), self._controls.remark)
 
@@ -55,6 +59,9 @@ class Exchange:
             self._engine.store.count(self._key.owner, lookup.BYPASSES)
             forwarding.require_permission(controls, bypass)
             return (yield from self._forward(self._new_errand(), "bypass", bypass))
+        if self._engine.settings.mode == "shadow" and (controls.no_store or controls.only_if_cached):
+            forwarding.require_permission(controls, "nothing is served in shadow mode")
+            return (yield from self._forward(self._new_errand(), "bypass", "shadow mode"))
         if controls.no_store or controls.only_if_cached:
             found = yield from work(self._look)
             if found.hit:
@@ -83,22 +90,31 @@ class Exchange:
     def _plan(self, call: Call) -> Plan:
         profile = self._profile()
         options = self._gateway.write_options(self._controls, self._ask.end_users)
-        plan = self._flights.plan_or_fail(self._key, profile, writes.Order(options, profile), self._demands, call)
-        if plan.lead and not plan.served:
+        plan = self._flights.plan_or_fail(
+            self._key, profile, writes.Order(options, profile), self._with_end_users(), call
+        )
+        if plan.lead and not plan.served and not plan.lead.trial:
             try:
                 self._gateway.splits.note_miss(self._key)
             except Exception as fault:  # the flight is open, and must reach its leader
                 self._gateway.passed_over(fault)
         return plan
 
+    def _with_end_users(self) -> Demands:
+        return self._demands._replace(tags=tuple(map(self._engine.end_user_tag, self._ask.end_users)))
+
     def _look(self) -> Lookup:
-        found = lookup.lookup(self._engine, self._key, self._profile(), (), self._demands)
+        found = lookup.lookup(self._engine, self._key, self._profile(), (), self._with_end_users())
         return lookup.account(self._engine, self._key.owner, found)
 
     def _forward(self, errand: Errand, why: str, reason: str) -> Steps[Reply]:
         call = errand.call
         yield from errand.make_ready()
         tap = yield from forwarding.opened(call)
+        failed = tap.relay.head is None or tap.relay.head.status != 200
+        if failed and errand.flight and (held_back := self._flights.fall_back(errand.flight)):
+            tap.close()
+            return self._serve(held_back)
         if why != "bypass" and (stale := (yield from self._stale_if_error(tap))):
             return stale
         marks = ["stored"] if call.storing else []
@@ -140,7 +156,12 @@ class Exchange:
 
     def _stale_if_error(self, tap: Tap) -> Steps[Reply | None]:
         head, window = tap.relay.head, self._controls.stale_if_error
-        if not window or self._controls.no_cache or (head and head.status not in _PROVIDER_DOWN):
+        if (
+            not window
+            or self._controls.no_cache
+            or self._engine.settings.mode == "shadow"
+            or (head and head.status not in _PROVIDER_DOWN)
+        ):
             return None
         found = yield from work(partial(self._look_past_expiry, window))
         if found is None or found.entry is None:

@@ -118,6 +118,8 @@ class Gateway:
     def _exchange(self, incoming: Incoming, controls: Controls, request: Json) -> Exchange | EmbeddingsExchange:
         if self.engine.settings.mode == "replay":  # there is no provider to prefer
             controls.skip, controls.no_cache, controls.max_age = False, False, None
+        if self.engine.settings.mode == "shadow" and incoming.route not in _BY_ROUTE:
+            controls.skip = True  # an embedding cannot be wrong, so there is nothing to learn
         if api := _BY_ROUTE.get(incoming.route):
             return Exchange(self, api, incoming, controls, request)
         return EmbeddingsExchange(self, incoming, controls, embeddings.split(request))

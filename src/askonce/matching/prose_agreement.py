@@ -50,7 +50,7 @@ def score(one: str, other: str, embedder: "Embedder", verifier: "Verifier | None
         return 0.0
     one, other = _where_they_part(one, other)
     pair = Pair(one, tokenize(one), other, tokenize(other))
-    if any(language.foreign(side.tokens) for side in (pair.one, pair.other)) or _particulars_clash(pair):
+    if any(language.unreadable(side.tokens) for side in (pair.one, pair.other)) or _particulars_clash(pair):
         return 0.0
     edits = SequenceMatcher(None, pair.one.words, pair.other.words, autojunk=False)
     if edits.ratio() >= _EDITED:

@@ -8,10 +8,17 @@ from askonce.core.keys import Owner, Reach
 from askonce.store.records import MAX_NOTES, TIMELINE_COUNTERS, TIMELINE_HOURS, Bounds, Note
 from askonce.store.sqlite import entries
 
+_LONGEST_CALL_SECONDS = 86_400
+
 
 def append(connection: Connection, notes: Sequence[Note], bounds: Bounds, now: float) -> None:
+    # A request that was under way when its end user was erased must not bring their text back.
     connection.executemany(
-        "INSERT INTO journal (kind, namespace, principal, at, tags, size, body) VALUES (?, ?, ?, ?, ?, ?, ?)",
+        """INSERT INTO journal (kind, namespace, principal, at, tags, size, body)
+           SELECT * FROM
+               (SELECT ? AS kind, ? AS space, ? AS caller, ? AS began, ? AS tags, ? AS size, ? AS body) AS note
+           WHERE NOT EXISTS (SELECT 1 FROM erasures WHERE at > began AND coalesce(namespace, space) = space
+                             AND coalesce(principal, caller) = caller AND (tag IS NULL OR instr(tags, tag) > 0))""",
         [(note.kind, *note.owner, note.at, json.dumps(note.tags), len(note.body), note.body) for note in notes],
     )
     connection.execute("DELETE FROM journal WHERE at < ?", (now - bounds.history_seconds,))
@@ -26,11 +33,19 @@ def append(connection: Connection, notes: Sequence[Note], bounds: Bounds, now: f
         connection.executemany("DELETE FROM journal WHERE id = ?", doomed)
 
 
+def erase(connection: Connection, reach: Reach, tag: str | None, now: float) -> None:
+    condition, arguments = entries.where(reach)
+    connection.execute(f"DELETE FROM journal WHERE {condition} AND instr(tags, ?) > 0", [*arguments, tag or "["])
+    connection.execute("DELETE FROM erasures WHERE at < ?", (now - _LONGEST_CALL_SECONDS,))
+    connection.execute("INSERT INTO erasures VALUES (?, ?, ?, ?)", (now, *reach, tag))
+
+
 def read(connection: Connection, reach: Reach, kind: str, since: float) -> list[Note]:
     condition, arguments = entries.where(reach)
+    condition += " AND kind = ? AND at >= ?"
     rows = connection.execute(
-        f"SELECT namespace, principal, at, tags, body FROM journal WHERE kind = ? AND at >= ? AND {condition} ORDER BY id",
-        [kind, since, *arguments],
+        f"SELECT namespace, principal, at, tags, body FROM journal WHERE {condition} ORDER BY id",
+        [*arguments, kind, since],
     )
     return [
         Note(kind, Owner(space, principal), at, tuple(json.loads(tags)), body)

@@ -112,6 +112,9 @@ CREATE TABLE journal (
 CREATE INDEX journal_by_kind ON journal (kind, id, size);
 CREATE INDEX journal_by_age ON journal (at);
 
+-- When the journal was last cleared, or an end user erased. NULL stands for any.
+CREATE TABLE erasures (at REAL NOT NULL, namespace TEXT, principal TEXT, tag TEXT);
+
 CREATE TABLE timeline (
     hour INTEGER,
     namespace TEXT,

@@ -124,7 +124,7 @@ class SqliteStore:
             invalidation.record(connection, everyone, [selector])
             removed = invalidation.delete(connection, invalidation.find(connection, everyone, selector, True))
             connection.executemany("DELETE FROM rejections WHERE instr(principal, ?)", [(each,) for each in hashes])
-            connection.execute("DELETE FROM journal WHERE instr(tags, ?)", (tag,))
+            journal.erase(connection, everyone, tag, self._clock())
             connection.execute("INSERT INTO words (words) VALUES ('optimize')")  # or it would keep their words
         self._database.shrink()
         if removed:  # the index keeps a sketch of each prompt until it is rebuilt
@@ -157,8 +157,8 @@ class SqliteStore:
         with self._writing() as connection:
             invalidation.record(connection, reach, [Selector("all")])
             condition, arguments = entries.where(reach)
-            for table in ("rejections", "journal"):
-                connection.execute(f"DELETE FROM {table} WHERE {condition}", arguments)
+            connection.execute(f"DELETE FROM rejections WHERE {condition}", arguments)
+            journal.erase(connection, reach, None, self._clock())
             ids = entries.select_ids(connection, reach, Selector("all"))
             if connection.execute("SELECT count(*) FROM entries").fetchone() == (len(ids),):
                 entries.remove_all(connection)
