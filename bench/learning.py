@@ -133,9 +133,7 @@ def recovery(outcome: Outcome) -> None:
         rest = [wrong for at, wrong in outcome.wrong_by_request.items() if at >= start]
         window = [wrong for at, wrong in outcome.wrong_by_request.items() if start <= at < start + WINDOW]
         if window and max(np.mean(rest), np.mean(window)) <= MAX_ERROR:
-            print(
-                f"\nWithin max_error from {start - change:,} requests after the change: the next {WINDOW}, and the rest."
-            )
+            print(f"\nWithin max_error from {start - change:,} requests after the change: next {WINDOW} and rest.")
             return
     print("\nThe error rate did not come back within max_error.")
 

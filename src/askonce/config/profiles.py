@@ -67,7 +67,7 @@ BUILT_IN: dict[str, dict[str, Any]] = {
     "chat": {"threshold": 0.95},
     "paraphrase": {"threshold": 0.65, "affirm": True},
     "document": {"max_edit": 0.02},
-    "faq": {"threshold": 0.6, "neighbours": 4, "audit_rate": 0.05, "max_error": 0.02},
+    "faq": {"threshold": 0.6, "neighbours": 5, "audit_rate": 0.05, "max_error": 0.02},
 }
 
 _RULES = fields.rules_of(Profile) | {"extends": fields.Rule(validation.name)}

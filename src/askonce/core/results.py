@@ -32,7 +32,7 @@ class Lookup:
     refused: Entry | None = None  # on a miss, the nearest entry that was turned down
     refused_by: str | None = None  # and the check that did so
     # What follows is for askonce itself.
-    witnesses: tuple[str, ...] = field(default=(), repr=False)  # other wordings of the answer, from its neighbours
+    witnesses: tuple[str, ...] = field(default=(), repr=False)  # its neighbours' answers
     trial: "Trial | None" = field(default=None, repr=False)
 
     def __bool__(self) -> bool:

@@ -17,8 +17,8 @@ _RETIRE_FLOOR, _RETIRE_CANDIDATES = 0.3, 400
 def conclude(engine: Engine, key: Key, trial: Trial, fresh: str, tags: Sequence[str]) -> None:
     entry = trial.served.entry
     assert entry is not None
-    # The witnesses all agree with the served answer, so any of them can vouch for it in other words.
-    agreed = engine.judge.agrees_with_any(fresh, [entry.response, *trial.served.witnesses])
+    # Neighbours that agree with the served answer can vouch for it in other words.
+    agreed = engine.judge.agrees_with_any(fresh, engine.judge.circle(entry.response, trial.served.witnesses))
     if agreed is None:
         engine.store.count(key.owner, "unjudged")
         return

@@ -16,7 +16,8 @@ from askonce.matching.text.lexicon import FRAMING, FUNCTION_WORDS, words
 
 log = logging.getLogger("askonce")
 
-_NEAR_ONE, _NEAR_SEVERAL, _MAX_WORDINGS = 0.75, 0.6, 5
+_NEAR_FIXED, _NEAR_ONE_OF_SEVERAL, _NEAR_ONE, _NEAR_ALL = 0.95, 0.85, 0.8, 0.66
+_MAX_WORDINGS = 5
 _REMEMBERED = 100_000
 _FENCED = re.compile(r"\s*```\w*\n(.*)\n```\s*", re.DOTALL)
 
@@ -67,14 +68,24 @@ class Judge:
         """`wordings` all say one thing. Being fairly near to several counts as much as being very near to one."""
         if answer in wordings:
             return True
-        scores = []
-        for other in list(dict.fromkeys(wordings))[:_MAX_WORDINGS]:
+        distinct, scores = list(dict.fromkeys(wordings))[:_MAX_WORDINGS], []
+        # An answer that has come word for word more than once is not one that the model rewords.
+        enough = _NEAR_ONE_OF_SEVERAL if len(distinct) > 1 else _NEAR_ONE if len(wordings) == 1 else _NEAR_FIXED
+        for other in distinct:
             if (score := self._score(answer, other)) is None:
                 return None
-            if score >= _NEAR_ONE:
+            if score >= enough:
                 return True
             scores.append(score)
-        return len(scores) > 1 and sum(scores) / len(scores) >= _NEAR_SEVERAL
+        return len(scores) > 1 and sum(scores) / len(scores) >= _NEAR_ALL
+
+    def circle(self, answer: str, others: Sequence[str]) -> list[str]:
+        """The answer, and those of the others that agree with it or with what has joined it."""
+        members, rest = [answer], list(others)
+        while (joining := next((each for each in rest if self.agrees_with_any(each, members)), None)) is not None:
+            members.append(joining)
+            rest.remove(joining)
+        return members
 
     def _score(self, one: str, other: str) -> float | None:
         pair = "".join(sorted(map(digest, (one, other))))
