@@ -7,6 +7,7 @@ import click
 
 from askonce.cli import output
 from askonce.cli.entry_views import CONTENT_HEADER, IDENTITY_HEADER, content, identity
+from askonce.cli.learning_view import print_learning
 from askonce.cli.options import Settings, all_namespaces_option, json_option, open_cache, settings_options
 from askonce.cli.output import counted
 from askonce.cli.spend_view import print_spend
@@ -84,7 +85,7 @@ def clear(settings: Settings, namespace: str | None, yes: bool, as_json: bool) -
 @all_namespaces_option
 @json_option
 def stats(settings: Settings, namespace: str | None, as_json: bool) -> None:
-    """Show where the store is, what it holds, its hits and what they saved."""
+    """Show where the store is, what it holds, its hits, their errors and savings."""
     from askonce.core.shapes import stats_json
 
     with open_cache(settings) as cache:
@@ -113,6 +114,7 @@ def stats(settings: Settings, namespace: str | None, as_json: bool) -> None:
         "\nTokens served counts the tokens handed back. It is not a saving when the entry\n"
         "stands in for something as cheap to redo, such as a file read."
     )
+    print_learning(figures)
     print_spend(figures.spend)
     _print_ranking("Misses that had a similar prompt, by the check that refused it:", figures.refusals)
     _print_ranking("Misses of a question asked before, by the request field that differed:", figures.splits)

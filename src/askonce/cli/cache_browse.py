@@ -1,10 +1,11 @@
-"""`askonce cache list|show|query|related`: looking through the entries."""
+"""`askonce cache list|show|query|related|review`: looking through the entries."""
 
 import click
 
 from askonce.cli import output
 from askonce.cli.entry_views import CONTENT_HEADER, IDENTITY_HEADER, content, identity, print_entry
 from askonce.cli.inputs import text_arguments
+from askonce.cli.learning_view import print_review, review_json
 from askonce.cli.options import Settings, all_namespaces_option, json_option, open_cache, settings_options
 from askonce.cli.output import Line
 
@@ -152,4 +153,28 @@ def related(
         )
 
 
-COMMANDS = [list_, show, query, related]
+@click.command()
+@click.option("--outcome", type=click.Choice(["disagreed", "hit", "refused"]), help="Only those with this outcome.")
+@click.option("--limit", default=50, show_default=True, help="The most to list.")
+@settings_options
+@all_namespaces_option
+@json_option
+def review(settings: Settings, namespace: str | None, outcome: str | None, limit: int, as_json: bool) -> None:
+    """List recent hits by meaning, refusals and disagreements.
+
+    Newest first. The pairs that an audit or shadow mode found wrong have the outcome `disagreed`.
+    """
+    with open_cache(settings) as cache:
+        reviews = cache.reviews(outcome, limit, namespace=namespace)
+    if as_json:
+        output.print_json({"reviews": [review_json(each) for each in reviews]})
+    elif not reviews:
+        output.note("Nothing to review.")
+    else:
+        for each in reviews:
+            print_review(each, namespace is not None)
+        if len(reviews) == limit:
+            output.note("There may be more: raise --limit.")
+
+
+COMMANDS = [list_, show, query, related, review]

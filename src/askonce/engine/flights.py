@@ -40,6 +40,11 @@ class Flight:
         self.outcome: Future[Lookup | None] = Future()
         self.outcome.set_running_or_notify_cancel()  # so that no follower can cancel it for the rest
 
+    @property
+    def is_audit(self) -> bool:
+        """Whether it stands in for a hit that may still be served, should the call fail."""
+        return self.trial is not None and self.trial.purpose == "audit"
+
 
 class Plan(NamedTuple):
     """`served` with `lead` is a stale answer and its refresh; otherwise just one field is set."""
@@ -83,7 +88,8 @@ class Flights:
         try:
             yield
         except Exception as error:
-            self._finish(flight, error)
+            # But for the audit, its followers would have had a hit: they plan again.
+            self._finish(flight, None if flight.is_audit else error)
             raise
         finally:
             _enclosing.reset(token)
@@ -105,7 +111,7 @@ class Flights:
                 result.reason += f"; the result was not stored: {fault}"
         if flight.trial and flight.terms:
             try:
-                trials.conclude(self._engine, flight.key, flight.trial, answer.text, flight.terms.tags)
+                trials.conclude(self._engine, flight.key, flight.trial, answer.text, flight.terms.tags, flight.started)
             except Exception as fault:
                 log.warning("askonce: an audit was not recorded: %s", fault)
         self._finish(flight, result)
@@ -113,7 +119,7 @@ class Flights:
 
     def fall_back(self, flight: Flight) -> Lookup | None:
         """The hit that an audit held back. A caller whose call failed must not be the worse for the draw."""
-        if flight.trial is None or flight.trial.purpose != "audit":
+        if flight.trial is None or not flight.is_audit:
             return None
         self._engine.store.count(flight.key.owner, "misses", -1)
         return lookup.account(self._engine, flight.key.owner, flight.trial.served)

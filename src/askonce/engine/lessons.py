@@ -48,7 +48,8 @@ class Lessons:
         self._without_evidence[namespace, profile.name] += 1
         if self._without_evidence[namespace, profile.name] >= _PATIENCE:
             self._add_evidence(namespace, profile.name, -math.inf)
-        threshold = round(profile.threshold + (1 - profile.threshold) * _THRESHOLD_STEP * level, 3)
+        raised = round(profile.threshold + (1 - profile.threshold) * _THRESHOLD_STEP * level, 3)
+        threshold = max(raised, profile.threshold)  # rounding must not loosen it
         neighbours = profile.neighbours and profile.neighbours + min(level, _MOST_EXTRA_NEIGHBOURS)
         return replace(profile, threshold=threshold, neighbours=neighbours), WITHHELD[level]
 

@@ -17,12 +17,20 @@ _MAX_LENGTH = 4000
 
 
 def record(
-    engine: Engine, key: Key, found: Lookup, tags: Sequence[str], trial: str = "", fresh: str | None = None
+    engine: Engine,
+    key: Key,
+    found: Lookup,
+    tags: Sequence[str],
+    trial: str = "",
+    fresh: str | None = None,
+    began: float | None = None,
 ) -> None:
+    """A review is dated from when its request `began`, so that an erasure since then covers it."""
     entry = found.entry or found.refused
     if entry is None or not engine.settings.history:
         return
-    now, outcome = engine.clock(), "disagreed" if trial else "hit" if found.hit else "refused"
+    now = engine.clock() if began is None else began
+    outcome = "disagreed" if trial else "hit" if found.hit else "refused"
     review = Review(
         id=digest(key.id + entry.id),
         at=now,

@@ -14,7 +14,7 @@ from askonce.ledger.accounts import Bill
 _RETIRE_FLOOR, _RETIRE_CANDIDATES = 0.3, 400
 
 
-def conclude(engine: Engine, key: Key, trial: Trial, fresh: str, tags: Sequence[str]) -> None:
+def conclude(engine: Engine, key: Key, trial: Trial, fresh: str, tags: Sequence[str], began: float) -> None:
     entry = trial.served.entry
     assert entry is not None
     # Neighbours that agree with the served answer can vouch for it in other words.
@@ -23,7 +23,7 @@ def conclude(engine: Engine, key: Key, trial: Trial, fresh: str, tags: Sequence[
         engine.store.count(key.owner, "unjudged")
         return
     if not agreed:
-        reviews.record(engine, key, trial.served, tags, trial.purpose, fresh)
+        reviews.record(engine, key, trial.served, tags, trial.purpose, fresh, began)
     if trial.purpose == "shadow":
         credit = accounts.for_hit(Bill.unpack(entry.bill), "shadow", 0) if entry.bill else {}
         counted = {f"shadow_{trial.served.kind}_hits": 1, f"shadow_{trial.served.kind}_wrong": int(not agreed)}

@@ -141,7 +141,8 @@ class Exchange:
         if head is None or head.status != 200:
             # Under another key, or with more patience, the provider may well answer differently.
             settings = self._engine.settings
-            if not (settings.share_credentials or settings.is_recording or (head is None and call.given_up)):
+            own_try = settings.share_credentials or settings.is_recording or (head is None and call.given_up)
+            if not (own_try or flight.is_audit):  # a failed audit still has its hit to serve
                 return forwarding.relayed(tap, "miss", reason, "collapsed")
         elif same_framing:
             flight.outcome.add_done_callback(lambda landed: self._count_shared(flight, landed.result()))

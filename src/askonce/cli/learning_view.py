@@ -1,0 +1,78 @@
+"""Audits, shadow mode and reviews, as `askonce cache stats` and `review` show them."""
+
+from typing import TYPE_CHECKING
+
+from askonce.cli import output
+from askonce.cli.output import counted
+
+if TYPE_CHECKING:
+    from askonce.core.results import ErrorRate, Review, Shadow, Stats
+
+
+def print_learning(stats: "Stats") -> None:
+    shadow = stats.shadow
+    if stats.audits.compared:
+        output.say(f"\nWrong answers per semantic hit, by audit:\n  {_errors(stats.audits)}")
+    elif stats.semantic_hits:
+        output.say("\nWrong answers per semantic hit: unknown. Set audit_rate to measure it.")
+    if stats.tightened:
+        output.say("\nTightened, since audits found more errors than max_error allows:")
+        output.print_fields(
+            [(f"  {output.one_line(name)}", f"level {level} of 4") for name, level in stats.tightened.items()]
+        )
+    if shadow.requests:
+        _print_shadow(shadow)
+    compared = (stats.audits, shadow.exact, shadow.semantic)
+    if any(each.compared for each in compared):
+        output.say("\nWrong means that the judge found a fresh answer to say something else.")
+    if any(each.wrong for each in compared):
+        output.say("Read the pairs with `askonce cache review --outcome disagreed`.")
+
+
+def _print_shadow(shadow: "Shadow") -> None:
+    hits = shadow.exact.compared + shadow.semantic.compared
+    output.say(f"\nShadow mode, over {counted(shadow.requests, 'request', 'requests')}:")
+    fields = [("  Calls it would have saved", f"{hits:,} ({hits / shadow.requests:.1%})")]
+    if shadow.dollars is not None:
+        places = 6 if shadow.dollars < 0.0001 else 4
+        fields.append(("  Money it would have saved", f"${shadow.dollars:,.{places}f} over prompt caching alone"))
+    fields += [("  Wrong exact hits", _errors(shadow.exact)), ("  Wrong semantic hits", _errors(shadow.semantic))]
+    output.print_fields(fields)
+
+
+def _errors(errors: "ErrorRate") -> str:
+    if errors.rate is None:
+        return "none compared"
+    interval = f"95% interval {errors.low:.1%} to {errors.high:.1%}"
+    return f"{errors.wrong:,} of {errors.compared:,}: {errors.rate:.1%} ({interval})"
+
+
+def print_review(review: "Review", with_namespace: bool) -> None:
+    where = f" in {review.namespace}" if with_namespace else ""
+    output.say(output.one_line(f"{review.outcome}: entry {review.entry_id}{where}"))
+    fields = [
+        ("  Asked", review.asked),
+        ("  Stored", review.stored),
+        ("  Stored answer", review.answer),
+        ("  Fresh answer", review.fresh_answer),
+        ("  Why", review.reason),
+    ]
+    output.print_fields([(label, text) for label, text in fields if text is not None])
+    output.say()
+
+
+def review_json(review: "Review") -> dict[str, object]:
+    return {
+        "id": review.id,
+        "at": review.at,
+        "outcome": review.outcome,
+        "namespace": review.namespace,
+        "entryId": review.entry_id,
+        "asked": review.asked,
+        "stored": review.stored,
+        "truncated": review.truncated,
+        "answer": review.answer,
+        "freshAnswer": review.fresh_answer,
+        "similarity": review.similarity,
+        "reason": review.reason,
+    }
