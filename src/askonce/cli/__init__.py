@@ -21,6 +21,7 @@ from askonce.cli import (
     explain,
     mcp,
     output,
+    replay,
     serve,
 )
 from askonce.core.errors import AskonceError
@@ -63,6 +64,7 @@ def cache() -> None:
 
 main.add_command(explain.explain)
 main.add_command(calibrate.calibrate)
+main.add_command(replay.replay)
 main.add_command(doctor.doctor)
 main.add_command(serve.serve)
 main.add_command(mcp.mcp)

@@ -1,21 +1,19 @@
 """`askonce calibrate`."""
 
-import importlib.util
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from askonce.cli import output
+from askonce.cli.measuring import plot_option, progress_bar, require_models, share_json, spelled_share
 from askonce.cli.options import Settings, json_option, profile_option, scratch_cache, settings_options
 from askonce.core.errors import InvalidInputError
 
 if TYPE_CHECKING:
-    from askonce.evaluation.sweep import Outcome, Share
+    from askonce.evaluation.sweep import Outcome
 
 _SHOWN = {0.6, 0.65, 0.7, 0.75, 0.8, 0.85, 0.9, 0.92, 0.95, 0.98}
-_PLOT_FORMATS = (".png", ".svg", ".pdf")
 
 
 def _parse_share(_context: click.Context, _option: click.Parameter, spelled: str) -> float:
@@ -26,19 +24,6 @@ def _parse_share(_context: click.Context, _option: click.Parameter, spelled: str
     if not 0 < share < 1:
         raise InvalidInputError(f"--max-error must be above 0 and below 1, such as 0.02 or 2%, not {spelled!r}")
     return share
-
-
-def _check_plot(_context: click.Context, _option: click.Parameter, path: Path | None) -> Path | None:
-    """Refuse now what would otherwise fail after all the work."""
-    if path is None:
-        return None
-    if importlib.util.find_spec("matplotlib") is None:
-        raise InvalidInputError("--plot needs matplotlib, the `plot` extra. Install it with: pip install matplotlib")
-    if path.suffix.lower() not in _PLOT_FORMATS:
-        raise InvalidInputError(f"--plot must end in one of {', '.join(_PLOT_FORMATS)}, not {path.name!r}")
-    if not path.parent.is_dir():
-        raise InvalidInputError(f"--plot cannot be written: {path.parent} is not a folder")
-    return path
 
 
 @click.command()
@@ -52,12 +37,7 @@ def _check_plot(_context: click.Context, _option: click.Parameter, path: Path | 
     help="The share of hits that may be wrong.",
 )
 @profile_option
-@click.option(
-    "--plot",
-    type=click.Path(dir_okay=False, readable=False, path_type=Path),
-    callback=_check_plot,
-    help="Draw the result in a .png, .svg or .pdf file.",
-)
+@plot_option
 @settings_options
 @json_option
 def calibrate(
@@ -77,15 +57,12 @@ def calibrate(
     if repeats := len(listed) - len(pairs):
         output.note(f"Left out {output.counted(repeats, 'repeated pair', 'repeated pairs')}.")
     with scratch_cache(settings) as cache:
-        configured, models = cache._engine.settings, cache._engine.models
+        configured = cache._engine.settings
         base = configured.profile(profile)
         if base.threshold is None:
             raise InvalidInputError(f"the profile {base.name} matches exactly only, so it has no threshold to choose")
-        # A missing model would otherwise pass for a sample without hits.
-        models.embedder.get(None)
-        if configured.verifier is not None:
-            models.verifier.get(None)
-        with click.progressbar(pairs, label="Comparing pairs", file=sys.stderr, show_pos=True) as progress:
+        require_models(cache)
+        with progress_bar(pairs, "Comparing pairs") as progress:
             outcomes = sweep(cache, progress, base.name, sorted({*THRESHOLDS, base.threshold}))
 
     advice = advise(outcomes, max_error)
@@ -132,7 +109,7 @@ def _print_outcomes(outcomes: list["Outcome"], current: float, chosen: float | N
             [
                 f"{each.threshold:<4g}{marks.get(each.threshold, '')}",
                 f"{each.hits:,}",
-                *map(_spelled, (each.valid, each.wrong)),
+                *map(spelled_share, (each.valid, each.wrong)),
             ]
             for each in outcomes
             if each.threshold in _SHOWN or each.threshold in marks
@@ -140,14 +117,8 @@ def _print_outcomes(outcomes: list["Outcome"], current: float, chosen: float | N
     )
 
 
-def _spelled(share: "Share") -> str:
-    low, high = share.interval
-    return "-" if share.rate is None else f"{share.count:,} = {share.rate:.1%} ({low * 100:.1f}-{high:.1%})"
-
-
 def _outcome_json(outcome: "Outcome") -> dict[str, Any]:
     shares = {"validServed": outcome.valid, "trapsServed": outcome.traps, "wrongPerHit": outcome.wrong}
     return {"threshold": outcome.threshold, "hits": outcome.hits} | {
-        name: {"count": share.count, "of": share.of, "rate": share.rate, "interval": share.interval}
-        for name, share in shares.items()
+        name: share_json(share) for name, share in shares.items()
     }

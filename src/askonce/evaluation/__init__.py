@@ -1,1 +1,1 @@
-"""Measuring the matcher on labelled data."""
+"""Measuring the cache on labelled pairs and on logs."""

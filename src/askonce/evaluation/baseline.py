@@ -1,0 +1,45 @@
+"""What each logged call costs with the provider's prefix cache alone."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from askonce.ledger import prices
+from askonce.prefix.layout import Layout
+from askonce.wire.usage import Usage
+
+
+class Charge(NamedTuple):
+    vendor: str
+    model: str
+    usage: Usage
+    estimated: bool  # from the length of the texts
+    prefixes: tuple[tuple[bytes, int], ...]  # what the provider would keep, and its length in tokens
+    prefix_ttl: float
+    long_write_premium: float
+
+
+def charge_for(layout: Layout, reported: Usage | None, output_tokens: int) -> Charge:
+    usage, rules = reported or Usage(max(1, layout.tokens), output_tokens), layout.rules
+    prefixes = []
+    for at, block in enumerate(layout.blocks):
+        tokens = usage.prompt * block.end // max(1, layout.tokens)
+        if (not rules.takes_markers or at in layout.breakpoints) and tokens >= rules.sure_minimum:
+            prefixes.append((block.prefix, tokens // rules.step * rules.step))
+    names = [*layout.breakpoints.values()] or [layout.retention or ""]
+    ttl = max((lifetime.seconds for name in names if (lifetime := rules.lifetime(name))), default=0)
+    premium = rules.lifetimes[-1].write - rules.lifetimes[0].write if rules.lifetimes else 0
+    return Charge(layout.vendor, layout.model, usage, reported is None, tuple(prefixes), ttl, premium)
+
+
+def provider_prices(calls: Iterable[tuple[float, Charge]]) -> Iterator[float | None]:
+    """Dollars for each call, in order of time; None for a model without a price."""
+    last_sent: dict[bytes, float] = {}
+    for time, charge in calls:
+        usage, held = charge.usage, 0
+        for prefix, tokens in charge.prefixes:
+            if prefix in last_sent and time - last_sent[prefix] < charge.prefix_ttl:
+                held = tokens
+            last_sent[prefix] = time
+        if not (usage.read or usage.written or usage.written_long):  # else the provider has said what it held
+            usage = usage._replace(read=held)
+        yield prices.cost(charge.vendor, charge.model, usage, charge.long_write_premium)

@@ -1,0 +1,154 @@
+"""The requests of a user's log, in the order they were sent."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from askonce.config.settings import Settings
+from askonce.core.errors import InvalidInputError
+from askonce.core.keys import Owner, canonical_json, make_key
+from askonce.core.text import digest, estimate_tokens
+from askonce.evaluation.baseline import Charge, charge_for
+from askonce.files.logs import LogRecord, read_log
+from askonce.files.rows import Row, read_rows
+from askonce.matching.text import exclusions
+from askonce.prefix.layout import lay_out
+from askonce.prefix.log import read_record
+from askonce.prefix.rules import Rules
+from askonce.wire import APIS
+from askonce.wire.api import Json, MalformedError
+from askonce.wire.usage import usage_of
+
+NO_MODEL = "unnamed"
+
+_SHORT_QUESTION = 200
+_SPREADSHEET_DAYS = (36_526, 73_051)  # the years 2000 to 2100
+_YEAR_FIRST = re.compile(r"^(\d{4})/(\d\d)/(\d\d)")
+_COLUMNS = {
+    "prompt": ("question", "query", "input", "user_message", "instruction", "text"),
+    "response": ("answer", "completion", "output", "reply", "assistant_message"),
+    "model": ("model_name", "model_id"),
+    "time": ("timestamp", "created_at", "created", "datetime", "date", "ts"),
+    "params": ("parameters",),
+    "system": ("system_prompt",),
+    "user": ("user_id", "end_user"),
+}
+_OPTIONAL = ("model", "time", "params", "system", "user")
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    line: int
+    model: str
+    prompt: str
+    response: str
+    params: Json  # all else that keeps requests apart
+    time: float | None
+    charge: Charge
+    bypass: bool = False  # it, or its reply, is never cached
+    exact_request: bool = False  # it is not answered by meaning
+    exact_reply: bool = False  # its reply is not served by meaning
+
+
+def read_traffic(path: str, settings: Settings, model: str | None = None) -> list[Request]:
+    """`model` is for the requests that name none. One without a time follows the one above it at once."""
+    reader = _Reader(settings, model or NO_MODEL)
+    if _holds_bodies(path):
+        requests = list(reader.bodies(path))
+    else:
+        requests = [reader.row(row) for row in read_rows(path, _COLUMNS, _OPTIONAL)]
+    if not requests:
+        raise InvalidInputError(f"{path} holds no requests; each needs a prompt and a response")
+    timed = [(each.line, each.time) for each in requests if each.time is not None]
+    if timed and all(_SPREADSHEET_DAYS[0] <= time < _SPREADSHEET_DAYS[1] for _, time in timed):
+        raise InvalidInputError(
+            f"{path}, line {timed[0][0]}: its time, {timed[0][1]:g}, looks like a spreadsheet's count of days; "
+            "write times as ISO 8601, such as 2026-03-14 10:00"
+        )
+    time = timed[0][1] if timed else None
+    for at, request in enumerate(requests):
+        time = time if request.time is None else request.time
+        requests[at] = replace(request, time=time)
+    return sorted(requests, key=lambda each: each.time or 0)
+
+
+def _holds_bodies(path: str) -> bool:
+    first = next(read_log(path), None) if Path(path).is_file() else None  # a pipe can be read only once
+    names = {name.strip().lower() for name in first.value} if first and isinstance(first.value, dict) else set()
+    return bool(names & {"request", "messages"}) and "prompt" not in names
+
+
+class _Reader:
+    def __init__(self, settings: Settings, model: str) -> None:
+        self._settings, self._model, self._rules = settings, model, Rules(settings.provider_rules)
+
+    def row(self, row: Row) -> Request:
+        prompt, response = row.text("prompt"), row.text("response")
+        model, system, user = (_cell(row, name) for name in ("model", "system", "user"))
+        model = model or self._model
+        body = {"model": model, "messages": [{"role": "user", "content": text} for text in (system, prompt) if text]}
+        try:
+            time = read_record({"request": {}, "time": _YEAR_FIRST.sub(r"\1-\2-\3", _cell(row, "time"))}).time
+            params = self._scope(model, prompt, {"params": _params(row), "system": system}, (user,))
+            charge = charge_for(lay_out(body, self._rules), None, estimate_tokens(response))
+        except (MalformedError, InvalidInputError) as error:
+            raise row.error(str(error)) from None
+        return Request(row.line, model, prompt, response, params, time, charge)
+
+    def bodies(self, path: str) -> Iterator[Request]:
+        for record in read_log(path):
+            try:
+                yield self._body(record)
+            except (MalformedError, InvalidInputError) as error:
+                raise InvalidInputError(f"{record.where}: {error}") from None
+
+    def _body(self, record: LogRecord) -> Request:
+        if record.fault:
+            raise MalformedError(record.fault)
+        logged = read_record(record.value)
+        if logged.response is None:
+            raise MalformedError("a replay needs `request` and `response`, each the provider's JSON object")
+        body = logged.request | {"model": logged.request.get("model") or self._model}
+        # A plain Messages request and a plain chat request look alike, but their replies do not.
+        name = "chat" if "choices" in logged.response else "messages" if "content" in logged.response else None
+        layout = lay_out(body, self._rules, name)
+        api = next(each for each in APIS if each.name == layout.api)
+        ask, verdict = api.split(body), api.judge(logged.response)
+        short = ask.ends_with_question and len(ask.question) <= _SHORT_QUESTION
+        changing = short and exclusions.changing_answer(ask.question)
+        return Request(
+            record.line or 1,
+            ask.model,
+            ask.question,
+            verdict.text,
+            self._scope(ask.model, ask.question, {"api": api.name, "fields": ask.fields}, ask.end_users),
+            logged.time,
+            charge_for(layout, usage_of(logged.response), estimate_tokens(verdict.text)),
+            bypass=bool(ask.bypass or changing) or verdict.use not in ("any", "exact"),
+            exact_request=bool(ask.exact_only or exclusions.verbatim_task(ask.system)),
+            exact_reply=verdict.use == "exact",
+        )
+
+    def _scope(self, model: str, prompt: str, fields: Json, end_users: tuple[str, ...]) -> Json:
+        users = () if self._settings.share_end_users else end_users
+        params = {"scope": digest(canonical_json(fields | {"users": users}))}
+        make_key(Owner(self._settings.namespace), model, prompt, params)  # refused now, while its line is known
+        return params
+
+
+def _cell(row: Row, column: str) -> str:
+    value = row.values.get(column)
+    return "" if value is None else str(value).strip()
+
+
+def _params(row: Row) -> Json:
+    value = row.values.get("params")
+    try:
+        value = json.loads(value.strip() or "null") if isinstance(value, str) else value
+    except (ValueError, RecursionError):
+        value = False
+    if not isinstance(value, dict | None):
+        raise MalformedError('params must be a JSON object, such as {"temperature": 0}')
+    return value or {}
