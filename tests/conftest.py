@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from askonce import Cache
+from bench import postgres
 from tests.support import Clock
 
 # Models stay where they are when a test moves the user's cache folder.
@@ -27,9 +28,28 @@ def clock():
     return Clock()
 
 
+def pytest_generate_tests(metafunc):
+    if metafunc.definition.get_closest_marker("both_stores") and "store" in metafunc.fixturenames:
+        sqlite_only = metafunc.definition.get_closest_marker("sqlite_only")
+        metafunc.parametrize("store", ["sqlite"] if sqlite_only else ["sqlite", "postgres"], indirect=True)
+
+
 @pytest.fixture
-def store(tmp_path):
-    return tmp_path / "store"
+def postgres_url():
+    """An empty database."""
+    if not (server := os.environ.get("TEST_POSTGRES_URL")):
+        problem = "no PostgreSQL: run .ci/install-postgres, then .venv/bin/python -m bench.postgres make test"
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(problem)
+    with postgres.database(server) as url:
+        yield url
+
+
+@pytest.fixture
+def store(request, tmp_path):
+    """A folder; and for tests marked `both_stores`, which are the stores' contract, a PostgreSQL URL too."""
+    return (
+        request.getfixturevalue("postgres_url") if getattr(request, "param", "") == "postgres" else tmp_path / "store"
+    )
 
 
 @pytest.fixture

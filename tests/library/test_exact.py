@@ -5,6 +5,8 @@ import pytest
 
 from askonce import InvalidInputError
 
+pytestmark = pytest.mark.both_stores
+
 
 def test_params_are_compared_as_canonical_json(exact_cache):
     exact_cache.set("m", "q", "a", {"b": [1.0, {"y": 2, "x": None}], "a": True})

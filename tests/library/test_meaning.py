@@ -2,6 +2,8 @@ import pytest
 
 from askonce import InvalidInputError
 
+pytestmark = pytest.mark.both_stores
+
 ASKED, REWORDED = "How do I reset my password?", "I forgot my password, how do I reset it?"
 
 

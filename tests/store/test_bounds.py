@@ -7,6 +7,8 @@ import pytest
 from askonce import InvalidInputError
 from tests.store.helpers import assert_clean, by_meaning, fill, hashed_words, question
 
+pytestmark = pytest.mark.both_stores
+
 
 def test_max_entries_holds_even_when_lowered(open_cache):
     cache = open_cache(embedder=hashed_words, max_entries=10)

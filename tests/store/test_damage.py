@@ -72,7 +72,7 @@ def test_nothing_is_written_once_damage_is_found_deep_in_the_file(open_cache, da
         ("UPDATE state SET entries = 99", "recounted"),
         ("INSERT INTO tags VALUES (99, 'stray')", "tags"),
         ("DELETE FROM tags", "tags"),
-        ("DELETE FROM similar WHERE a < b", "similar"),
+        ("DELETE FROM links WHERE a < b", "similar"),
         ("INSERT INTO lineage VALUES ('x', 'y', ''), ('y', 'z', '')", "derived-from"),
         ("UPDATE vectors SET revision = 99 WHERE revision = 3", "vectors"),
         ("DELETE FROM vectors WHERE revision = 3", "vectors"),

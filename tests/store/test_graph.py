@@ -3,6 +3,8 @@ import pytest
 from askonce import InvalidInputError
 from tests.store.helpers import assert_clean, question
 
+pytestmark = pytest.mark.both_stores
+
 
 def put(cache, name, *parents, response="answer", model="m", **options):
     return cache.set(model, question(name), response, derived_from=parents, **options).id

@@ -94,6 +94,7 @@ class Settings:
 
     ttl: float | None = setting(86_400, fields.lifetime)
     stale_while_revalidate: float = setting(0, validation.seconds)
+    flight_wait: float = setting(120, validation.seconds)
     max_entries: int = setting(100_000, validation.count)
     max_bytes: int = setting(2**30, validation.count)
 

@@ -30,8 +30,8 @@ def text(what: str, value: object) -> str:
 def name(what: str, value: object) -> str:
     if not isinstance(value, str) or not 0 < len(value) <= MAX_NAME_LENGTH:
         raise refuse(what, f"text of 1 to {MAX_NAME_LENGTH} characters", value)
-    if well_formed(value) != value:
-        raise refuse(what, "valid Unicode (it holds a lone surrogate)", value)
+    if well_formed(value) != value or "\0" in value:
+        raise refuse(what, "valid Unicode, without NUL or a lone surrogate", value)
     return value
 
 

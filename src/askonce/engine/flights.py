@@ -18,6 +18,7 @@ from askonce.core.errors import InvalidInputError
 from askonce.core.keys import Key
 from askonce.core.results import Lookup, Trial
 from askonce.engine import lookup, trials, writes
+from askonce.engine.claims import Claims
 from askonce.engine.demands import NONE, Demands
 from askonce.engine.engine import Engine
 from askonce.store.records import Answer, Terms, Ticket
@@ -146,6 +147,8 @@ class Flights:
         if not leading:
             return Plan(follow=flight)
         try:
+            if not demands.no_cache and not self.claim(flight):
+                return Plan(follow=flight)
             # Another flight may have landed between the miss and the boarding.
             found = lookup.exact(self._engine, key, demands)
         except BaseException:
@@ -175,6 +178,8 @@ class Flights:
         flight, leading = None, False
         try:
             flight, leading = self.board(key, order, "the entry was stale", cargo)
+            if leading and not self.claim(flight):
+                return None
             entry = self._engine.store.read(key.id, self._engine.clock())
             if leading and (entry is None or entry.freshness != "fresh"):
                 return flight
@@ -201,6 +206,16 @@ class Flights:
                 if self._flights.get(key.id) is current:
                     self._flights[key.id] = flight
                     return flight, True
+
+    def claim(self, flight: Flight) -> bool:
+        """Whether the leader may go ahead. If another process is computing the key, the flight ends when that does."""
+        if any(each.key.id == flight.key.id for each in _enclosing.get()):
+            return True  # that other process would be this very call
+        if (release := self._claims.take(flight.key.id)) is None:
+            self._claims.when_free(flight.key.id, lambda: self.abandon(flight))
+            return False
+        flight.outcome.add_done_callback(lambda _: release())
+        return True
 
     def _still_wanted(self, flight: Flight) -> bool:
         """A caller who comes after an invalidation must not get what was begun before it."""
@@ -234,4 +249,5 @@ class Flights:
 
     def _start_afresh(self) -> None:
         self._lock = threading.Lock()
+        self._claims = Claims(self._engine.store, self._engine.settings.flight_wait)
         self._flights: dict[str, Flight] = {}

@@ -75,7 +75,7 @@ class EmbeddingsExchange:
             return Plan()
         options = self._gateway.write_options(controls, self._batch.end_users)
         flight, leading = self._flights.board(self._whole, writes.Order(options, controls.profile), "", None)
-        if not leading:
+        if not (leading and self._flights.claim(flight)):
             return Plan(follow=flight)
         self._account(Lookup(False, ""))
         return Plan(lead=flight)

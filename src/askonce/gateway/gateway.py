@@ -48,7 +48,7 @@ class Gateway:
     def respond(self, incoming: Incoming) -> Steps[Reply]:
         """The steps to a reply. They raise only what kept the provider from answering."""
         try:
-            quick = len(incoming.body) <= _QUICK_BYTES
+            quick = self.engine.store.is_local and len(incoming.body) <= _QUICK_BYTES
             admitted = self._admit(incoming) if quick else (yield from work(lambda: self._admit(incoming)))
             return admitted if isinstance(admitted, Reply) else (yield from admitted)
         except RefusedError as refusal:

@@ -13,10 +13,17 @@ _UNBOUNDED = 2**62
 
 
 def open_store(settings: Settings, clock: Callable[[], float]) -> Store:
-    scheme, is_url, _ = settings.store.partition("://")
-    if is_url:  # only the scheme is repeated: the rest may hold a password
-        raise ConfigError(f"store must be a folder; {scheme}:// stores are not supported")
-    folder = Path(settings.store).expanduser().resolve()
     most = (_UNBOUNDED, _UNBOUNDED) if settings.is_recording else (settings.max_entries, settings.max_bytes)
-    bounds = Bounds(*most, settings.history_bytes, settings.history_seconds)
-    return SqliteStore(folder, bounds, clock, read_only=settings.mode == "replay")
+    bounds, read_only = Bounds(*most, settings.history_bytes, settings.history_seconds), settings.mode == "replay"
+    scheme, is_url, _ = settings.store.partition("://")
+    if not is_url:
+        return SqliteStore(Path(settings.store).expanduser().resolve(), bounds, clock, read_only)
+    if scheme not in ("postgresql", "postgres"):  # only the scheme is repeated: the rest may hold a password
+        raise ConfigError(f"store must be a folder or a postgresql:// URL; {scheme}:// stores are not supported")
+    try:
+        from askonce.store.postgres.store import PostgresStore
+    except ImportError:
+        raise ConfigError(
+            'a PostgreSQL store needs the postgres extra: in a clone, pip install ".[postgres]"'
+        ) from None
+    return PostgresStore(settings.store, bounds, clock, read_only)

@@ -25,7 +25,11 @@ Order = Literal["newest", "hits"]
 
 
 class Store(Protocol):
-    location: str
+    location: str  # for people: it holds no password
+    is_local: bool  # a read never waits for a network
+
+    def claim(self, id: str) -> Callable[[], None] | None:
+        """The right to compute a key, as the call that gives it up; None while another process holds it."""
 
     def secret(self) -> bytes:
         """Random bytes, made with the store."""

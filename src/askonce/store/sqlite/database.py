@@ -11,10 +11,11 @@ from typing import Any
 
 from askonce.core import forking
 from askonce.core.errors import StoreError
+from askonce.store.sql.dialect import LOCK_WAIT_SECONDS
 from askonce.store.sqlite import pool, schema
+from askonce.store.sqlite.connection import Connection, digest_of
 
 FILE_NAME = "askonce.db"
-LOCK_WAIT_SECONDS = 30.0
 # A read waits only for a recovery, or for a program that has locked everyone out.
 _READ_WAIT_SECONDS = 2.0
 _RETRY_SECONDS = 0.001
@@ -56,7 +57,7 @@ class Database:
             self._pool.give_back(connection)
 
     @contextmanager
-    def connection(self) -> Iterator[sqlite3.Connection]:
+    def connection(self) -> Iterator[Connection]:
         connection = self._borrow()
         try:
             yield connection
@@ -69,14 +70,14 @@ class Database:
                 self._pool.give_back(connection)
 
     @contextmanager
-    def reading(self) -> Iterator[sqlite3.Connection]:
+    def reading(self) -> Iterator[Connection]:
         """Several statements that see one state."""
         with self.connection() as connection:
             connection.execute("BEGIN")
             yield connection
 
     @contextmanager
-    def writing(self, wait: float = LOCK_WAIT_SECONDS) -> Iterator[sqlite3.Connection]:
+    def writing(self, wait: float = LOCK_WAIT_SECONDS) -> Iterator[Connection]:
         if self._damage:
             raise StoreError(self._damage)
         if self._read_only:
@@ -144,7 +145,7 @@ class Database:
             if _primary_code(error) in _DAMAGE:  # the rest is for the writable connection to meet
                 raise self._explain(error) from error
 
-    def _version(self, connection: sqlite3.Connection) -> int:
+    def _version(self, connection: Connection) -> int:
         (application,) = connection.execute("PRAGMA application_id").fetchone()
         (version,) = connection.execute("PRAGMA user_version").fetchone()
         (tables,) = connection.execute("SELECT count(*) FROM sqlite_master").fetchone()
@@ -157,13 +158,13 @@ class Database:
             )
         return int(version)
 
-    def _borrow(self) -> sqlite3.Connection:
+    def _borrow(self) -> Connection:
         try:
             return self._pool.borrow()
         except sqlite3.Error as error:
             raise self._explain(error) from error
 
-    def _connect(self, mode: str = "rw") -> sqlite3.Connection:
+    def _connect(self, mode: str = "rw") -> Connection:
         if self._pool.closed:
             raise StoreError("the cache is closed")
         if self._read_only:
@@ -175,7 +176,9 @@ class Database:
             timeout=_READ_WAIT_SECONDS,
             isolation_level=None,
             check_same_thread=False,
+            factory=Connection,
         )
+        connection.create_function("digest_of", 1, digest_of)
         try:
             # In WAL mode NORMAL survives any death of the process; a power cut may lose the last writes.
             connection.executescript(
@@ -200,7 +203,7 @@ def _primary_code(error: sqlite3.Error) -> int:
     return int(getattr(error, "sqlite_errorcode", 0)) & 0xFF
 
 
-def _when_unlocked(connection: sqlite3.Connection, sql: str, deadline: float) -> None:
+def _when_unlocked(connection: Connection, sql: str, deadline: float) -> None:
     """SQLite's own waiting backs off to 100 ms, which starves a writer among busy ones."""
     connection.execute("PRAGMA busy_timeout = 0")
     try:

@@ -15,10 +15,10 @@ from numpy.typing import NDArray
 from askonce.core.keys import Reach
 from askonce.store.records import Vector
 from askonce.store.sqlite import index_file, signatures
+from askonce.store.sqlite.connection import STORED_AS
 from askonce.store.sqlite.database import Database
 from askonce.store.sqlite.index_file import Snapshot
 from askonce.store.sqlite.signatures import EMPTY, GROUP, ID, NAMESPACE, PRINCIPAL, Table, label
-from askonce.store.sqlite.spaces import STORED_AS
 
 _MIN_TAIL, _MAX_TAIL = 64, 8192
 _MAX_DELETED_SEEN = 2048

@@ -8,8 +8,9 @@ import os
 import threading
 import time
 from collections.abc import Callable
-from sqlite3 import Connection
 from weakref import WeakSet
+
+from askonce.store.sqlite.connection import Connection
 
 _FORK_WAIT_SECONDS = 10.0
 

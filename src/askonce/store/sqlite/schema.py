@@ -65,7 +65,7 @@ CREATE INDEX lineage_by_parent ON lineage (parent);
 CREATE TABLE sources (id TEXT PRIMARY KEY, fingerprints TEXT NOT NULL);
 
 -- One row each way.
-CREATE TABLE similar (a INTEGER, b INTEGER, weight REAL NOT NULL, PRIMARY KEY (a, b)) WITHOUT ROWID;
+CREATE TABLE links (a INTEGER, b INTEGER, weight REAL NOT NULL, PRIMARY KEY (a, b)) WITHOUT ROWID;
 
 -- Every revision up to `through` has been offered to the space.
 CREATE TABLE spaces (id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT NOT NULL UNIQUE, through INTEGER NOT NULL);

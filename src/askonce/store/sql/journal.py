@@ -2,11 +2,11 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from sqlite3 import Connection
 
 from askonce.core.keys import Owner, Reach
 from askonce.store.records import MAX_NOTES, TIMELINE_COUNTERS, TIMELINE_HOURS, Bounds, Note
-from askonce.store.sqlite import entries
+from askonce.store.sql import entries
+from askonce.store.sql.dialect import Connection
 
 _LONGEST_CALL_SECONDS = 86_400
 
@@ -15,18 +15,17 @@ def append(connection: Connection, notes: Sequence[Note], bounds: Bounds, now: f
     # A request that was under way when its end user was erased must not bring their text back.
     connection.executemany(
         """INSERT INTO journal (kind, namespace, principal, at, tags, size, body)
-           SELECT * FROM
-               (SELECT ? AS kind, ? AS space, ? AS caller, ? AS began, ? AS tags, ? AS size, ? AS body) AS note
+           SELECT * FROM (SELECT ? AS kind, ? AS space, ? AS caller, ? AS began, ? AS tags, ? AS size, ? AS body) AS n
            WHERE NOT EXISTS (SELECT 1 FROM erasures WHERE at > began AND coalesce(namespace, space) = space
-                             AND coalesce(principal, caller) = caller AND (tag IS NULL OR instr(tags, tag) > 0))""",
+                             AND coalesce(principal, caller) = caller AND tags LIKE '%' || coalesce(tag, '') || '%')""",
         [(note.kind, *note.owner, note.at, json.dumps(note.tags), len(note.body), note.body) for note in notes],
     )
     connection.execute("DELETE FROM journal WHERE at < ?", (now - bounds.history_seconds,))
     for kind in {note.kind for note in notes}:
-        count, size = connection.execute("SELECT count(*), total(size) FROM journal WHERE kind = ?", (kind,)).fetchone()
+        count, size = connection.execute("SELECT count(*), sum(size) FROM journal WHERE kind = ?", (kind,)).fetchone()
         doomed = []
         for id, length in connection.execute("SELECT id, size FROM journal WHERE kind = ? ORDER BY id", (kind,)):
-            if count <= MAX_NOTES and size <= bounds.history_bytes:
+            if count <= MAX_NOTES and (size or 0) <= bounds.history_bytes:
                 break
             doomed.append((id,))
             count, size = count - 1, size - length
@@ -35,7 +34,7 @@ def append(connection: Connection, notes: Sequence[Note], bounds: Bounds, now: f
 
 def erase(connection: Connection, reach: Reach, tag: str | None, now: float) -> None:
     condition, arguments = entries.where(reach)
-    connection.execute(f"DELETE FROM journal WHERE {condition} AND instr(tags, ?) > 0", [*arguments, tag or "["])
+    connection.execute(f"DELETE FROM journal WHERE {condition} AND tags LIKE ?", [*arguments, f"%{tag or ''}%"])
     connection.execute("DELETE FROM erasures WHERE at < ?", (now - _LONGEST_CALL_SECONDS,))
     connection.execute("INSERT INTO erasures VALUES (?, ?, ?, ?)", (now, *reach, tag))
 
@@ -58,7 +57,7 @@ def add_to_timeline(connection: Connection, counters: Mapping[tuple[str, str, st
     if rows := [(hour, *name, amount) for name, amount in counters.items() if name[2] in TIMELINE_COUNTERS]:
         connection.executemany(
             """INSERT INTO timeline VALUES (?, ?, ?, ?, ?)
-               ON CONFLICT (hour, namespace, principal, name) DO UPDATE SET value = value + excluded.value""",
+               ON CONFLICT (hour, namespace, principal, name) DO UPDATE SET value = timeline.value + excluded.value""",
             rows,
         )
         connection.execute("DELETE FROM timeline WHERE hour < ?", (hour - TIMELINE_HOURS,))
@@ -67,4 +66,4 @@ def add_to_timeline(connection: Connection, counters: Mapping[tuple[str, str, st
 def timeline(connection: Connection, reach: Reach) -> list[tuple[int, str, int]]:
     condition, arguments = entries.where(reach)
     sql = f"SELECT hour, name, sum(value) FROM timeline WHERE {condition} GROUP BY hour, name ORDER BY hour"
-    return connection.execute(sql, arguments).fetchall()
+    return [(hour, name, int(value)) for hour, name, value in connection.execute(sql, arguments)]

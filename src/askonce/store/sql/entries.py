@@ -3,7 +3,6 @@
 import json
 import math
 from collections.abc import Iterable, Sequence
-from sqlite3 import Connection
 from typing import Any
 
 from askonce.core.entry import Entry, freshness_at
@@ -12,7 +11,8 @@ from askonce.core.keys import Key, Reach
 from askonce.core.text import digest, estimate_tokens, from_bytes, to_bytes, well_formed
 from askonce.store import eviction
 from askonce.store.records import Answer, Selector, Terms
-from askonce.store.sqlite import graph
+from askonce.store.sql import graph
+from askonce.store.sql.dialect import Connection
 
 SELECT = """
 SELECT id, namespace, model, prompt, response, created_at, accessed_at, hits, ttl, stale_window,
@@ -34,16 +34,15 @@ def from_row(row: Sequence[Any], now: float) -> Entry:
     )  # fmt: skip
 
 
-def where(reach: Reach, selectors: Iterable[Selector] = (), *, by_owner: bool = True) -> tuple[str, list[object]]:
-    """A condition and its arguments. `by_owner=False` keeps the planner off the owner index."""
-    plus = "" if by_owner else "+"
-    pairs = [(f"{plus}{column} = ?", value) for column, value in reach._asdict().items() if value is not None]
+def where(reach: Reach, selectors: Iterable[Selector] = ()) -> tuple[str, list[object]]:
+    """A condition and its arguments."""
+    pairs = [(f"{column} = ?", value) for column, value in reach._asdict().items() if value is not None]
     pairs += [(_CONDITIONS[by], value) for by, value in selectors if by != "all"]
-    return " AND ".join(condition for condition, _ in pairs) or "1", [value for _, value in pairs]
+    return " AND ".join(condition for condition, _ in pairs) or "1 = 1", [value for _, value in pairs]
 
 
 def select_ids(connection: Connection, reach: Reach, selector: Selector) -> list[str]:
-    condition, arguments = where(reach, [selector], by_owner=selector.by in ("model", "all"))
+    condition, arguments = where(reach, [selector])
     return [id for (id,) in connection.execute(f"SELECT id FROM entries WHERE {condition}", arguments)]
 
 
@@ -59,24 +58,24 @@ def insert(connection: Connection, key: Key, answer: Answer, terms: Terms, now: 
     tokens = estimate_tokens(answer.text) if answer.tokens is None else answer.tokens
     worth = eviction.worth(key.prompt, tokens, answer.seconds, size)
     expires_at = math.inf if terms.ttl is None else now + terms.ttl + terms.stale_while_revalidate
-    revision = connection.execute(
+    [(revision,)] = connection.execute(
         """INSERT INTO entries (id, namespace, principal, model, created_at, ttl, stale_window, expires_at,
                watched, exact_only, searchable, digest, size, tokens, tokens_estimated, hits, accessed_at, worth,
                priority)
-           SELECT ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, priority_floor + ? FROM state""",
+           VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, (SELECT priority_floor FROM state) + ?)
+           RETURNING revision""",
         (key.id, *key.owner, key.model, now, terms.ttl, terms.stale_while_revalidate, expires_at,
          bool(terms.parents or terms.fingerprints), answer.exact_only, answer.embed != "never", digest(answer.text),
          size, tokens, answer.tokens is None, hits, now, worth, (hits + 1) * worth),
-    ).lastrowid  # fmt: skip
-    assert revision is not None
+    ).fetchall()  # fmt: skip
     connection.execute(
         "INSERT INTO texts VALUES (?, ?, ?, ?, ?, ?, ?)",
         (revision, key.params, json.dumps(terms.tags), prompt, response, answer.wire, answer.bill),
     )
-    connection.execute("INSERT INTO words (rowid, text) VALUES (?, ?)", (revision, searchable(prompt, response)))
+    connection.index_words(revision, searchable(prompt, response))
     connection.executemany("INSERT INTO tags VALUES (?, ?)", [(revision, tag) for tag in terms.tags])
     connection.execute("UPDATE state SET entries = entries + 1, bytes = bytes + ?", (size,))
-    return revision
+    return int(revision)
 
 
 def remove(connection: Connection, ids: Iterable[str]) -> list[str]:
@@ -87,8 +86,8 @@ def remove(connection: Connection, ids: Iterable[str]) -> list[str]:
 
 
 def remove_all(connection: Connection) -> None:
-    connection.execute("INSERT INTO words (words) VALUES ('delete-all')")
-    for table in ("entries", "texts", "tags", "lineage", "sources", "similar", "vectors", "spaces"):
+    connection.purge_words(everything=True)
+    for table in ("entries", "texts", "tags", "lineage", "sources", "links", "vectors", "spaces"):
         connection.execute(f"DELETE FROM {table}")
     connection.execute("UPDATE state SET entries = 0, bytes = 0, priority_floor = 0")
 
@@ -106,16 +105,14 @@ def _remove_row(connection: Connection, id: str) -> bool:
         return False
     revision, size, prompt, response = row
     if prompt is not None:  # an entry that has lost its text must still be replaceable
-        connection.execute(
-            "INSERT INTO words (words, rowid, text) VALUES ('delete', ?, ?)", (revision, searchable(prompt, response))
-        )
+        connection.unindex_words(revision, searchable(prompt, response))
     for rows in (
         "entries WHERE revision = :revision",
         "texts WHERE revision = :revision",
         "tags WHERE revision = :revision",
         "vectors WHERE space IN (SELECT id FROM spaces) AND revision = :revision",
-        "similar WHERE a IN (SELECT b FROM similar WHERE a = :revision) AND b = :revision",
-        "similar WHERE a = :revision",
+        "links WHERE a IN (SELECT b FROM links WHERE a = :revision) AND b = :revision",
+        "links WHERE a = :revision",
     ):
         connection.execute(f"DELETE FROM {rows}", {"revision": revision})
     connection.execute("UPDATE state SET entries = entries - 1, bytes = bytes - ?", (size,))

@@ -1,14 +1,13 @@
 """Rows of vectors, and how far each space has caught up with the entries."""
 
 from collections.abc import Mapping, Sequence
-from sqlite3 import Connection
 
 from askonce.store.records import Backlog, Point
-from askonce.store.sqlite import entries
+from askonce.store.sql import entries
+from askonce.store.sql.dialect import Connection
 
 # Processes with different settings share a store, each with its own spaces. The idlest are dropped.
 MAX_SPACES = 16
-STORED_AS = "<f2"
 
 _STEP = """UPDATE spaces SET through = :revision WHERE through < :revision
            AND NOT EXISTS (SELECT 1 FROM entries WHERE revision > through AND revision < :revision)"""
@@ -19,10 +18,7 @@ def add(connection: Connection, revision: int, points: Mapping[str, Sequence[Poi
         space = _open(connection, name, keep=list(points))
         present = connection.execute("SELECT 1 FROM vectors WHERE space = ? AND revision = ?", (space, revision))
         if present.fetchone() is None:
-            connection.executemany(
-                "INSERT INTO vectors (space, revision, grouping, vector) VALUES (?, ?, ?, ?)",
-                [(space, revision, group, vector.astype(STORED_AS).tobytes()) for group, vector in listed],
-            )
+            connection.add_vectors(space, revision, listed)
         connection.execute(f"{_STEP} AND id = :space", {"space": space, "revision": revision})
 
 
@@ -32,12 +28,12 @@ def pass_over(connection: Connection, revision: int) -> None:
 
 def advance(connection: Connection, name: str, through: int) -> None:
     space = _open(connection, name, keep=())
-    connection.execute("UPDATE spaces SET through = max(through, ?) WHERE id = ?", (through, space))
+    connection.execute("UPDATE spaces SET through = ? WHERE id = ? AND through < ?", (through, space, through))
 
 
 def backlog(connection: Connection, name: str, limit: int, now: float) -> Backlog | None:
     rows = connection.execute(
-        """SELECT revision, NOT searchable OR EXISTS (SELECT 1 FROM vectors WHERE vectors.revision = entries.revision
+        """SELECT revision, searchable = 0 OR EXISTS (SELECT 1 FROM vectors WHERE vectors.revision = entries.revision
                                     AND space = (SELECT id FROM spaces WHERE name = :name))
            FROM entries WHERE revision > coalesce((SELECT through FROM spaces WHERE name = :name), 0)
            ORDER BY revision LIMIT 1000""",
@@ -61,4 +57,6 @@ def _open(connection: Connection, name: str, keep: Sequence[str]) -> int:
         if idle_name not in keep:
             connection.execute("DELETE FROM vectors WHERE space = ?", (idle,))
             connection.execute("DELETE FROM spaces WHERE id = ?", (idle,))
-    return int(connection.execute("INSERT INTO spaces (name, through) VALUES (?, 0)", (name,)).lastrowid or 0)
+    return int(
+        connection.execute("INSERT INTO spaces (name, through) VALUES (?, 0) RETURNING id", (name,)).fetchall()[0][0]
+    )

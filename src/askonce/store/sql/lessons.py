@@ -2,9 +2,9 @@
 
 import json
 from collections.abc import Callable
-from sqlite3 import Connection
 
 from askonce.store.records import Lesson
+from askonce.store.sql.dialect import Connection
 
 
 def read(connection: Connection, namespace: str, topic: str) -> Lesson:

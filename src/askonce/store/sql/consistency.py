@@ -1,8 +1,6 @@
 """Checking that the tables agree with each other."""
 
-from sqlite3 import Connection
-
-from askonce.core.text import digest, from_bytes
+from askonce.store.sql.dialect import Connection
 
 _GONE = "NOT IN (SELECT revision FROM entries)"
 _UNNEEDED = "NOT IN (SELECT id FROM entries UNION ALL SELECT parent FROM lineage)"
@@ -12,8 +10,8 @@ _STRAYS = {
     "texts without an entry": f"texts WHERE revision {_GONE}",
     "tags without an entry": f"tags WHERE revision {_GONE}",
     "vectors without an entry": f"vectors WHERE revision {_GONE} OR space NOT IN (SELECT id FROM spaces)",
-    "one-sided similar edges": f"""similar WHERE a {_GONE} OR b {_GONE} OR NOT EXISTS
-        (SELECT 1 FROM similar AS back WHERE back.a = similar.b AND back.b = similar.a)""",
+    "one-sided similar edges": f"""links WHERE a {_GONE} OR b {_GONE} OR NOT EXISTS
+        (SELECT 1 FROM links AS back WHERE back.a = links.b AND back.b = links.a)""",
     "derived-from edges that lead to no entry": f"lineage WHERE child {_UNNEEDED}",
     "sources without an entry": f"sources WHERE id {_UNNEEDED}",
 }
@@ -23,13 +21,13 @@ _FAULTS = {
     "entries whose size is not that of their text": """entries JOIN texts USING (revision)
         WHERE size != length(prompt) + length(response) + length(params) + coalesce(length(wire), 0)""",
     "entries whose response is not the one stored": """entries JOIN texts USING (revision)
-        WHERE digest IS NOT digest_of(CAST(response AS BLOB))""",
+        WHERE digest != digest_of(response)""",
     "entries derived from an answer their parent no longer has": """lineage
         JOIN entries ON id = parent WHERE digest != parent_digest""",
     "edges between different owners": """(
             SELECT child AS one, parent AS other FROM lineage UNION ALL
-            SELECT x.id, y.id FROM similar JOIN entries AS x ON x.revision = a JOIN entries AS y ON y.revision = b
-        ) JOIN entries AS x ON x.id = one JOIN entries AS y ON y.id = other
+            SELECT x.id, y.id FROM links JOIN entries AS x ON x.revision = a JOIN entries AS y ON y.revision = b
+        ) AS edges JOIN entries AS x ON x.id = one JOIN entries AS y ON y.id = other
         WHERE x.namespace != y.namespace OR x.principal != y.principal""",
 }
 
@@ -37,19 +35,13 @@ _UNLISTED_TAGS = """texts JOIN entries USING (revision), json_each(texts.tags)
     WHERE NOT EXISTS (SELECT 1 FROM tags WHERE tags.revision = texts.revision AND tag = value)"""
 
 # A space believes it has seen these entries, so nothing would ever embed them.
-_PASSED_OVER = """entries WHERE searchable AND revision <= (SELECT max(through) FROM spaces)
+_PASSED_OVER = """entries WHERE searchable = 1 AND revision <= (SELECT max(through) FROM spaces)
     AND revision NOT IN (SELECT revision FROM vectors)"""
 
 _TRUE_TOTALS = "(SELECT count(*), coalesce(sum(size), 0) FROM entries)"
 
 
-def damage(connection: Connection) -> str | None:
-    (verdict,) = connection.execute("PRAGMA integrity_check(1)").fetchone()
-    return None if verdict == "ok" else " ".join(verdict.split())
-
-
 def faults(connection: Connection) -> list[str]:
-    connection.create_function("digest_of", 1, _digest_of)
     return [f"{what}: {count}" for what, rows in _FAULTS.items() if (count := _count(connection, rows))]
 
 
@@ -68,7 +60,7 @@ def repair(connection: Connection) -> list[str]:
         if removed:
             repairs.append(f"removed {what}: {removed}")
     if listed := connection.execute(
-        f"INSERT OR IGNORE INTO tags SELECT revision, value FROM {_UNLISTED_TAGS}"
+        f"INSERT INTO tags SELECT revision, value FROM {_UNLISTED_TAGS} ON CONFLICT DO NOTHING"
     ).rowcount:
         repairs.append(f"restored tags: {listed}")
     if passed_over := _count(connection, _PASSED_OVER):
@@ -81,14 +73,7 @@ def repair(connection: Connection) -> list[str]:
 
 
 def awaiting_vectors(connection: Connection) -> int:
-    return _count(connection, "entries WHERE searchable AND revision NOT IN (SELECT revision FROM vectors)")
-
-
-def _digest_of(response: bytes) -> str | None:
-    try:
-        return digest(from_bytes(response))
-    except UnicodeDecodeError:
-        return None
+    return _count(connection, "entries WHERE searchable = 1 AND revision NOT IN (SELECT revision FROM vectors)")
 
 
 def _count(connection: Connection, rows: str) -> int:

@@ -2,12 +2,12 @@
 
 import json
 from collections.abc import Sequence
-from sqlite3 import Connection
 
 from askonce.core.errors import InvalidInputError
 from askonce.core.keys import Key, Reach
 from askonce.store.records import Selector, Terms, Ticket
-from askonce.store.sqlite import entries, graph
+from askonce.store.sql import entries, graph
+from askonce.store.sql.dialect import Connection
 
 # A computation that more invalidations than this have passed is not stored.
 LOG_LENGTH = 10_000
@@ -36,13 +36,16 @@ def record(connection: Connection, reach: Reach, selectors: Sequence[Selector]) 
             "INSERT INTO invalidations (namespace, principal, kind, value) VALUES (?, ?, ?, ?)",
             [(*reach, *selector) for selector in selectors],
         )
-        connection.execute("DELETE FROM invalidations WHERE id <= last_insert_rowid() - ?", (LOG_LENGTH,))
+        connection.execute(
+            "DELETE FROM invalidations WHERE id <= (SELECT max(id) FROM invalidations) - ?", (LOG_LENGTH,)
+        )
 
 
 def ticket(connection: Connection, key: Key, parents: Sequence[str]) -> Ticket:
-    last = dict(connection.execute("SELECT name, seq FROM sqlite_sequence"))
-    digests = graph.parent_digests(connection, key, parents)
-    return Ticket(last.get("invalidations", 0), last.get("entries", 0), digests)
+    last = connection.execute(
+        "SELECT (SELECT max(id) FROM invalidations), (SELECT max(revision) FROM entries)"
+    ).fetchone()
+    return Ticket(last[0] or 0, last[1] or 0, graph.parent_digests(connection, key, parents))
 
 
 def outdated(connection: Connection, key: Key, terms: Terms, then: Ticket) -> bool:
@@ -59,8 +62,8 @@ def outdated(connection: Connection, key: Key, terms: Terms, then: Ticket) -> bo
              AND coalesce(namespace, :namespace) = :namespace AND coalesce(principal, :principal) = :principal
              AND CASE kind WHEN 'id' THEN value = :id
                            WHEN 'model' THEN value = :model
-                           WHEN 'tag' THEN value IN (SELECT value FROM json_each(:tags))
-                           ELSE 1 END
+                           WHEN 'tag' THEN value IN (SELECT tags.value FROM json_each(:tags) AS tags)
+                           ELSE 1 = 1 END
            LIMIT 1""",
         {"id": key.id, "model": key.model, "tags": json.dumps(terms.tags), **key.owner._asdict(), **then._asdict()},
     ).fetchone()

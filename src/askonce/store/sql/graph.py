@@ -7,11 +7,11 @@ cascades and sources still reach through it.
 import json
 import secrets
 from collections.abc import Iterable, Mapping, Sequence
-from sqlite3 import Connection
 
 from askonce.core.errors import InvalidInputError
 from askonce.core.keys import Key
 from askonce.store.records import MAX_LINKS, MAX_NEW_LINKS, Edge, FileState, Fingerprint
+from askonce.store.sql.dialect import Connection
 
 
 def parent_digests(connection: Connection, key: Key, parents: Sequence[str]) -> dict[str, str]:
@@ -19,7 +19,7 @@ def parent_digests(connection: Connection, key: Key, parents: Sequence[str]) -> 
     digests = {}
     for parent in parents:
         row = connection.execute(
-            "SELECT digest FROM entries WHERE id = ? AND +namespace = ? AND +principal = ?", (parent, *key.owner)
+            "SELECT digest FROM entries WHERE id = ? AND namespace = ? AND principal = ?", (parent, *key.owner)
         ).fetchone()
         if row is None:
             raise InvalidInputError(f"derived_from names an unknown entry: {parent!r}")
@@ -83,7 +83,7 @@ def disown(connection: Connection, ids: Iterable[str]) -> None:
 def fingerprints(connection: Connection, id: str) -> list[Fingerprint]:
     rows = connection.execute(
         """WITH RECURSIVE above (id) AS (
-               SELECT ? UNION SELECT parent FROM lineage JOIN above ON child = above.id
+               SELECT CAST(? AS text) UNION SELECT parent FROM lineage JOIN above ON child = above.id
            ) SELECT DISTINCT fingerprints FROM above JOIN sources USING (id)""",
         (id,),
     )
@@ -96,27 +96,30 @@ def fingerprints(connection: Connection, id: str) -> list[Fingerprint]:
 
 def link_similar(connection: Connection, revision: int, candidates: Sequence[tuple[str, float]]) -> int:
     """Link to the best candidates that still exist and have room. Returns how many."""
-    (degree,) = connection.execute("SELECT count(*) FROM similar WHERE a = ?", (revision,)).fetchone()
+    (degree,) = connection.execute("SELECT count(*) FROM links WHERE a = ?", (revision,)).fetchone()
     linked = 0
     for id, weight in candidates:
         if degree + linked >= MAX_NEW_LINKS:
             break
         row = connection.execute(
-            "SELECT revision FROM entries WHERE id = ? AND (SELECT count(*) FROM similar WHERE a = revision) < ?",
+            "SELECT revision FROM entries WHERE id = ? AND (SELECT count(*) FROM links WHERE a = revision) < ?",
             (id, MAX_LINKS),
         ).fetchone()
         if row and row[0] != revision:
             both_ways = [(revision, row[0], weight), (row[0], revision, weight)]
-            linked += connection.executemany("INSERT OR IGNORE INTO similar VALUES (?, ?, ?)", both_ways).rowcount // 2
+            linked += (
+                connection.executemany("INSERT INTO links VALUES (?, ?, ?) ON CONFLICT DO NOTHING", both_ways).rowcount
+                // 2
+            )
     return linked
 
 
 def edges(connection: Connection, id: str) -> list[Edge]:
     rows = connection.execute(
-        """SELECT parent, 'derived-from', 'parent', 1.0 FROM lineage WHERE child = :id
-           UNION ALL SELECT child, 'derived-from', 'child', 1.0 FROM lineage WHERE parent = :id
+        """SELECT parent, 'derived-from', 'parent', CAST(1 AS real) FROM lineage WHERE child = :id
+           UNION ALL SELECT child, 'derived-from', 'child', CAST(1 AS real) FROM lineage WHERE parent = :id
            UNION ALL SELECT other.id, 'similar', 'both', weight FROM entries AS one
-               JOIN similar ON a = one.revision JOIN entries AS other ON other.revision = b
+               JOIN links ON a = one.revision JOIN entries AS other ON other.revision = b
                WHERE one.id = :id""",
         {"id": id},
     )

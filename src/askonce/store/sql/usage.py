@@ -1,11 +1,11 @@
 """How entries are used: counters, hit counts, and the evictions that follow from them."""
 
 from collections import Counter
-from sqlite3 import Connection
 
 from askonce.core.keys import Reach
 from askonce.store.records import Bounds, Census
-from askonce.store.sqlite import entries
+from askonce.store.sql import entries
+from askonce.store.sql.dialect import Connection
 from askonce.store.tally import Batch, counted_as
 
 
@@ -13,7 +13,8 @@ def write_batch(connection: Connection, batch: Batch) -> None:
     for (namespace, principal, name), amount in batch.counters.items():
         add(connection, namespace, principal, name, amount)
     connection.executemany(
-        """UPDATE entries SET hits = hits + :hits, accessed_at = max(accessed_at, :last),
+        """UPDATE entries SET hits = hits + :hits,
+               accessed_at = CASE WHEN accessed_at > :last THEN accessed_at ELSE :last END,
                priority = (SELECT priority_floor FROM state) + (hits + :hits + 1) * worth
            WHERE id = :id""",
         [{"id": id, "hits": hits, "last": last} for id, (hits, last) in batch.hits.items()],
@@ -23,7 +24,7 @@ def write_batch(connection: Connection, batch: Batch) -> None:
 def add(connection: Connection, namespace: str, principal: str, name: str, amount: int = 1) -> None:
     connection.execute(
         """INSERT INTO counters VALUES (?, ?, ?, ?)
-           ON CONFLICT (namespace, principal, name) DO UPDATE SET value = value + excluded.value""",
+           ON CONFLICT (namespace, principal, name) DO UPDATE SET value = counters.value + excluded.value""",
         (namespace, counted_as(principal), name, amount),
     )
 
@@ -40,7 +41,9 @@ def evict(connection: Connection, bounds: Bounds, spare: str, now: float) -> int
             victim = connection.execute(f"{select} ORDER BY priority, revision LIMIT 1", (spare,)).fetchone()
             if victim is None:
                 break  # the totals are off, which `check` repairs
-            connection.execute("UPDATE state SET priority_floor = max(priority_floor, ?)", (victim[3],))
+            connection.execute(
+                "UPDATE state SET priority_floor = :floor WHERE priority_floor < :floor", {"floor": victim[3]}
+            )
         if not entries.remove(connection, [victim[0]]):
             break
         add(connection, victim[1], victim[2], "evictions")
@@ -50,17 +53,18 @@ def evict(connection: Connection, bounds: Bounds, spare: str, now: float) -> int
 
 def census(connection: Connection, reach: Reach, pending: Batch, now: float) -> Census:
     condition, arguments = entries.where(reach)
-    total, expired, size, similar, derived = connection.execute(
-        f"""SELECT count(*), total(expires_at <= ?), total(size),
-                   total((SELECT count(*) FROM similar WHERE a = revision)),
-                   total(CASE WHEN watched THEN (SELECT count(*) FROM lineage JOIN entries AS above
-                                                 ON above.id = parent WHERE child = entries.id) END)
+    sums = connection.execute(
+        f"""SELECT count(*), sum(CASE WHEN expires_at <= ? THEN 1 END), sum(size),
+                   sum((SELECT count(*) FROM links WHERE a = revision)),
+                   sum(CASE WHEN watched = 1 THEN (SELECT count(*) FROM lineage JOIN entries AS above
+                                                   ON above.id = parent WHERE child = entries.id) END)
             FROM entries WHERE {condition}""",
         [now, *arguments],
     ).fetchone()
+    total, expired, size, similar, derived = (int(each or 0) for each in sums)
     rows = connection.execute(f"SELECT name, sum(value) FROM counters WHERE {condition} GROUP BY name", arguments)
-    counters = Counter[str](dict(rows))
+    counters = Counter({name: int(value) for name, value in rows})
     for (namespace, principal, name), amount in list(pending.counters.items()):
         if reach.namespace in (None, namespace) and reach.principal in (None, principal):
             counters[name] += amount
-    return Census(total - int(expired), int(expired), int(similar / 2 + derived), int(size), counters)
+    return Census(total - expired, expired, similar // 2 + derived, size, counters)

@@ -1,0 +1,123 @@
+"""A PostgreSQL connection that speaks the shared SQL, and gives up on a server that has stopped answering."""
+
+import re
+import time
+import zlib
+from collections.abc import Generator, Iterable, Mapping, Sequence
+from functools import lru_cache
+from typing import Any
+
+import psycopg
+
+from askonce.store.records import Point, Vector
+from askonce.store.sql.dialect import Arguments, Rows
+
+PATIENCE_SECONDS = 3.0
+MAX_INDEXED_DIMENSIONS = 4000  # pgvector's limit; beyond it, every search is exact
+
+_PLACEHOLDER = re.compile(r"'[^']*'|(\?)|(?<!:):(\w+)")
+
+
+class Session(psycopg.Connection[Any]):
+    patience: float | None = PATIENCE_SECONDS
+
+    def wait(self, gen: Any, *arguments: Any, **options: Any) -> Any:
+        """A frozen server still acknowledges packets, so no socket timeout would ever notice it."""
+        try:
+            return super().wait(gen if self.patience is None else _until(gen, self.patience), *arguments, **options)
+        except TimeoutError:
+            self.pgconn.finish()
+            raise psycopg.OperationalError(f"no answer within {self.patience:g} s") from None
+
+
+class Connection:
+    def __init__(self, session: Session) -> None:
+        self.session = session
+
+    def execute(self, sql: str, arguments: Arguments = (), /) -> Rows:
+        translated, names = _translate(sql)
+        return psycopg.RawCursor(self.session).execute(translated, _bound(arguments, names))
+
+    def executemany(self, sql: str, arguments: Iterable[Arguments], /) -> Rows:
+        translated, names = _translate(sql)
+        cursor = psycopg.RawCursor(self.session)
+        if rows := [_bound(each, names) or [] for each in arguments]:
+            cursor.executemany(translated, rows)
+        return cursor
+
+    def commit(self) -> None:
+        self.session.commit()
+
+    def take_long(self) -> None:
+        self.session.patience = None
+        self.execute("SET LOCAL work_mem = '256MB'")
+
+    def index_words(self, revision: int, text: str) -> None:
+        self.execute("INSERT INTO words VALUES (?, CAST(? AS integer[]))", (revision, word_hashes(text)))
+
+    def unindex_words(self, revision: int, text: str) -> None:
+        self.execute("DELETE FROM words WHERE revision = ?", (revision,))
+
+    def purge_words(self, everything: bool) -> None:
+        if everything:
+            self.execute("DELETE FROM words")
+
+    def add_vectors(self, space: int, revision: int, points: Sequence[Point]) -> None:
+        if points and self.execute("SELECT to_regclass(?)", (f"vectors_{space}",)).fetchone() == (None,):
+            self.index_space(space, len(points[0].vector))
+        for group, vector in points:
+            self.execute(
+                """INSERT INTO vectors (space, revision, grouping, namespace, principal, vector)
+                   SELECT ?, revision, ?, namespace, principal, CAST(? AS halfvec) FROM entries WHERE revision = ?""",
+                (space, group, literal(vector), revision),
+            )
+
+    def index_space(self, space: int, dimensions: int) -> None:
+        if dimensions <= MAX_INDEXED_DIMENSIONS:
+            self.session.patience = None
+            self.execute(
+                f"""CREATE INDEX IF NOT EXISTS vectors_{space:d} ON vectors
+                    USING hnsw ((vector::halfvec({dimensions:d})) halfvec_ip_ops) WHERE space = {space:d}"""
+            )
+
+
+def literal(vector: Vector) -> str:
+    return "[" + ",".join(["%.5g"] * len(vector)) % tuple(vector.tolist()) + "]"
+
+
+def word_hashes(text: str) -> str:
+    """As an array literal. Hashes have no length limit and no language; the caller checks the real text."""
+    return "{" + ",".join({str(zlib.crc32(word.encode()) >> 1) for word in set(re.findall(r"\w+", text.lower()))}) + "}"
+
+
+@lru_cache(maxsize=1024)
+def _translate(sql: str) -> tuple[str, tuple[str, ...]]:
+    names: list[str] = []
+
+    def number(found: re.Match[str]) -> str:
+        if not found.lastindex:
+            return found[0]
+        if (name := found[2] or f"?{len(names)}") not in names:
+            names.append(name)
+        return f"${names.index(name) + 1}"
+
+    return _PLACEHOLDER.sub(number, sql).replace("json_each(", "each_of("), tuple(names)
+
+
+def _bound(arguments: Arguments, names: Sequence[str]) -> list[Any] | None:
+    values = [arguments[name] for name in names] if isinstance(arguments, Mapping) else arguments
+    return [int(value) if isinstance(value, bool) else value for value in values] or None
+
+
+def _until(steps: Generator[Any, Any, Any], seconds: float) -> Generator[Any, Any, Any]:
+    deadline = time.monotonic() + seconds
+    try:
+        wanted = next(steps)
+        while True:
+            if ready := (yield wanted):
+                deadline = time.monotonic() + seconds
+            elif time.monotonic() > deadline:
+                raise TimeoutError
+            wanted = steps.send(ready)
+    except StopIteration as done:
+        return done.value

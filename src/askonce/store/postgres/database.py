@@ -1,0 +1,179 @@
+"""A pool of connections that fails at once while the server is away, and picks up when it is back."""
+
+import logging
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import psycopg
+from psycopg.conninfo import conninfo_to_dict
+from psycopg_pool import ConnectionPool
+
+from askonce.core import forking
+from askonce.core.errors import ConfigError, StoreError
+from askonce.store.postgres import migration
+from askonce.store.postgres.connection import PATIENCE_SECONDS, Connection, Session
+from askonce.store.sql.dialect import LOCK_WAIT_SECONDS
+
+log = logging.getLogger("askonce")
+
+POOL_SIZE = 10
+_PROBE_SECONDS = 0.5
+# Waiting longer would not mend these.
+_REFUSALS = ("authentication", "does not exist", "pg_hba", "no password")
+
+_SESSION = """
+SELECT set_config('search_path', concat_ws(', ', 'askonce',
+    (SELECT extnamespace::regnamespace::text FROM pg_extension WHERE extname = 'vector'), 'public'), false);
+SET jit = off;
+-- Every statement here goes by an index, however small the table was when it was planned.
+SET enable_seqscan = off;
+SET hnsw.iterative_scan = relaxed_order; SET hnsw.ef_search = 100; SET hnsw.max_scan_tuples = 100000;
+-- A node that vanishes must not keep its locks.
+SET idle_in_transaction_session_timeout = '30s';
+SET tcp_keepalives_idle = 5; SET tcp_keepalives_interval = 2; SET tcp_keepalives_count = 3;
+"""
+
+
+class Database:
+    _absence: str | None  # why the server is taken to be away
+
+    def __init__(self, url: str, read_only: bool) -> None:
+        try:
+            parts = conninfo_to_dict(url)
+        except psycopg.Error:  # its message would repeat the URL, password and all
+            raise ConfigError("store is not a valid postgresql:// URL") from None
+        port = f":{parts['port']}" if "port" in parts else ""
+        self.location = f"postgresql://{str(parts.get('host', '')).rpartition('@')[2]}{port}/{parts.get('dbname', '')}"
+        self._url, self._read_only, self._closed = url, read_only, False
+        self._options: dict[str, Any] = {"autocommit": True, "connect_timeout": parts.get("connect_timeout", 2)}
+        self._inherited: list[object] = []
+        self._pool: ConnectionPool[Session] | None = None
+        self._start_afresh()
+        forking.in_forked_child(self, Database._start_afresh)
+        try:
+            self._open()
+        except psycopg.Error as error:
+            if not isinstance(error, psycopg.OperationalError) or any(each in str(error) for each in _REFUSALS):
+                raise StoreError(self._describe(error)) from None
+            self._lose(error)
+
+    def rows(self, sql: str, arguments: Sequence[object] = ()) -> list[Any]:
+        with self.connection() as connection:
+            return connection.execute(sql, arguments).fetchall()
+
+    @contextmanager
+    def connection(self) -> Iterator[Connection]:
+        pool, session = self._usable_pool(), None
+        try:
+            session = pool.getconn(PATIENCE_SECONDS)
+            session.patience = PATIENCE_SECONDS
+            yield Connection(session)
+        except psycopg.Error as error:
+            if session is None or session.closed:
+                self._lose(error, pool)
+            raise StoreError(self._describe(error)) from error
+        finally:
+            if session:
+                with suppress(psycopg.Error):
+                    session.rollback()
+                pool.putconn(session)
+
+    @contextmanager
+    def reading(self) -> Iterator[Connection]:
+        with self.connection() as connection:
+            connection.execute("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+            yield connection
+            connection.commit()
+
+    @contextmanager
+    def writing(self, wait: float = LOCK_WAIT_SECONDS) -> Iterator[Connection]:
+        if self._read_only:
+            raise StoreError("nothing is written in replay mode")
+        # Writers queue here, so that they cannot take the pool from readers.
+        lock = self._write_lock
+        if not lock.acquire(timeout=wait):
+            raise StoreError(f"{self.location} is locked by another writer")
+        try:
+            with self.connection() as connection:
+                connection.session.patience = wait + PATIENCE_SECONDS
+                connection.execute(
+                    f"BEGIN; SET LOCAL lock_timeout = {max(1, int(wait * 1000))}; "
+                    f"SELECT pg_advisory_xact_lock({migration.WRITE_LOCK})"
+                )
+                yield connection
+                connection.commit()
+        finally:
+            lock.release()
+
+    def connect(self) -> Session:
+        """A connection outside the pool."""
+        self._usable_pool()
+        session = Session.connect(self._url, **self._options)
+        _set_up(session)
+        return session
+
+    def close(self) -> None:
+        self._closed = True
+        if self._pool:
+            self._pool.close(timeout=1)
+
+    def _open(self) -> None:
+        with Session.connect(self._url, **self._options) as session:
+            migration.migrate(session, self.location, self._read_only)
+        self._pool = ConnectionPool(
+            self._url, connection_class=Session, kwargs=self._options, configure=_set_up,
+            min_size=1, max_size=POOL_SIZE, num_workers=2, reconnect_timeout=PATIENCE_SECONDS, open=True,
+        )  # fmt: skip
+        self._absence = None
+
+    def _usable_pool(self) -> ConnectionPool[Session]:
+        if self._closed:
+            raise StoreError("the cache is closed")
+        if self._pool is None and self._absence is None:  # in a forked child
+            try:
+                with self._state_lock:
+                    if self._pool is None:
+                        self._open()
+            except psycopg.Error as error:
+                self._lose(error)
+        if (pool := self._pool) is None:
+            raise StoreError(self._absence or f"{self.location} is not answering")
+        return pool
+
+    def _lose(self, error: psycopg.Error, pool: ConnectionPool[Session] | None = None) -> None:
+        """After a restart every pooled connection is dead, so the pool goes whole."""
+        with self._state_lock:
+            if self._absence is not None or self._pool is not pool or self._closed:
+                return
+            self._pool, self._absence = None, self._describe(error)
+        log.warning("askonce: %s; caching resumes when it is back", self._absence)
+        threading.Thread(target=self._await_return, args=(pool,), daemon=True).start()
+
+    def _await_return(self, lost: ConnectionPool[Session] | None) -> None:
+        if lost:
+            lost.close(timeout=0)
+        while not self._closed:
+            try:
+                self._open()
+                if self._closed:
+                    self.close()
+                return
+            except (psycopg.Error, StoreError) as error:
+                self._absence = self._describe(error)
+            time.sleep(_PROBE_SECONDS)
+
+    def _describe(self, error: Exception) -> str:
+        return f"{self.location}: {(str(error).strip().splitlines() or [type(error).__name__])[0]}"
+
+    def _start_afresh(self) -> None:
+        self._inherited.append(self._pool)  # a parent's connections must be neither used nor closed
+        self._pool = None
+        self._absence = None
+        self._write_lock, self._state_lock = threading.Lock(), threading.Lock()
+
+
+def _set_up(session: Session) -> None:
+    session.execute(_SESSION)

@@ -1,0 +1,60 @@
+"""Bringing a database's `askonce` schema up to date, however many nodes start at once."""
+
+import psycopg
+from psycopg import sql
+
+from askonce.core.errors import StoreError
+from askonce.store.postgres import schema
+from askonce.store.postgres.connection import Session
+
+WRITE_LOCK = 0x41534B31  # "ASK1"
+_OLDEST_PGVECTOR = (0, 8)  # for index scans that go on until a filter is satisfied
+
+
+def migrate(session: Session, location: str, read_only: bool) -> None:
+    if _version(session, location) == schema.VERSION:
+        return
+    if read_only:
+        raise StoreError(f"there is no current store in {location} to replay; make one with --mode record")
+    session.patience = None
+    with session.transaction():
+        session.execute("SELECT pg_advisory_xact_lock(%s)", (WRITE_LOCK,))
+        version = _version(session, location)  # asked again under the lock: another node may have been first
+        home = _require_pgvector(session, location)
+        session.execute("CREATE SCHEMA IF NOT EXISTS askonce")
+        session.execute(sql.SQL("SET LOCAL search_path = askonce, {}").format(sql.Identifier(home)))
+        for script in schema.MIGRATIONS[version:]:
+            session.execute(script)
+        session.execute("CREATE TABLE IF NOT EXISTS format (version integer NOT NULL); DELETE FROM format")
+        session.execute("INSERT INTO format VALUES (%s)", (schema.VERSION,))
+
+
+def _version(session: Session, location: str) -> int:
+    if not session.execute("SELECT 1 FROM pg_tables WHERE schemaname = 'askonce' AND tablename = 'format'").fetchone():
+        return 0
+    [(version,)] = session.execute("SELECT version FROM askonce.format").fetchall()
+    if version > schema.VERSION:
+        raise StoreError(
+            f"{location} was written by a newer askonce (format {version}; this one reads up to {schema.VERSION}) "
+            "and was left untouched. Upgrade askonce to open it."
+        )
+    return int(version)
+
+
+def _require_pgvector(session: Session, location: str) -> str:
+    """The schema that holds the extension."""
+    try:
+        session.execute("CREATE EXTENSION IF NOT EXISTS vector")
+    except (psycopg.errors.InsufficientPrivilege, psycopg.errors.FeatureNotSupported, psycopg.errors.UndefinedFile):
+        raise StoreError(
+            f"{location} lacks the pgvector extension. Install pgvector 0.8 or later on the server, "
+            "then run this in that database as a superuser: CREATE EXTENSION vector;"
+        ) from None
+    [(version, home)] = session.execute(
+        "SELECT extversion, nspname FROM pg_extension JOIN pg_namespace n ON n.oid = extnamespace WHERE extname = 'vector'"
+    ).fetchall()
+    if tuple(map(int, version.split(".")[:2])) < _OLDEST_PGVECTOR:
+        raise StoreError(
+            f"{location} has pgvector {version}. Install 0.8 or later, then run: ALTER EXTENSION vector UPDATE;"
+        )
+    return str(home)

@@ -1,0 +1,106 @@
+"""The schema, as numbered migrations. A released step is never edited: add another.
+
+The tables are those of the SQLite schema, whose comments say what each is for.
+"""
+
+_VERSION_1 = """
+CREATE TABLE state (
+    secret bytea NOT NULL, entries bigint NOT NULL, bytes bigint NOT NULL, priority_floor float8 NOT NULL
+);
+INSERT INTO state VALUES (sha256(CAST(gen_random_uuid()::text || gen_random_uuid()::text AS bytea)), 0, 0, 0);
+
+CREATE TABLE entries (
+    revision bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    id text NOT NULL UNIQUE,
+    namespace text NOT NULL,
+    principal text NOT NULL,
+    model text NOT NULL,
+    created_at float8 NOT NULL,
+    ttl float8,
+    stale_window float8 NOT NULL,
+    expires_at float8 NOT NULL,
+    watched smallint NOT NULL,
+    exact_only smallint NOT NULL,
+    searchable smallint NOT NULL,
+    digest text NOT NULL,
+    size bigint NOT NULL,
+    tokens bigint NOT NULL,
+    tokens_estimated smallint NOT NULL,
+    hits bigint NOT NULL,
+    accessed_at float8 NOT NULL,
+    worth float8 NOT NULL,
+    priority float8 NOT NULL
+);
+CREATE INDEX ON entries (namespace, principal);
+CREATE INDEX ON entries (expires_at);
+CREATE INDEX ON entries (priority, revision);
+
+CREATE TABLE texts (
+    revision bigint PRIMARY KEY,
+    params text NOT NULL,
+    tags text NOT NULL,
+    prompt bytea NOT NULL,
+    response bytea NOT NULL,
+    wire bytea,
+    bill text
+);
+CREATE TABLE words (revision bigint PRIMARY KEY, hashes integer[] NOT NULL);
+CREATE INDEX ON words USING gin (hashes);
+
+CREATE TABLE tags (revision bigint, tag text, PRIMARY KEY (revision, tag));
+CREATE INDEX ON tags (tag);
+
+CREATE TABLE lineage (child text, parent text, parent_digest text NOT NULL, PRIMARY KEY (child, parent));
+CREATE INDEX ON lineage (parent);
+CREATE TABLE sources (id text PRIMARY KEY, fingerprints text NOT NULL);
+CREATE TABLE links (a bigint, b bigint, weight float8 NOT NULL, PRIMARY KEY (a, b));
+
+CREATE TABLE spaces (id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY, name text NOT NULL UNIQUE, through bigint NOT NULL);
+-- Each space gets an HNSW index of its own with its first vector, when its dimensions are known.
+CREATE TABLE vectors (
+    space bigint NOT NULL,
+    revision bigint NOT NULL,
+    grouping text NOT NULL,
+    namespace text NOT NULL,
+    principal text NOT NULL,
+    vector halfvec NOT NULL
+);
+CREATE INDEX ON vectors (revision, space);
+CREATE INDEX ON vectors (grouping, space);
+CREATE INDEX ON vectors (namespace, principal, space);
+
+CREATE TABLE invalidations (
+    id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY, namespace text, principal text, kind text NOT NULL, value text NOT NULL
+);
+CREATE TABLE rejections (
+    prompt text, id text, response text, namespace text NOT NULL, principal text NOT NULL, PRIMARY KEY (prompt, id, response)
+);
+CREATE TABLE lessons (namespace text, topic text, content text NOT NULL, PRIMARY KEY (namespace, topic));
+
+CREATE TABLE journal (
+    id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    kind text NOT NULL,
+    namespace text NOT NULL,
+    principal text NOT NULL,
+    at float8 NOT NULL,
+    tags text NOT NULL,
+    size bigint NOT NULL,
+    body bytea NOT NULL
+);
+CREATE INDEX ON journal (kind, id);
+CREATE INDEX ON journal (at);
+CREATE TABLE erasures (at float8 NOT NULL, namespace text, principal text, tag text);
+CREATE TABLE timeline (
+    hour bigint, namespace text, principal text, name text, value bigint NOT NULL, PRIMARY KEY (hour, namespace, principal, name)
+);
+CREATE TABLE counters (namespace text, principal text, name text, value bigint NOT NULL, PRIMARY KEY (namespace, principal, name));
+
+-- What SQLite has built in, or is given by the program.
+CREATE FUNCTION each_of(list text) RETURNS TABLE (value text) LANGUAGE sql IMMUTABLE ROWS 2
+    AS 'SELECT json_array_elements_text(list::json)';
+CREATE FUNCTION digest_of(response bytea) RETURNS text LANGUAGE sql IMMUTABLE
+    AS $$SELECT left(encode(sha256(response), 'hex'), 32)$$;
+"""
+
+MIGRATIONS = (_VERSION_1,)
+VERSION = len(MIGRATIONS)

@@ -1,0 +1,124 @@
+"""The store on PostgreSQL: the shared SQL, with vectors and words searched in the database."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+from askonce.core.keys import Reach
+from askonce.core.results import CheckReport
+from askonce.core.text import well_formed
+from askonce.store.postgres.claims import Claims
+from askonce.store.postgres.connection import MAX_INDEXED_DIMENSIONS, literal, word_hashes
+from askonce.store.postgres.database import Database
+from askonce.store.records import Bounds, Vector
+from askonce.store.sql import entries
+from askonce.store.sql.store import SqlStore
+
+# A scope up to this size is searched exactly: an index over all scopes would have to wade through the others.
+_EXACT_UP_TO = 2000
+
+
+class PostgresStore(SqlStore):
+    is_local = False
+    _database: Database
+
+    def __init__(self, url: str, bounds: Bounds, clock: Callable[[], float], read_only: bool = False) -> None:
+        super().__init__(Database(url, read_only), bounds, clock)
+        self.location = self._database.location
+        self._claims = [Claims(self._database)]
+
+    def claim(self, id: str) -> Callable[[], None] | None:
+        return self._claims[-1].claim(id)
+
+    def nearest(
+        self, space: str, vector: Vector, reach: Reach, group: str | None, floor: float, shortlist: int, now: float
+    ) -> Iterator[tuple[str, float]]:
+        seen: set[str] = set()
+        for (number,) in self._database.rows("SELECT id FROM spaces WHERE name = ?", (space,)):
+            while True:
+                rows = self._shortlist(number, vector, reach, group, shortlist)
+                for id, expires_at, product in rows:
+                    if (similarity := _rounded(product)) < floor:
+                        return
+                    if expires_at > now and id not in seen:
+                        seen.add(id)
+                        yield id, similarity
+                if len(rows) < shortlist:
+                    return
+                shortlist *= 4
+
+    def similarity(self, space: str, vector: Vector, id: str) -> float:
+        [(product,)] = self._database.rows(
+            """SELECT -min(vector <#> CAST(? AS halfvec)) FROM vectors WHERE space = (SELECT id FROM spaces WHERE name = ?)
+               AND revision = (SELECT revision FROM entries WHERE id = ?)""",
+            (literal(vector), space, id),
+        )
+        return _rounded(product or 0.0)
+
+    def mentions(self, term: str, reach: Reach, limit: int, now: float) -> list[str]:
+        if (hashes := word_hashes(well_formed(term))) == "{}":
+            return []
+        condition, arguments = entries.where(reach)
+        rows = self._database.rows(
+            f"""WITH holding AS MATERIALIZED (SELECT revision FROM words WHERE hashes @> CAST(? AS integer[]))
+                SELECT id FROM holding JOIN entries USING (revision)
+                WHERE expires_at > ? AND {condition} ORDER BY revision DESC LIMIT ?""",
+            [hashes, now, *arguments, limit],
+        )
+        return [id for (id,) in rows]
+
+    def check(self) -> CheckReport:
+        report = super().check()
+        unindexed = self._database.rows(
+            """SELECT id, (SELECT vector_dims(vector) FROM vectors WHERE space = id LIMIT 1) FROM spaces
+               WHERE to_regclass('vectors_' || id) IS NULL"""
+        )
+        repairs = []
+        for space, dimensions in unindexed:
+            if dimensions and dimensions <= MAX_INDEXED_DIMENSIONS:
+                with self._database.writing() as connection:
+                    connection.index_space(space, dimensions)
+                repairs.append(f"rebuilt the index vectors_{space}")
+        return replace(report, repairs=report.repairs + repairs)
+
+    def close(self) -> None:
+        self._claims[-1].close()
+        super().close()
+
+    def _shortlist(
+        self, space: int, vector: Vector, reach: Reach, group: str | None, limit: int
+    ) -> list[tuple[str, float, float]]:
+        condition, arguments = entries.where(reach)
+        scope = f"space = {space:d} AND {condition}" + (" AND grouping = ?" if group else "")
+        arguments += [group] if group else []
+        kind, asked = f"halfvec({len(vector):d})", literal(vector)
+
+        def search(distance: str) -> list[tuple[str, float, float]]:
+            return self._database.rows(
+                f"""WITH near AS MATERIALIZED (
+                        SELECT revision, {distance} AS distance FROM vectors WHERE {scope} ORDER BY 2 LIMIT ?
+                    ) SELECT id, expires_at, -distance FROM near JOIN entries USING (revision)
+                    ORDER BY distance + 0, revision DESC""",
+                [asked, *arguments, limit],
+            )
+
+        [(size,)] = self._database.rows(
+            f"SELECT count(*) FROM (SELECT FROM vectors WHERE {scope} LIMIT {_EXACT_UP_TO + 1}) AS some_of", arguments
+        )
+        # Only this spelling of the distance is the index's. If its scan gives out early, the exact one decides.
+        if size > _EXACT_UP_TO and len(rows := search(f"vector::{kind} <#> CAST(? AS {kind})")) == limit:
+            return rows
+        return search("(vector <#> CAST(? AS halfvec)) + 0") if size else []
+
+    def _reclaim(self, entries_went: bool) -> None:
+        with self._database.connection() as connection:
+            connection.session.patience = None
+            connection.execute("VACUUM entries, texts, words, tags, links, vectors, journal")
+
+    def _start_afresh(self) -> None:
+        super()._start_afresh()
+        self._claims.append(Claims(self._database))  # the parent's stay referenced, and so are never closed here
+
+
+def _rounded(product: float) -> float:
+    """To the precision of the stored halves, so that equal texts score exactly 1."""
+    return 1.0 if product > 0.9995 else round(product, 4)

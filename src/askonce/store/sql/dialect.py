@@ -1,0 +1,46 @@
+"""What the shared SQL needs from a database. Placeholders are `?` and `:name`; `json_each` unpacks an array."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
+from typing import Any, Protocol
+
+from askonce.store.records import Point
+
+Arguments = Sequence[Any] | Mapping[str, Any]
+
+LOCK_WAIT_SECONDS = 30.0
+
+
+class Rows(Protocol):
+    @property
+    def rowcount(self) -> int: ...
+    def fetchone(self) -> Any: ...
+    def fetchall(self) -> list[Any]: ...
+    def __iter__(self) -> Iterator[Any]: ...
+
+
+class Connection(Protocol):
+    def execute(self, sql: str, arguments: Arguments = ..., /) -> Rows: ...
+    def executemany(self, sql: str, arguments: Iterable[Arguments], /) -> Rows: ...
+    def commit(self) -> None: ...
+
+    def index_words(self, revision: int, text: str) -> None: ...
+    def unindex_words(self, revision: int, text: str) -> None: ...
+    def purge_words(self, everything: bool) -> None:
+        """Leave no trace of the words of deleted entries; or of any."""
+
+    def add_vectors(self, space: int, revision: int, points: Sequence[Point]) -> None: ...
+    def take_long(self) -> None:
+        """This transaction may rightly take minutes."""
+
+
+class Database(Protocol):
+    """Each method turns the driver's errors into StoreError."""
+
+    def rows(self, sql: str, arguments: Sequence[object] = ()) -> list[Any]: ...
+    def connection(self) -> AbstractContextManager[Connection]: ...
+    def reading(self) -> AbstractContextManager[Connection]: ...
+    def writing(self, wait: float = LOCK_WAIT_SECONDS) -> AbstractContextManager[Connection]:
+        """There is one writer at a time, so revisions are committed in their order."""
+
+    def close(self) -> None: ...

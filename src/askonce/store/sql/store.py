@@ -1,0 +1,239 @@
+"""The store protocol, but for searching: each method is one transaction over the modules beside it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+
+from askonce.core import forking
+from askonce.core.entry import Entry
+from askonce.core.keys import Key, Owner, Reach
+from askonce.core.results import CheckReport, Stored
+from askonce.core.text import digest
+from askonce.store.protocol import Order
+from askonce.store.records import (
+    Answer,
+    Backlog,
+    Bounds,
+    Census,
+    Derived,
+    Edge,
+    Fingerprint,
+    Lesson,
+    Note,
+    Selector,
+    Terms,
+    Ticket,
+)
+from askonce.store.sql import consistency, entries, graph, invalidation, journal, lessons, spaces, usage
+from askonce.store.sql.dialect import LOCK_WAIT_SECONDS, Connection, Database
+from askonce.store.tally import Tally
+
+# How long a write waits for the lock when its caller wanted an answer, not a write.
+_BRIEF_WAIT_SECONDS = 2.0
+_READ = f"{entries.SELECT} WHERE id = ?"
+_ORDERS = {"newest": "revision DESC", "hits": "hits DESC, revision DESC"}
+
+
+class SqlStore(ABC):
+    def __init__(self, database: Database, bounds: Bounds, clock: Callable[[], float]) -> None:
+        self._database, self._bounds, self._clock = database, bounds, clock
+        self._tally = Tally(self._write_tally)
+        forking.in_forked_child(self, type(self)._start_afresh)
+
+    def secret(self) -> bytes:
+        return bytes(self._database.rows("SELECT secret FROM state")[0][0])
+
+    def read(self, id: str, now: float) -> Entry | None:
+        rows = self._database.rows(_READ, (id,))
+        if not rows:
+            return None
+        entry = entries.from_row(rows[0], now)
+        if pending := self._tally.pending.hits.get(id):
+            entry.hit_count += pending[0]
+            entry.last_accessed_at = pending[1]
+        return entry
+
+    def scan(
+        self, reach: Reach, selectors: Sequence[Selector], order: Order, limit: int, offset: int, now: float
+    ) -> list[Entry]:
+        self._tally.flush(wait=0)
+        condition, arguments = entries.where(reach, selectors)
+        rows = self._database.rows(
+            f"SELECT id FROM entries WHERE {condition} ORDER BY {_ORDERS[order]} LIMIT ? OFFSET ?",
+            [*arguments, limit, offset],
+        )
+        return [entry for (id,) in rows if (entry := self.read(id, now))]
+
+    def fingerprints(self, id: str) -> list[Fingerprint]:
+        with self._database.connection() as connection:
+            return graph.fingerprints(connection, id)
+
+    def edges(self, id: str) -> list[Edge]:
+        with self._database.connection() as connection:
+            return graph.edges(connection, id)
+
+    def ticket(self, key: Key, parents: Sequence[str]) -> Ticket:
+        with self._database.reading() as connection:
+            return invalidation.ticket(connection, key, parents)
+
+    def outdated(self, key: Key, terms: Terms, ticket: Ticket) -> bool:
+        with self._database.reading() as connection:
+            return invalidation.outdated(connection, key, terms, ticket)
+
+    def write(
+        self, key: Key, answer: Answer, terms: Terms, derived: Derived, now: float, ticket: Ticket | None
+    ) -> Stored | None:
+        with self._writing(_BRIEF_WAIT_SECONDS if ticket else LOCK_WAIT_SECONDS) as connection:
+            if ticket and invalidation.outdated(connection, key, terms, ticket):
+                return None
+            parents = graph.parent_digests(connection, key, terms.parents)
+            revision = entries.insert(connection, key, answer, terms, now, self._bounds.max_bytes)
+            graph.set_origins(connection, key.id, parents, terms.fingerprints)
+            invalidation.delete(connection, graph.built_on_other_answer(connection, key.id, digest(answer.text)))
+            spaces.add(connection, revision, derived.points)
+            if answer.embed == "never":
+                spaces.pass_over(connection, revision)
+            evicted = usage.evict(connection, self._bounds, key.id, now)
+            others = [(id, weight) for id, weight in derived.similar if id not in parents]
+            linked = graph.link_similar(connection, revision, others)
+            usage.add(connection, *key.owner, "sets")
+        return Stored(key.id, len(parents) + linked, evicted)
+
+    def invalidate(self, reach: Reach, selector: Selector, cascade: bool, dry_run: bool) -> list[str]:
+        if dry_run:
+            with self._database.reading() as connection:
+                return invalidation.find(connection, reach, selector, cascade)
+        with self._writing() as connection:
+            invalidation.record(connection, reach, [selector])
+            return invalidation.delete(connection, invalidation.find(connection, reach, selector, cascade))
+
+    def erase(self, tag: str, hashes: Sequence[str]) -> list[str]:
+        everyone, selector = Reach(None, None), Selector("tag", tag)
+        with self._writing() as connection:
+            invalidation.record(connection, everyone, [selector])
+            removed = invalidation.delete(connection, invalidation.find(connection, everyone, selector, True))
+            connection.executemany("DELETE FROM rejections WHERE principal LIKE ?", [(f"%{each}%",) for each in hashes])
+            journal.erase(connection, everyone, tag, self._clock())
+            connection.purge_words(everything=False)
+        self._reclaim(bool(removed))
+        return removed
+
+    def restrict(self, ids: Sequence[str]) -> None:
+        with self._writing(_BRIEF_WAIT_SECONDS) as connection:
+            connection.executemany("UPDATE entries SET exact_only = 1 WHERE id = ?", [(id,) for id in ids])
+
+    def lesson(self, namespace: str, topic: str) -> Lesson:
+        with self._database.connection() as connection:
+            return lessons.read(connection, namespace, topic)
+
+    def learn(self, namespace: str, topic: str, change: Callable[[Lesson], Lesson]) -> Lesson:
+        with self._writing(_BRIEF_WAIT_SECONDS) as connection:
+            return lessons.update(connection, namespace, topic, change)
+
+    def reject(self, prompts: Sequence[str], entry: Entry) -> None:
+        rows = [(prompt, entry.id, digest(entry.response), *entry.owner) for prompt in prompts]
+        with self._writing() as connection:
+            connection.executemany("INSERT INTO rejections VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING", rows)
+
+    def is_rejected(self, prompts: Sequence[str], entry: Entry) -> bool:
+        marks = ", ".join("?" * len(prompts))
+        rows = self._database.rows(f"SELECT id, response FROM rejections WHERE prompt IN ({marks})", prompts)
+        return any(id == entry.id or response == digest(entry.response) for id, response in rows)
+
+    def clear(self, reach: Reach) -> int:
+        with self._writing() as connection:
+            connection.take_long()
+            invalidation.record(connection, reach, [Selector("all")])
+            condition, arguments = entries.where(reach)
+            connection.execute(f"DELETE FROM rejections WHERE {condition}", arguments)
+            journal.erase(connection, reach, None, self._clock())
+            ids = entries.select_ids(connection, reach, Selector("all"))
+            if connection.execute("SELECT count(*) FROM entries").fetchone() == (len(ids),):
+                entries.remove_all(connection)
+            else:
+                entries.remove(connection, ids)
+                connection.purge_words(everything=False)
+        self._reclaim(True)
+        return len(ids)
+
+    def backlog(self, space: str, limit: int, now: float) -> Backlog | None:
+        with self._database.reading() as connection:
+            return spaces.backlog(connection, space, limit, now)
+
+    def fill(self, space: str, derived: Mapping[int, Derived], through: int) -> None:
+        with self._writing(_BRIEF_WAIT_SECONDS) as connection:
+            for revision, each in derived.items():
+                if connection.execute("SELECT 1 FROM entries WHERE revision = ?", (revision,)).fetchone():
+                    spaces.add(connection, revision, each.points)
+                    graph.link_similar(connection, revision, each.similar)
+            spaces.advance(connection, space, through)
+
+    def count(self, owner: Owner, counter: str, amount: int = 1) -> None:
+        self._tally.count(owner, {counter: amount})
+
+    def count_all(self, owner: Owner, amounts: Mapping[str, int]) -> None:
+        self._tally.count(owner, amounts)
+
+    def note(self, note: Note) -> None:
+        if len(note.body) <= self._bounds.history_bytes:
+            self._tally.note(note)
+
+    def notes(self, reach: Reach, kind: str, now: float) -> list[Note]:
+        self._tally.flush()
+        with self._database.connection() as connection:
+            return journal.read(connection, reach, kind, now - self._bounds.history_seconds)
+
+    def timeline(self, reach: Reach) -> list[tuple[int, str, int]]:
+        self._tally.flush(wait=0)
+        with self._database.connection() as connection:
+            return journal.timeline(connection, reach)
+
+    def record_hit(self, entry: Entry, counter: str, now: float) -> None:
+        self._tally.record_hit(entry, counter, now)
+
+    def census(self, reach: Reach, now: float) -> Census:
+        self._tally.flush(wait=0)
+        with self._database.reading() as connection:
+            with self._tally.settled() as pending:
+                connection.execute("SELECT 1 FROM state").fetchall()  # the first read fixes what is seen
+            connection.take_long()
+            return usage.census(connection, reach, pending, now)
+
+    def check(self) -> CheckReport:
+        with self._database.reading() as connection:
+            connection.take_long()
+            problems, repairable = consistency.faults(connection), consistency.needs_repair(connection)
+            waiting = consistency.awaiting_vectors(connection)
+            (total,) = connection.execute("SELECT count(*) FROM entries").fetchone()
+        repairs = []
+        if repairable:
+            with self._writing() as connection:
+                connection.take_long()
+                repairs = consistency.repair(connection)
+        return CheckReport(total, problems, repairs, waiting)
+
+    def close(self) -> None:
+        self._tally.flush()
+        self._database.close()
+
+    @contextmanager
+    def _writing(self, wait: float = LOCK_WAIT_SECONDS) -> Iterator[Connection]:
+        """Every write takes the pending counts along, so eviction sees the latest hits."""
+        with self._database.writing(wait) as connection, self._tally.drain() as batch:
+            usage.write_batch(connection, batch)
+            if batch:
+                journal.append(connection, batch.notes, self._bounds, self._clock())
+                journal.add_to_timeline(connection, batch.counters, self._clock())
+            yield connection
+            connection.commit()
+
+    def _write_tally(self, wait: float) -> None:
+        with self._writing(wait):
+            pass
+
+    @abstractmethod
+    def _reclaim(self, entries_went: bool) -> None:
+        """Give back the space of what was deleted."""
+
+    def _start_afresh(self) -> None:
+        self._tally.reset()
