@@ -10,6 +10,7 @@ from askonce.matching.guards.pair import Pair
 from askonce.matching.operator_key import operator_key
 from askonce.matching.reading import form_of
 from askonce.matching.text import language, layout
+from askonce.matching.text.stems import stem
 from askonce.matching.text.tokens import Token, tokenize
 
 if TYPE_CHECKING:
@@ -76,12 +77,18 @@ def _where_they_part(one: str, other: str) -> tuple[str, str]:
 
 
 def _particulars_clash(pair: Pair) -> bool:
-    """Each gives a number, identifier or name that the other lacks. One may well say more than the other."""
+    """Each gives a number, unit or name that the other lacks, or one undoes the other's action."""
     kinds = [
         {"name" if token.capitalised else token.kind for token in extras if token.text not in ("1", "1st")}
         for extras in pair.extras
     ]
-    return bool((kinds[0] & kinds[1]) - {"word"})
+    ours, theirs = ({token.stem for token in extras} for extras in pair.extras)
+    undone = {stem(token.text[2:]) for extras in pair.extras for token in extras if token.text.startswith("un")}
+    return bool((kinds[0] & kinds[1]) - {"word"} or ALL["units"](pair) or (undone & (ours | theirs) & _actions(pair)))
+
+
+def _actions(pair: Pair) -> set[str]:
+    return {stem(action) for side in (pair.one, pair.other) for action in operator_key(side.tokens).actions}
 
 
 def _edits_are_harmless(pair: Pair, edits: "SequenceMatcher[str]", verifier: "Verifier | None") -> bool:
