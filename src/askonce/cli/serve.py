@@ -11,6 +11,8 @@ from askonce.cli.options import Settings, settings_options
 @click.command()
 @click.option("--host", help="The address to listen on. Any but loopback needs ASKONCE_TOKEN. [default: 127.0.0.1]")
 @click.option("--port", type=int, help="The port; 0 takes a free one. [default: 7350]")
+@click.option("--workers", type=int, metavar="N", help="How many processes answer requests. [default: 1]")
+@click.option("--log-level", metavar="debug|info|warning|error", help="info logs each request. [default: warning]")
 @click.option("--openai-upstream", metavar="URL", help="An OpenAI-compatible server's base URL, ending in /v1.")
 @click.option("--anthropic-upstream", metavar="URL", help="An Anthropic-compatible server's base URL.")
 @click.option(

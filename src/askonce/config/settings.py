@@ -18,6 +18,7 @@ from askonce.core.errors import InvalidInputError
 from askonce.core.keys import ALL_NAMESPACES
 
 MODES = ("live", "shadow", "record", "replay")
+LOG_LEVELS = ("debug", "info", "warning", "error")
 
 _URL = re.compile(r"https?://(?:[\w.-]+|\[[\da-fA-F:.]+\])(?::(?P<port>\d{1,5}))?(?:/[^\s?#]*)?")
 
@@ -71,6 +72,10 @@ def _token(what: str, value: object) -> str:
     if not isinstance(value, str) or not re.fullmatch(r"[!-~]+", value):  # never repeated in a message
         raise InvalidInputError(f"{what} must be printable ASCII without spaces")
     return value
+
+
+def _log_level(what: str, value: object) -> str:
+    return validation.choice(what, value.lower() if isinstance(value, str) else value, LOG_LEVELS)
 
 
 def _base_url(what: str, value: object) -> str:
@@ -131,6 +136,8 @@ class Settings:
 
     host: str = setting("127.0.0.1", validation.name, trusted_only=True, text=True)
     port: int = setting(7350, partial(validation.count, low=0, high=65535), trusted_only=True)
+    workers: int = setting(1, partial(validation.count, high=256), trusted_only=True)
+    log_level: str = setting("warning", _log_level, trusted_only=True, text=True)
     token: str | None = setting(None, _token, trusted_only=True, text=True)
     openai_upstream: str | None = setting(None, _base_url, trusted_only=True, text=True)
     anthropic_upstream: str | None = setting(None, _base_url, trusted_only=True, text=True)

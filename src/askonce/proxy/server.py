@@ -4,15 +4,16 @@ import signal
 import socket
 import sys
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import uvicorn
 
-from askonce.cache import Cache
+from askonce.cache import CLOSE_WAIT_SECONDS, Cache
 from askonce.config.load import load_settings
 from askonce.config.settings import Settings
 from askonce.core.errors import ConfigError
-from askonce.proxy import access
+from askonce.proxy import access, logs, workers
 from askonce.proxy.app import App
 from askonce.proxy.upstreams import base_urls
 from askonce.wire.api import Vendor
@@ -23,29 +24,46 @@ _SWITCH_SECONDS = 0.0002
 
 
 def serve(arguments: dict[str, Any], announce: Callable[[str], None]) -> None:
+    logs.configure("warning")  # reading the settings may warn
     settings = load_settings(arguments)
     access.check_exposure(settings)
+    logs.configure(settings.log_level)
     # A request never waits for a download, unless the operator says that it may.
     arguments = {**arguments, "model_wait": settings.model_wait or 0}
-    cache = Cache(**arguments)
-    with cache, _listen(settings) as listener:
+    # Opened here for workers too, so that a store that cannot be used is one clear error.
+    with Cache(**arguments) as cache, _listen(settings) as listener:
         announce(_banner(settings, listener.getsockname()[1], cache._engine.store.location))
-        config = uvicorn.Config(
-            App(cache),
-            interface="asgi3",
-            ws="none",
-            log_level="warning",
-            access_log=False,
-            proxy_headers=False,
-            server_header=False,
-            date_header=False,
-            timeout_keep_alive=75,
-            timeout_graceful_shutdown=SHUTDOWN_SECONDS,
-        )
-        sys.setswitchinterval(_SWITCH_SECONDS)
-        # After its own orderly shutdown, uvicorn raises the signal again.
-        signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-        uvicorn.Server(config).run([listener])
+        if settings.workers == 1:
+            return _run(cache, listener)
+        cache.close()
+        work = partial(_work, arguments, settings.log_level)
+        return workers.supervise(settings.workers, work, listener, SHUTDOWN_SECONDS + 2 * CLOSE_WAIT_SECONDS)
+
+
+def _work(arguments: dict[str, Any], log_level: str, listener: socket.socket) -> None:
+    logs.configure("error")  # the parent has given the warnings about the settings
+    with Cache(**arguments) as cache:
+        logs.configure(log_level)
+        _run(cache, listener)
+
+
+def _run(cache: Cache, listener: socket.socket) -> None:
+    config = uvicorn.Config(
+        App(cache),
+        interface="asgi3",
+        ws="none",
+        log_config=None,
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        date_header=False,
+        timeout_keep_alive=75,
+        timeout_graceful_shutdown=SHUTDOWN_SECONDS,
+    )
+    sys.setswitchinterval(_SWITCH_SECONDS)
+    # After its own orderly shutdown, uvicorn raises the signal again.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    uvicorn.Server(config).run([listener])
 
 
 def _listen(settings: Settings) -> socket.socket:
