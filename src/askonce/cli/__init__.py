@@ -15,6 +15,7 @@ from askonce.cli import (
     cache_admin,
     cache_answers,
     cache_browse,
+    cache_transfer,
     calibrate,
     completion,
     doctor,
@@ -57,7 +58,7 @@ def main() -> None:
     """
 
 
-@main.group(commands=[*cache_answers.COMMANDS, *cache_browse.COMMANDS, *cache_admin.COMMANDS])
+@main.group(commands=[*cache_answers.COMMANDS, *cache_browse.COMMANDS, *cache_admin.COMMANDS, *cache_transfer.COMMANDS])
 def cache() -> None:
     """Read, write, search and maintain the cache."""
 

@@ -13,8 +13,11 @@ from askonce.store.records import (
     Derived,
     Edge,
     Fingerprint,
+    Imported,
     Lesson,
     Note,
+    Portable,
+    Reader,
     Selector,
     Terms,
     Ticket,
@@ -116,6 +119,12 @@ class Store(Protocol):
     def record_hit(self, entry: Entry, counter: str, now: float) -> None: ...
 
     def census(self, reach: Reach, now: float) -> Census: ...
+
+    def dump(self, reach: Reach, emit: Callable[[Portable], None]) -> None:
+        """Hand over all in reach, as of one moment. The secret comes first, if anything depends on it."""
+
+    def load(self, name: str, read: Reader) -> Imported:
+        """Take in a file's records in one transaction. InvalidInputError names the line of a bad one."""
 
     def check(self) -> CheckReport:
         """Verify the store and repair what is derived."""

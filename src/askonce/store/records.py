@@ -1,12 +1,12 @@
 """What the engine and a store pass to each other."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 
 from askonce.core.entry import Entry
-from askonce.core.keys import Owner
+from askonce.core.keys import Key, Owner
 from askonce.core.results import Direction, Relation
 
 if TYPE_CHECKING:
@@ -127,3 +127,53 @@ class Census(NamedTuple):
     edges: int
     bytes_stored: int
     counters: Counter[str]
+
+
+class Origins(NamedTuple):
+    """What an entry was made from. On its own, it stands for an entry that is gone but has descendants."""
+
+    id: str
+    owner: Owner
+    parents: Mapping[str, str]  # the digest of each parent's response
+    fingerprints: tuple[Fingerprint, ...]
+
+
+class Copy(NamedTuple):
+    """An entry on its way into or out of a store."""
+
+    key: Key
+    answer: Answer
+    terms: Terms
+    parents: Mapping[str, str]
+    created_at: float | None = None  # None: it is new
+    accessed_at: float | None = None
+    hits: int = 0
+
+
+class Rejection(NamedTuple):
+    prompt: str  # a digest, as is the response
+    id: str
+    response: str
+    owner: Owner
+
+
+class Secret(NamedTuple):
+    """The key of the hashes that own the gateway's entries."""
+
+    value: bytes
+
+
+Portable: TypeAlias = Secret | Copy | Origins | Rejection
+# Each call reads a file from its start, and gives its records with their lines.
+Reader: TypeAlias = Callable[[], Iterable[tuple[int, Portable]]]
+
+
+@dataclass(slots=True)
+class Imported:
+    added: int = 0
+    replaced: int = 0
+    unchanged: int = 0
+    invalidated: int = 0
+    evicted: int = 0
+    to_embed: int = 0
+    secret_adopted: bool = False

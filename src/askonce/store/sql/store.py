@@ -18,19 +18,23 @@ from askonce.store.records import (
     Derived,
     Edge,
     Fingerprint,
+    Imported,
     Lesson,
     Note,
+    Portable,
+    Reader,
     Selector,
     Terms,
     Ticket,
 )
-from askonce.store.sql import consistency, entries, graph, invalidation, journal, lessons, spaces, usage
+from askonce.store.sql import consistency, entries, graph, invalidation, journal, lessons, spaces, transfer, usage
 from askonce.store.sql.dialect import LOCK_WAIT_SECONDS, Connection, Database
 from askonce.store.tally import Tally
 
 # How long a write waits for the lock when its caller wanted an answer, not a write.
 _BRIEF_WAIT_SECONDS = 2.0
 _READ = f"{entries.SELECT} WHERE id = ?"
+_OWNED_BY = "SELECT id FROM entries WHERE principal LIKE ?"
 _ORDERS = {"newest": "revision DESC", "hits": "hits DESC, revision DESC"}
 
 
@@ -111,7 +115,10 @@ class SqlStore(ABC):
         everyone, selector = Reach(None, None), Selector("tag", tag)
         with self._writing() as connection:
             invalidation.record(connection, everyone, [selector])
-            removed = invalidation.delete(connection, invalidation.find(connection, everyone, selector, True))
+            ids = invalidation.find(connection, everyone, selector, True)
+            for each in hashes:  # an imported recording's tags were made with another store's secret
+                ids += [id for (id,) in connection.execute(_OWNED_BY, (f"%{each}%",))]
+            removed = invalidation.delete(connection, ids)
             connection.executemany("DELETE FROM rejections WHERE principal LIKE ?", [(f"%{each}%",) for each in hashes])
             journal.erase(connection, everyone, tag, self._clock())
             connection.purge_words(everything=False)
@@ -198,6 +205,18 @@ class SqlStore(ABC):
                 connection.execute("SELECT 1 FROM state").fetchall()  # the first read fixes what is seen
             connection.take_long()
             return usage.census(connection, reach, pending, now)
+
+    def dump(self, reach: Reach, emit: Callable[[Portable], None]) -> None:
+        self._tally.flush()
+        with self._database.reading() as connection:
+            connection.take_long()
+            for record in transfer.dump(connection, reach):
+                emit(record)
+
+    def load(self, name: str, read: Reader) -> Imported:
+        with self._writing() as connection:
+            connection.take_long()
+            return transfer.Load(connection, name, self._bounds, self._clock()).run(read)
 
     def check(self) -> CheckReport:
         with self._database.reading() as connection:

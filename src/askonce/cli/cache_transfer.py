@@ -1,0 +1,135 @@
+"""`askonce cache export|import`: moving entries between a store and a file."""
+
+import shutil
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, Any
+
+import click
+
+from askonce.cli import output
+from askonce.cli.inputs import params_option, parse_ttl
+from askonce.cli.options import Settings, all_namespaces_option, json_option, open_cache, settings_options
+from askonce.cli.output import counted
+from askonce.core.errors import InvalidInputError, ModelUnavailableError
+
+if TYPE_CHECKING:
+    from askonce.engine.engine import Engine
+    from askonce.engine.writes import WriteOptions
+
+
+@click.command()
+@click.argument("file", default="-", type=click.Path(dir_okay=False, readable=False, allow_dash=True))
+@settings_options
+@all_namespaces_option
+def export(settings: Settings, namespace: str | None, file: str) -> None:
+    """Write the entries as JSON Lines, to FILE or stdout."""
+    from askonce.engine import transfer
+
+    with _spooled() if file == "-" else _replacing(Path(file)) as target, open_cache(settings) as cache:
+        written = transfer.export(cache._engine, cache._reach(namespace), target)
+    output.note(f"Exported {counted(written.entries)}.")
+    if written.has_secret:
+        output.note("The export holds the store's secret, which its gateway entries need. Keep it private.")
+
+
+@contextmanager
+def _spooled() -> Iterator[IO[bytes]]:
+    """A slow reader of the pipe must not hold the store's snapshot open."""
+    from tempfile import TemporaryFile
+
+    with TemporaryFile() as spool:
+        yield spool
+        spool.seek(0)
+        shutil.copyfileobj(spool, sys.stdout.buffer)
+        sys.stdout.buffer.flush()
+
+
+@contextmanager
+def _replacing(path: Path) -> Iterator[IO[bytes]]:
+    import os
+    from tempfile import NamedTemporaryFile
+
+    if path.exists() and not path.is_file():
+        raise InvalidInputError(f"{path} is not a regular file; leave FILE out to write to stdout")
+    target = path.resolve()
+    if not target.parent.is_dir():
+        raise InvalidInputError(f"{path} cannot be written: {path.parent} is not a folder")
+    with NamedTemporaryFile(dir=target.parent, prefix=".askonce-", delete=False) as draft:  # owner-only
+        try:
+            yield draft
+            draft.flush()
+            os.fsync(draft.fileno())
+            draft.close()
+            Path(draft.name).replace(target)
+        finally:
+            Path(draft.name).unlink(missing_ok=True)
+
+
+@click.command("import")
+@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.option("--model", help="For a sheet: the model of the rows that name none.")
+@params_option
+@click.option("--ttl", metavar="SECONDS|never", help="For a sheet: how long the answers stay fresh.")
+@click.option("--tag", "tags", multiple=True, help="For a sheet: a tag for every answer. Repeatable.")
+@click.option("--no-embed", is_flag=True, help="Leave the vectors to be made when they are first needed.")
+@settings_options
+@json_option
+def import_(
+    settings: Settings,
+    file: Path,
+    model: str | None,
+    params: dict[str, Any],
+    ttl: str | None,
+    tags: tuple[str, ...],
+    no_embed: bool,
+    as_json: bool,
+) -> None:
+    """Read an export, or a CSV or TSV sheet of questions and answers.
+
+    A bad row is named, and then nothing is imported.
+    """
+    from askonce.engine import transfer, transfer_format
+
+    if not file.is_file():
+        raise InvalidInputError(f"{file} is not a regular file; it is read twice, so save it first")
+    is_export = transfer_format.is_export(file)
+    if is_export and (model is not None or params or ttl is not None or tags or "namespace" in settings):
+        raise click.UsageError(
+            "an export is imported as it is: it takes no --model, --params, --ttl, --tag or --namespace"
+        )
+    options: WriteOptions = {"tags": tags} if ttl is None else {"tags": tags, "ttl": parse_ttl(ttl)}
+    with open_cache(settings) as cache:
+        engine = cache._engine
+        done = transfer.restore(engine, file) if is_export else transfer.warm(engine, file, model, params, options)
+        counts = {name: n for name, n in asdict(done).items() if name not in ("to_embed", "secret_adopted")}
+        if as_json:
+            output.print_json(counts | {"secretAdopted": done.secret_adopted})
+        else:
+            output.say("Entries: " + ", ".join(f"{n:,} {name}" for name, n in counts.items()) + ".")
+        if done.evicted:
+            output.note(f"To stay within max_entries and max_bytes, the store evicted {counted(done.evicted)}.")
+        if done.secret_adopted:
+            output.note("The store now has the export's secret. Restart every server and program that uses it.")
+        if done.to_embed and not no_embed and engine.settings.embedder and not engine.settings.is_recording:
+            _embed(engine, done.to_embed)
+
+
+def _embed(engine: "Engine", entries: int) -> None:
+    from askonce.engine import transfer
+
+    try:
+        _, spaces = engine.indexer.embedder(engine.settings.model_wait)
+    except ModelUnavailableError as error:
+        output.note(f"The entries match exactly only, until the embedder is available: {error}")
+        return
+    with click.progressbar(length=entries * len(spaces.all), label="Embedding", file=sys.stderr) as bar:
+        finished = transfer.embed(engine, spaces, lambda: bar.update(1))
+    if not finished:
+        output.note("Some entries have no vectors yet; they get them when they are first needed.")
+
+
+COMMANDS = [export, import_]

@@ -1,0 +1,64 @@
+"""Exporting a cache, importing one, and warming one from a sheet of questions and answers."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from pathlib import Path
+from typing import IO
+
+from askonce.core import validation
+from askonce.core.errors import InvalidInputError
+from askonce.core.keys import Key, Owner, Reach, make_key
+from askonce.engine import transfer_format
+from askonce.engine.engine import Engine
+from askonce.engine.spaces import Space, Spaces
+from askonce.engine.writes import Order, WriteOptions
+from askonce.files.rows import read_rows
+from askonce.store.records import Answer, Copy, Imported, Point
+
+_COLUMNS = {"question": ("prompt", "query"), "answer": ("response", "reply", "completion"), "model": ()}
+
+
+def export(engine: Engine, reach: Reach, file: IO[bytes]) -> transfer_format.Writer:
+    writer = transfer_format.Writer(file)
+    engine.store.dump(reach, writer.add)
+    writer.end()
+    return writer
+
+
+def restore(engine: Engine, path: Path) -> Imported:
+    return engine.store.load(str(path), partial(transfer_format.read, path))
+
+
+def warm(
+    engine: Engine, path: Path, model: str | None, params: Mapping[str, object], options: WriteOptions
+) -> Imported:
+    """`model` is for the rows that name none."""
+    owner = Owner(engine.settings.namespace)
+    terms = Order(options, engine.settings.profile()).terms(engine)
+
+    def read() -> Iterator[tuple[int, Copy]]:
+        for row in read_rows(path, _COLUMNS, optional=["model"]):
+            named = row.values.get("model")
+            named = (named.strip() if isinstance(named, str) else named) or model
+            if named is None:
+                raise row.error("there is no model; give --model, or fill a column named model")
+            question, answer = row.text("question"), row.text("answer")
+            try:
+                key = make_key(owner, named, question, params)
+                validation.text("answer", answer)
+            except InvalidInputError as error:
+                raise row.error(str(error)) from None
+            yield row.line, Copy(key, Answer(answer), terms, {})
+
+    return engine.store.load(str(path), read)
+
+
+def embed(engine: Engine, spaces: Spaces, tick: Callable[[], None]) -> bool:
+    """Derive the missing vectors and links, with a tick for each entry in each space. True if none is left."""
+
+    def points(space: Space, key: Key, response: str) -> list[Point]:
+        tick()
+        return space.points(key, response)
+
+    return engine.indexer.catch_up([Space(each.name, partial(points, each)) for each in spaces.all], math.inf)

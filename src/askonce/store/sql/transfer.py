@@ -1,0 +1,270 @@
+"""Reading a store out, and a file's records in. Both go a page at a time."""
+
+import json
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from askonce.core.entry import Entry
+from askonce.core.errors import InvalidInputError
+from askonce.core.keys import Owner, Reach
+from askonce.core.text import digest
+from askonce.store.records import (
+    Answer,
+    Bounds,
+    Copy,
+    FileState,
+    Fingerprint,
+    Imported,
+    Origins,
+    Portable,
+    Reader,
+    Rejection,
+    Secret,
+    Terms,
+)
+from askonce.store.sql import entries, graph, invalidation, spaces, usage
+from askonce.store.sql.dialect import Connection
+
+_PAGE = 5000
+_RECORDED = "recorded:"  # a recording's owners are made without the secret
+_GONE = "NOT EXISTS (SELECT 1 FROM entries AS living WHERE living.id = parent)"
+
+
+def dump(connection: Connection, reach: Reach) -> Iterator[Portable]:
+    condition, arguments = entries.where(reach)
+    if _uses_secret(connection, reach):
+        yield Secret(_secret(connection))
+
+    listing = f"SELECT revision, searchable FROM entries WHERE {condition}"
+    for revision, searchable in _pages(connection, listing, arguments, {"revision": 0}):
+        row = connection.execute(f"{entries.SELECT} WHERE revision = ?", (revision,)).fetchone()
+        if row:  # `check` reports an entry that has lost its text
+            yield _copy(connection, entries.from_row(row, 0), bool(searchable))
+
+    ghosts = f"""WITH RECURSIVE above (id, namespace, principal) AS (
+            SELECT parent, namespace, principal FROM lineage JOIN entries ON id = child WHERE {condition} AND {_GONE}
+            UNION SELECT parent, namespace, principal FROM lineage JOIN above ON child = above.id WHERE {_GONE}
+        ) SELECT id, namespace, principal FROM above WHERE 1 = 1"""
+    for id, *owner in _pages(connection, ghosts, arguments, {"id": ""}):
+        yield Origins(id, Owner(*owner), _parents(connection, id), _sources(connection, id))
+
+    rejections = f"SELECT prompt, id, response, namespace, principal FROM rejections WHERE {condition}"
+    start = {"prompt": "", "id": "", "response": ""}
+    for prompt, id, response, *owner in _pages(connection, rejections, arguments, start):
+        yield Rejection(prompt, id, response, Owner(*owner))
+
+
+class Load:
+    """One import. The file is read twice: all that it outdates must go before any of it is written."""
+
+    def __init__(self, connection: Connection, name: str, bounds: Bounds, now: float) -> None:
+        self._connection, self._name, self._bounds, self._now = connection, name, bounds, now
+        self._done, self._has_secret = Imported(), False
+
+    def run(self, read: Reader) -> Imported:
+        connection = self._connection
+        connection.execute(
+            """CREATE TEMP TABLE incoming (id text PRIMARY KEY, line bigint, namespace text, principal text,
+                                           digest text, changed integer)"""
+        )
+        for step in (self._survey, self._write):
+            for line, record in read():
+                try:
+                    step(line, record)
+                except InvalidInputError as error:
+                    raise InvalidInputError(f"{self._name}, line {line}: {error}") from None
+            if step == self._survey:  # edges about to be replaced must not pass for part of a cycle
+                for id in self._incoming("changed = 1"):
+                    graph.set_origins(connection, id, {}, ())
+        # The file's own entries may rest on an answer that their parent does not have here.
+        parents = """SELECT DISTINCT entries.id, entries.digest FROM entries JOIN lineage ON parent = entries.id
+                     WHERE parent_digest != entries.digest"""
+        for id, answer in _pages(connection, parents, [], {"entries.id": ""}):
+            self._invalidate_below(id, answer)
+        for id in self._incoming("digest IS NULL"):
+            graph.prune(connection, [id])
+        connection.execute("DROP TABLE incoming")
+        self._done.evicted = usage.evict(connection, self._bounds, "", self._now)
+        return self._done
+
+    def _survey(self, line: int, record: Portable) -> None:
+        if isinstance(record, Secret):
+            self._adopt(record.value)
+            return
+        owner = record.key.owner if isinstance(record, Copy) else record.owner
+        if _is_keyed(owner) and not self._has_secret:
+            raise InvalidInputError("this belongs to a caller of the gateway, but the header has no secret")
+        if isinstance(record, Copy):
+            answer = digest(record.answer.text)
+            if self._is_first(line, record.key.id, owner, answer, not self._is_there(record)):
+                self._invalidate_below(record.key.id, answer)
+        elif isinstance(record, Origins) and self._is_first(line, record.id, owner, None, False):
+            found = self._connection.execute(
+                """WITH RECURSIVE below (id) AS (
+                       SELECT CAST(? AS text) UNION SELECT child FROM lineage JOIN below ON parent = below.id
+                   ) SELECT namespace, principal FROM below JOIN entries USING (id) LIMIT 1""",
+                (record.id,),
+            ).fetchone()
+            if found and Owner(*found) != owner:
+                raise InvalidInputError(f"{record.id} has another owner in this store")
+
+    def _write(self, line: int, record: Portable) -> None:
+        if isinstance(record, Copy):
+            self._write_entry(line, record)
+        elif isinstance(record, Origins):
+            self._write_ghost(record)
+        elif isinstance(record, Rejection):
+            self._connection.execute(
+                "INSERT INTO rejections VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING", (*record[:3], *record.owner)
+            )
+
+    def _write_entry(self, line: int, copy: Copy) -> None:
+        connection, key, answer = self._connection, copy.key, copy.answer
+        row = connection.execute("SELECT changed FROM incoming WHERE id = ? AND line = ?", (key.id, line)).fetchone()
+        if row is None:  # a repeated row
+            return
+        existed = self._is_living(key.id)
+        self._check_parents(key.id, key.owner, copy.parents, is_new=bool(row[0]) or not existed)
+        if existed and not row[0]:
+            if answer.exact_only:
+                connection.execute("UPDATE entries SET exact_only = 1 WHERE id = ?", (key.id,))
+            self._done.unchanged += 1
+            return
+        created_at = self._now if copy.created_at is None else copy.created_at
+        revision = entries.insert(connection, key, answer, copy.terms, created_at, self._bounds.max_bytes)
+        connection.execute(
+            """UPDATE entries SET hits = :hits, priority = priority + (:hits - hits) * worth
+               WHERE revision = :revision AND hits < :hits""",
+            {"hits": copy.hits, "revision": revision},
+        )
+        if copy.accessed_at is not None:
+            connection.execute("UPDATE entries SET accessed_at = ? WHERE revision = ?", (copy.accessed_at, revision))
+        graph.set_origins(connection, key.id, copy.parents, copy.terms.fingerprints)
+        if answer.embed == "never":
+            spaces.pass_over(connection, revision)
+        elif not key.owner.principal.startswith(_RECORDED):
+            self._done.to_embed += 1
+        self._done.replaced += existed
+        self._done.added += not existed
+
+    def _write_ghost(self, ghost: Origins) -> None:
+        """The store may know the ghost too, so its descendants get the origins of both."""
+        connection, known = self._connection, _parents(self._connection, ghost.id)
+        is_living = self._is_living(ghost.id)
+        self._check_parents(ghost.id, ghost.owner, ghost.parents, not is_living and known != ghost.parents)
+        if not is_living:
+            sources = _sources(connection, ghost.id)
+            sources += tuple(each for each in ghost.fingerprints if each not in sources)
+            graph.set_origins(connection, ghost.id, {**known, **ghost.parents}, sources)
+
+    def _check_parents(self, id: str, owner: Owner, parents: Mapping[str, str], is_new: bool) -> None:
+        for parent in parents:
+            row = self._connection.execute(
+                "SELECT namespace, principal FROM incoming WHERE id = ?", (parent,)
+            ).fetchone()
+            if row is None:
+                raise InvalidInputError(f"derivedFrom names {parent}, which is not in the file")
+            if Owner(*row) != owner:
+                raise InvalidInputError(f"derivedFrom names {parent}, which has another owner")
+        if parents and is_new and (looped := parents.keys() & {id, *graph.descendants(self._connection, [id])}):
+            raise InvalidInputError(f"derivedFrom would make a cycle: {min(looped)} is this entry or derives from it")
+
+    def _is_first(self, line: int, id: str, owner: Owner, answer: str | None, changed: bool) -> bool:
+        earlier = self._connection.execute("SELECT line, digest FROM incoming WHERE id = ?", (id,)).fetchone()
+        if earlier is None:
+            self._connection.execute(
+                "INSERT INTO incoming VALUES (?, ?, ?, ?, ?, ?)", (id, line, *owner, answer, changed)
+            )
+        elif earlier[1] != answer:
+            raise InvalidInputError(f"line {earlier[0]} has the same question with another answer; keep one")
+        return earlier is None
+
+    def _is_there(self, copy: Copy) -> bool:
+        """Whether the store has this answer on the same terms, and no older."""
+        row = self._connection.execute(f"{entries.SELECT} WHERE id = ?", (copy.key.id,)).fetchone()
+        if row is None:
+            return False
+        entry = entries.from_row(row, self._now)
+        held = _copy(self._connection, entry, True)
+        return (
+            (entry.response, entry.wire, held.parents) == (copy.answer.text, copy.answer.wire, copy.parents)
+            and held.terms == copy.terms
+            and (entry.freshness == "fresh" if copy.created_at is None else entry.created_at >= copy.created_at)
+        )
+
+    def _adopt(self, secret: bytes) -> None:
+        self._has_secret = True
+        if secret == _secret(self._connection):
+            return
+        if _uses_secret(self._connection, Reach(None, None)):
+            raise InvalidInputError(
+                "the file and this store both hold entries of gateway callers, who are known by hashes under "
+                "different secrets, and a store has only one. Import into another store, or first run "
+                "`askonce cache clear --all-namespaces` on this one"
+            )
+        self._connection.execute("UPDATE state SET secret = ?", (secret,))
+        # Under the new secret, nobody could erase an end user from these.
+        self._connection.execute("DELETE FROM journal WHERE principal != ''")
+        self._done.secret_adopted = True
+
+    def _invalidate_below(self, id: str, answer: str) -> None:
+        outdated = graph.built_on_other_answer(self._connection, id, answer)
+        self._done.invalidated += len(invalidation.delete(self._connection, outdated))
+
+    def _is_living(self, id: str) -> bool:
+        return self._connection.execute("SELECT 1 FROM entries WHERE id = ?", (id,)).fetchone() is not None
+
+    def _incoming(self, condition: str) -> Iterator[str]:
+        return (id for (id,) in _pages(self._connection, f"SELECT id FROM incoming WHERE {condition}", [], {"id": ""}))
+
+
+def _pages(connection: Connection, select: str, arguments: list[object], start: Mapping[str, object]) -> Iterator[Any]:
+    """The rows in the order of their first columns, which `start` names. A driver may hold a whole result."""
+    columns, marks, after = ", ".join(start), ", ".join("?" * len(start)), list(start.values())
+    sql = f"{select} AND ({columns}) > ({marks}) ORDER BY {columns} LIMIT {_PAGE}"
+    while rows := connection.execute(sql, [*arguments, *after]).fetchall():
+        yield from rows
+        after = rows[-1][: len(start)]
+
+
+def _copy(connection: Connection, entry: Entry, searchable: bool) -> Copy:
+    parents, sources = (_parents(connection, entry.id), _sources(connection, entry.id)) if entry.watched else ({}, ())
+    tokens = None if entry.tokens_estimated else entry.tokens
+    return Copy(
+        entry.key,
+        Answer(entry.response, tokens, 0, entry.exact_only, entry.wire, "now" if searchable else "never", entry.bill),
+        Terms(entry.ttl, entry.stale_while_revalidate, tuple(entry.tags), tuple(parents), sources),
+        parents,
+        entry.created_at,
+        entry.last_accessed_at,
+        entry.hit_count,
+    )
+
+
+def _parents(connection: Connection, id: str) -> dict[str, str]:
+    return dict(sorted(connection.execute("SELECT parent, parent_digest FROM lineage WHERE child = ?", (id,))))
+
+
+def _sources(connection: Connection, id: str) -> tuple[Fingerprint, ...]:
+    return tuple(
+        Fingerprint(source, is_glob, {path: FileState(*state) for path, state in files.items()})
+        for (stored,) in connection.execute("SELECT fingerprints FROM sources WHERE id = ?", (id,))
+        for source, is_glob, files in json.loads(stored)
+    )
+
+
+def _secret(connection: Connection) -> bytes:
+    return bytes(connection.execute("SELECT secret FROM state").fetchone()[0])
+
+
+def _is_keyed(owner: Owner) -> bool:
+    return bool(owner.principal) and not owner.principal.startswith(_RECORDED)
+
+
+def _uses_secret(connection: Connection, reach: Reach) -> bool:
+    condition, arguments = entries.where(reach)
+    keyed = f"{condition} AND principal != '' AND principal NOT LIKE ?"
+    return any(
+        connection.execute(f"SELECT 1 FROM {table} WHERE {keyed} LIMIT 1", [*arguments, f"{_RECORDED}%"]).fetchall()
+        for table in ("entries", "rejections")
+    )

@@ -1,0 +1,163 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from askonce import Cache
+from tests.gateway.support import APIS
+
+both_stores = pytest.mark.both_stores
+ODD = "halves \ud83d\ude00 \udc80 \0 \u2028 é"
+
+
+@pytest.fixture
+def family(tmp_path, clock):
+    """An export of a root, an evicted entry with a source, a leaf below it, and a rejection. Gives the ids."""
+    Path("notes.txt").write_text("one")
+    with Cache(tmp_path / "origin", clock=clock, embedder=None, max_entries=4) as cache:
+        root = cache.set("m", "root", "R", {"t": 0.5}, tags=["a"], tokens=7).id
+        middle = cache.set("m", "middle", "M", derived_from=[root], sources=["notes.txt"], ttl=5).id
+        leaf = cache.set("m", "leaf", "L", derived_from=[middle], ttl=None).id
+        clock.advance(10)
+        cache.set("m", ODD, ODD, stale_while_revalidate=9)
+        cache.set("m", "elsewhere", "E", namespace="other")
+        cache.get("m", "root", {"t": 0.5})
+        cache.reject(root, "not root")
+    return root, middle, leaf
+
+
+@pytest.fixture
+def exported(family, run, tmp_path):
+    run(tmp_path / "origin", "export", "all.jsonl", "--all-namespaces")
+    return Path("all.jsonl")
+
+
+def records(text):
+    return [json.loads(line) for line in text.splitlines()]
+
+
+@both_stores
+def test_a_round_trip_keeps_everything_and_repeats_without_change(store, run, family, exported, exact_cache):
+    assert exported.stat().st_mode & 0o777 == 0o600
+    assert "4 added" in run(store, "import", exported).stdout
+    assert "0 added, 0 replaced, 4 unchanged, 0 invalidated" in run(store, "import", exported).stdout
+    assert run(store, "export", "--all-namespaces").stdout == exported.read_text()
+    kinds = [each.get("type") for each in records(run(store, "export").stdout)]
+    assert kinds == [None, *["entry"] * 3, "gone", "rejection", "rejection", "end"]
+
+    root = exact_cache.get("m", "root", {"t": 0.5})
+    assert (root.id, round(root.age), root.hit_count, root.tags, root.tokens) == (family[0], 10, 2, ["a"], 7)
+    assert exact_cache.get("m", ODD).response == ODD
+    assert exact_cache.get("m", "leaf")
+    Path("notes.txt").write_text("two")
+    assert exact_cache.get("m", "leaf") is None
+    assert exact_cache.invalidate(root.id, cascade=True) == [root.id, family[2]]
+
+
+@both_stores
+def test_a_bad_row_is_named_and_nothing_is_imported(store, run, family, exported):
+    root, _, leaf = family
+    good, empty = records(exported.read_text()), run(store, "export", "--all-namespaces").stdout
+    digest = "0" * 32
+
+    def edited(line, **fields):
+        return [each | fields if at == line else each for at, each in enumerate(good, 1)]
+
+    for rows, message in [
+        (edited(1, version=2), "line 1: this is format 2"),
+        (good[1:], "line 1: the export's header line is missing"),
+        (edited(3, ttl="long"), "line 3: ttl must be"),
+        (edited(3, prompt="another"), "line 3: id is not the hash"),
+        (edited(3, bill={"seconds": None}), "line 3: the bill's seconds"),
+        (edited(3, response="x" * 2000), "line 3: the entry takes"),
+        (edited(3, derivedFrom={digest: digest}), f"line 3: derivedFrom names {digest}, which is not"),
+        (edited(5, derivedFrom={root: digest}), f"line 5: derivedFrom names {root}, which has another owner"),
+        (edited(2, derivedFrom={leaf: digest}), "line 6: derivedFrom would make a cycle"),
+        ([*good[:3], [], *good[3:]], "line 4: each line must be a JSON object"),
+        (good[:-1], "line 8: the file is cut short"),
+        (good[:3] + good[4:], "line 8: the end line counts 7 records"),
+    ]:
+        Path("bad.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+        assert message in run(store, "import", "bad.jsonl", status=2, ASKONCE_MAX_BYTES="1000").stderr
+    assert run(store, "export", "--all-namespaces").stdout == empty
+
+
+@both_stores
+def test_a_replaced_parent_takes_its_descendants_along(store, run, exported, exact_cache):
+    old = exact_cache.set("m", "root", "an older answer", {"t": 0.5}).id
+    exact_cache.set("m", "child", "C", derived_from=[old])
+    assert "3 added, 1 replaced, 0 unchanged, 1 invalidated" in run(store, "import", exported).stdout
+    assert exact_cache.get("m", "child") is None
+    assert exact_cache.get("m", "leaf")
+
+
+def test_evictions_are_reported(store, run, exported):
+    assert "evicted 3 entries" in run(store, "import", exported, ASKONCE_MAX_ENTRIES="1").stderr
+
+
+def test_a_failed_export_leaves_the_earlier_file(run, exported, project):
+    before = exported.read_bytes()
+    run("notes.txt", "export", exported, status=2)
+    assert exported.read_bytes() == before
+    assert not list(project.glob(".askonce-*"))
+
+
+@both_stores
+def test_live_entries_move_with_their_secret(store, run, connect, provider, tmp_path):
+    first, second, third = (tmp_path / name for name in ("first", "second", "third"))
+    origin = connect(store=first)
+    said = origin.ask(user="ann").text
+    origin.close()  # an answer may be stored after it is sent
+    assert "secret" in run(first, "export", "live.jsonl").stderr
+    assert "Restart" in run(store, "import", "live.jsonl").stderr
+    run(store, "export", "back.jsonl")
+    run(second, "import", "back.jsonl")
+    for target in (store, second):
+        caller = connect(store=target)
+        again = caller.ask(user="ann")
+        assert (again.hit, again.text) == (True, said)
+        assert not caller.ask(user="ann", key="sk-other").hit
+    stranger = connect(store=third)
+    stranger.ask()
+    stranger.close()
+    assert "different secrets" in run(third, "import", "live.jsonl", status=2).stderr
+
+
+@both_stores
+def test_a_recording_replays_from_its_export(store, run, connect, provider, tmp_path):
+    recorder = connect(store=tmp_path / "recording", mode="record")
+    recorded = [recorder.ask(api=api, user="ann").text for api in APIS]
+    vector = recorder.embed(["a"]).data[0].embedding
+    recorder.close()
+    run(tmp_path / "recording", "export", "recording.jsonl")
+    assert "secret" not in records(Path("recording.jsonl").read_text())[0]
+    assert run(store, "import", "recording.jsonl", ASKONCE_EMBEDDER=None).stderr == ""
+    player = connect(mode="replay")
+    assert [player.ask(api=api, stream=True, key="none", user="ann").text for api in APIS] == recorded
+    assert (player.embed("a").data[0].embedding, len(provider.requests)) == (vector, 4)
+    player.close()
+    assert "Deleted 3 entries" in run(store, "invalidate", "--user", "ann").stderr
+
+
+@both_stores
+def test_a_sheet_warms_the_cache(store, run, exact_cache):
+    Path("faq.csv").write_bytes(
+        b'\xef\xbb\xbfOur FAQ;\r\nQuestion;Answer\r\nWhy?;"So; there"\r\n;\r\nWhy?;"So; there"\r\n'
+    )
+    assert "line 3: there is no model" in run(store, "import", "faq.csv", status=2).stderr
+    command = ("import", "faq.csv", "--model", "m", "--params", '{"t": 0}', "--ttl", "never", "--tag", "faq")
+    assert "1 added" in run(store, *command).stdout
+    assert "1 unchanged" in run(store, *command).stdout
+    entry = exact_cache.get("m", "Why?", {"t": 0})
+    assert (entry.response, entry.ttl, entry.tags) == ("So; there", None, ["faq"])
+
+    Path("two.tsv").write_text("model\tquestion\tanswer\nm\tHow?\tSo\nm\tWho?\tI\nm\tHow?\tOtherwise\n")
+    assert "line 4: line 2 has the same question" in run(store, "import", "two.tsv", status=2).stderr
+    assert exact_cache.get("m", "Who?") is None
+
+
+def test_vectors_are_made_unless_declined(store, run):
+    for flags, waiting in ((["--no-embed"], 1), ([], 0)):
+        Path("faq.csv").write_text(f"question,answer\nHow do I pay bill {waiting}?,By card.\n")
+        run(store, "import", "faq.csv", "--model", "m", *flags, ASKONCE_EMBEDDER=None)
+        assert json.loads(run(store, "check", "--json").stdout)["awaitingVectors"] == waiting
