@@ -60,6 +60,8 @@ def load_settings(arguments: Mapping[str, object]) -> Settings:
             f"{origins['default_profile']}: default_profile must be one of "
             f"{', '.join(settings.profiles)}, not {settings.default_profile!r}"
         )
+    if settings.token in settings.tokens.values():
+        raise ConfigError(f"{origins['tokens']}: tokens must all differ from the operator's token")
     return settings
 
 

@@ -74,6 +74,15 @@ def _token(what: str, value: object) -> str:
     return value
 
 
+def _tokens(what: str, value: object) -> dict[str, str]:
+    if not isinstance(value, Mapping):
+        raise InvalidInputError(f"{what} must be a table of namespace to token (in a variable, a JSON object)")
+    tokens = {namespace(f"each key of {what}", name): _token(f"each of {what}", each) for name, each in value.items()}
+    if len(set(tokens.values())) < len(tokens):
+        raise InvalidInputError(f"{what} gives two namespaces the same token")
+    return tokens
+
+
 def _log_level(what: str, value: object) -> str:
     return validation.choice(what, value.lower() if isinstance(value, str) else value, LOG_LEVELS)
 
@@ -139,6 +148,7 @@ class Settings:
     workers: int = setting(1, partial(validation.count, high=256), trusted_only=True)
     log_level: str = setting("warning", _log_level, trusted_only=True, text=True)
     token: str | None = setting(None, _token, trusted_only=True, text=True)
+    tokens: Mapping[str, str] = setting({}, _tokens, trusted_only=True)  # by the namespace each is bound to
     openai_upstream: str | None = setting(None, _base_url, trusted_only=True, text=True)
     anthropic_upstream: str | None = setting(None, _base_url, trusted_only=True, text=True)
     min_threshold: float | None = setting(None, validation.fraction, trusted_only=True)
@@ -148,6 +158,10 @@ class Settings:
     def is_recording(self) -> bool:
         """Whether the store is a recording, being made or played back."""
         return self.mode in ("record", "replay")
+
+    @property
+    def needs_token(self) -> bool:
+        return bool(self.token or self.tokens)
 
     def profile(self, name: object = None) -> Profile:
         chosen = self.default_profile if name is None else validation.choice("profile", name, self.profiles)

@@ -71,7 +71,9 @@ class InvalidateResult(TypedDict):
     deleted: list[str]
 
 
-def add_tools(server: MCPServer[Any], cache: Cache) -> None:
+def add_tools(server: MCPServer[Any], cache: Callable[[], Cache], remote: bool = False) -> None:
+    """`cache` gives the present caller's. A `remote` one is told nothing of the store as a whole."""
+
     def tool(title: str, annotations: ToolAnnotations) -> Callable[[Callable[..., Any]], None]:
         def add(function: Callable[..., Any]) -> None:
             description = " ".join((inspect.getdoc(function) or "").split())
@@ -84,7 +86,7 @@ def add_tools(server: MCPServer[Any], cache: Cache) -> None:
         """Call before an expensive prompt. Hits only if model, prompt (byte for byte) and params were stored
         before; if the wording may differ, use cache_lookup. On a miss or a stale hit, do the work and call
         cache_set. A miss has a `reason` if an entry expired or a source file changed."""
-        found = cache.lookup(model, prompt, params, profile="exact")
+        found = cache().lookup(model, prompt, params, profile="exact")
         if found.entry is not None and found.kind == "exact":
             return {"hit": True, "freshness": found.entry.freshness, "entry": shapes.entry_json(found.entry)}
         if found.reason == NO_ENTRY:
@@ -104,7 +106,7 @@ def add_tools(server: MCPServer[Any], cache: Cache) -> None:
         """Call before an expensive prompt whose wording may differ from last time. Hits on the exact prompt, or on
         one that asks the same under the same model and params; a changed action, number, name or negation is a
         miss. Always gives a `reason`. If a hit does not answer your prompt, call cache_reject."""
-        return shapes.lookup_json(cache.lookup(model, prompt, params, profile=profile, threshold=threshold))
+        return shapes.lookup_json(cache().lookup(model, prompt, params, profile=profile, threshold=threshold))
 
     @tool("Report a wrong hit", WRITES)
     def cache_reject(
@@ -113,7 +115,7 @@ def add_tools(server: MCPServer[Any], cache: Cache) -> None:
     ) -> RejectResult:
         """Call when cache_lookup served an answer to a different question. That entry is never served for this
         prompt again, and still serves its own. Given the entry's own prompt, it deletes the entry."""
-        cache.reject(id, prompt)
+        cache().reject(id, prompt)
         return {"rejected": id}
 
     @tool("Store an answer", WRITES)
@@ -145,7 +147,10 @@ def add_tools(server: MCPServer[Any], cache: Cache) -> None:
             options["ttl"] = ttl_seconds
         if stale_while_revalidate_seconds is not _OMITTED:
             options["stale_while_revalidate"] = stale_while_revalidate_seconds
-        return shapes.stored_json(cache.set(model, prompt, response, params, **options))
+        stored = shapes.stored_json(cache().set(model, prompt, response, params, **options))
+        if remote:
+            stored["evicted"] = 0  # it would count other namespaces' entries
+        return stored
 
     @tool("Search the cache", READS)
     def cache_query(text: str, top_k: Count = 5, min_similarity: Number = 0.3) -> QueryResult:
@@ -153,7 +158,7 @@ def add_tools(server: MCPServer[Any], cache: Cache) -> None:
         Searches prompts and responses by meaning, and for exact identifiers such as error codes. Entries whose
         sources changed are left out. Similar is not the same: only a match marked `reusable` asks what your text
         asks, and the others are background. Read a `truncated` entry whole with cache_read."""
-        matches = cache.query(text, top_k, min_similarity)
+        matches = cache().query(text, top_k, min_similarity)
         result: QueryResult = {"matches": bounded(matches, shapes.match_json)}
         if omitted := len(matches) - len(result["matches"]):
             result["omitted"] = omitted
@@ -169,7 +174,7 @@ def add_tools(server: MCPServer[Any], cache: Cache) -> None:
         """Entries linked to this one: similar in content, or its parents and children (derived-from). Call for
         context around a match, or to see what depends on an entry. Read a `truncated` entry whole with
         cache_read."""
-        related = cache.related(id, relation, depth, limit)
+        related = cache().related(id, relation, depth, limit)
         result: RelatedResult = {"related": bounded(related, shapes.related_json)}
         if omitted := len(related) - len(result["related"]):
             result["omitted"] = omitted
@@ -178,7 +183,7 @@ def add_tools(server: MCPServer[Any], cache: Cache) -> None:
     @tool("Read an entry", READS)
     def cache_read(id: str) -> shapes.EntryJson:
         """One whole entry by id. Call when a result you want is marked `truncated`."""
-        entry = cache.entry(id)
+        entry = cache().entry(id)
         if entry is None:
             raise InvalidInputError(f"no entry {id!r} can be served: it is unknown, expired, or its sources changed")
         return shapes.entry_json(entry)
@@ -189,13 +194,15 @@ def add_tools(server: MCPServer[Any], cache: Cache) -> None:
     ) -> InvalidateResult:
         """Delete answers found to be wrong, by exactly one of id, tag and model. With cascade, everything derived
         from them goes too. Not needed when an entry's source files change."""
-        return {"deleted": cache.invalidate(id, cascade, tag=tag, model=model)}
+        return {"deleted": cache().invalidate(id, cascade, tag=tag, model=model)}
 
     @tool("Cache statistics", READS)
     def cache_stats() -> shapes.StatsJson:
         """Size and use of the cache; call when asked how it is doing. tokensServed counts tokens handed back, of
         which tokensEstimated were estimated from length. It is not a saving where an entry stands in for
         something as cheap to redo, such as a file read."""
-        stats = shapes.stats_json(cache.stats())
+        stats = shapes.stats_json(cache().stats())
         stats["topEntries"] = [without_bulk(entry) for entry in stats["topEntries"]]
+        if remote:
+            stats["store"] = ""
         return stats

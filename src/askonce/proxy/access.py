@@ -1,14 +1,26 @@
 """Who may talk to the server."""
 
-import hmac
+import hashlib
 import ipaddress
 from collections.abc import Mapping
+from typing import NamedTuple
 
 from askonce.config.settings import Settings
 from askonce.core.errors import ConfigError
 from askonce.gateway.messages import RefusedError
 
 TOKEN_HEADER = "x-askonce-token"
+
+
+class Caller(NamedTuple):
+    namespace: str | None  # the only one it may reach; None for the operator, who may name any
+
+    @property
+    def is_operator(self) -> bool:
+        return self.namespace is None
+
+
+OPERATOR = Caller(None)
 
 
 def is_loopback(host: str) -> bool:
@@ -21,7 +33,7 @@ def is_loopback(host: str) -> bool:
 
 
 def check_exposure(settings: Settings) -> None:
-    if not is_loopback(settings.host) and not settings.token:
+    if not is_loopback(settings.host) and not settings.needs_token:
         raise ConfigError(
             f"refusing to listen on {settings.host} without an access token: set ASKONCE_TOKEN, "
             "and have clients send it as X-Askonce-Token"
@@ -32,7 +44,7 @@ def check_origin(headers: Mapping[str, str], settings: Settings) -> None:
     """A web page can reach loopback too: under its own name by DNS rebinding, or across origins."""
     host = headers.get("host", "").lower()
     name = host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
-    if not is_loopback(name) and not settings.token:
+    if not is_loopback(name) and not settings.needs_token:
         raise RefusedError(403, "the Host header must name this machine; other names need an access token")
     origin = headers.get("origin")
     foreign = origin is not None and origin.lower().partition("://")[2] != host
@@ -40,7 +52,29 @@ def check_origin(headers: Mapping[str, str], settings: Settings) -> None:
         raise RefusedError(403, "requests from web pages of other origins are refused")
 
 
-def check_token(headers: Mapping[str, str], settings: Settings) -> None:
-    given = headers.get(TOKEN_HEADER, "").encode("latin-1")
-    if settings.token and not hmac.compare_digest(given, settings.token.encode()):
-        raise RefusedError(401, "the X-Askonce-Token header is missing or wrong")
+class Tokens:
+    def __init__(self, settings: Settings) -> None:
+        # By hash, so that the time a lookup takes says nothing of a token.
+        self._callers = {_hashed(token): Caller(namespace) for namespace, token in settings.tokens.items()}
+        if settings.token:
+            self._callers[_hashed(settings.token)] = OPERATOR
+
+    def identify(self, headers: Mapping[str, str], bearer: bool = False) -> Caller:
+        """Who is calling: on a server without tokens, the operator.
+
+        `bearer` accepts the token in Authorization too. Below /v1/, that header is the provider's.
+        """
+        if not self._callers:
+            return OPERATOR
+        given = headers.get(TOKEN_HEADER, "")
+        if bearer and not given:
+            scheme, _, credentials = headers.get("authorization", "").partition(" ")
+            given = credentials.strip() if scheme.lower() == "bearer" else ""
+        if (caller := self._callers.get(_hashed(given))) is None:
+            also = " (or Authorization: Bearer)" if bearer else ""
+            raise RefusedError(401, f"the X-Askonce-Token header{also} is missing or wrong")
+        return caller
+
+
+def _hashed(token: str) -> bytes:
+    return hashlib.sha256(token.encode()).digest()

@@ -1,8 +1,10 @@
 """The ASGI application: access rules in front of every route."""
 
 import asyncio
+import logging
 import threading
-from collections.abc import AsyncIterator
+import time
+from collections.abc import AsyncIterator, Awaitable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 
@@ -10,18 +12,25 @@ from starlette.applications import Starlette
 from starlette.requests import Request
 from starlette.responses import JSONResponse
 from starlette.routing import Route
-from starlette.types import Receive, Scope, Send
+from starlette.types import Message, Receive, Scope, Send
 
 from askonce.cache import CLOSE_WAIT_SECONDS, Cache
+from askonce.config.settings import namespace as check_namespace
+from askonce.core.errors import InvalidInputError
 from askonce.gateway.drivers import AsyncDriver
-from askonce.gateway.gateway import Gateway
+from askonce.gateway.gateway import ROUTES, Gateway
 from askonce.gateway.messages import RefusedError
 from askonce.ledger import prices
-from askonce.proxy import access
+from askonce.proxy import access, logs
 from askonce.proxy.api_routes import PREFIX, ApiRoutes, send_whole, vendor_for
+from askonce.proxy.mcp_route import McpRoute
+from askonce.proxy.metrics import Metrics, outcome_of
 from askonce.proxy.upstreams import Upstreams
 
 _PROBES = ("/healthz", "/readyz")
+_MCP = ("/mcp", "/mcp/")
+_METRICS = "/metrics"
+_NAMESPACE_HEADER = "x-askonce-namespace"
 
 
 class App:
@@ -31,7 +40,12 @@ class App:
         self._upstreams = Upstreams(self._settings)
         self._driver = AsyncDriver(ThreadPoolExecutor(thread_name_prefix="askonce"))
         self._api = ApiRoutes(Gateway(self._engine, cache._flights, trusted=False), self._upstreams, self._driver)
-        routes = [Route("/healthz", self._health), Route("/readyz", self._readiness)]
+        self._tokens, self._metrics, self._mcp = access.Tokens(self._settings), Metrics(self._engine), McpRoute(cache)
+        routes = [
+            Route("/healthz", self._health),
+            Route("/readyz", self._readiness),
+            Route(_METRICS, self._metrics.page),
+        ]
         self._pages = Starlette(routes=routes, lifespan=self._lifespan)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -41,15 +55,51 @@ class App:
         for raw_name, raw_value in scope["headers"]:
             name, value = raw_name.decode("latin-1"), raw_value.decode("latin-1")
             headers[name] = f"{headers[name]}, {value}" if name in headers else value
+        path = scope["path"]
+        is_api = path.startswith(f"{PREFIX}/")
+        if is_api or path in _MCP:
+            send = self._observed(path, send)
         try:
             access.check_origin(headers, self._settings)
-            if scope["path"] not in _PROBES:
-                access.check_token(headers, self._settings)
-            if scope["path"].startswith(f"{PREFIX}/"):
+            if path in _PROBES:
+                return await self._pages(scope, receive, send)
+            caller = self._tokens.identify(headers, bearer=path in _MCP or path == _METRICS)
+            if caller.namespace is not None:
+                # Before anything reads the headers: the gateway also remembers requests by them.
+                headers[_NAMESPACE_HEADER] = caller.namespace
+            if is_api:
                 return await self._api.handle(scope, headers, receive, send)
+            if path in _MCP:
+                return await self._mcp.handle(self._namespace(headers), scope, receive, send)
+            if not caller.is_operator:
+                raise RefusedError(403, "a token that is bound to a namespace reaches only /v1 and /mcp")
         except RefusedError as refusal:
             return await send_whole(send, refusal.reply(vendor_for(scope, headers)))
         return await self._pages(scope, receive, send)
+
+    def _namespace(self, headers: Mapping[str, str]) -> str:
+        try:
+            return check_namespace("X-Askonce-Namespace", headers.get(_NAMESPACE_HEADER, self._settings.namespace))
+        except InvalidInputError as error:
+            raise RefusedError(400, str(error)) from None
+
+    def _observed(self, path: str, send: Send) -> Send:
+        """Counts and logs the request as its reply begins."""
+        began = time.perf_counter()
+
+        def observing(message: Message) -> Awaitable[None]:
+            if message["type"] == "http.response.start":
+                seconds, code = time.perf_counter() - began, message["status"]
+                said = dict(message.get("headers", ())).get(b"cache-status", b"")
+                outcome = "mcp" if path in _MCP and code < 400 else outcome_of(code, said)
+                self._metrics.observe(outcome, seconds)
+                if logs.requests.isEnabledFor(logging.INFO):
+                    route = path if path in _MCP or path[len(PREFIX) :] in ROUTES else "other"  # no caller's text
+                    fields = {"route": route, "status": code, "outcome": outcome, "ms": round(seconds * 1000, 2)}
+                    logs.requests.info("request", extra={"fields": fields})
+            return send(message)
+
+        return observing
 
     async def _health(self, request: Request) -> JSONResponse:
         return JSONResponse({"status": "ok"})
@@ -75,6 +125,7 @@ class App:
             yield
         finally:
             ending.set()
+        await self._mcp.close()
         await self._driver.drain(CLOSE_WAIT_SECONDS)
         await self._upstreams.close()
         await asyncio.to_thread(self._cache.close)

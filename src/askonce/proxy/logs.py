@@ -7,6 +7,8 @@ import traceback
 from collections.abc import Callable
 from datetime import UTC, datetime
 
+from askonce.core.errors import AskonceError
+
 REPEAT_SECONDS = 60
 _REMEMBERED = 1000
 
@@ -32,7 +34,7 @@ class JsonLines(logging.StreamHandler):  # type: ignore[type-arg]
 
     def emit(self, record: logging.LogRecord) -> None:
         if record.levelno >= logging.WARNING:
-            fault = (record.name, record.getMessage(), record.exc_info and record.exc_info[0])
+            fault = (record.name, _message(record), record.exc_info and record.exc_info[0])
             quiet_until, left_out = self._faults.get(fault, (0.0, 0))
             if self._clock() < quiet_until:
                 self._faults[fault] = (quiet_until, left_out + 1)
@@ -50,7 +52,7 @@ class JsonLines(logging.StreamHandler):  # type: ignore[type-arg]
             "level": record.levelname.lower(),
             "logger": record.name,
             "pid": record.process,
-            "message": record.getMessage().removeprefix("askonce: ").strip(),
+            "message": _message(record),
             **getattr(record, "fields", {}),
         }
         if record.exc_info and (error := record.exc_info[1]):
@@ -58,3 +60,17 @@ class JsonLines(logging.StreamHandler):  # type: ignore[type-arg]
             frames = traceback.extract_tb(error.__traceback__)
             line |= {"error": type(error).__name__, "stack": [f"{at.filename}:{at.lineno}" for at in frames]}
         return json.dumps(line)
+
+
+def _message(record: logging.LogRecord) -> str:
+    """Below debug, without the texts that may quote a request: unforeseen exceptions' and the MCP package's."""
+    if not requests.isEnabledFor(logging.DEBUG):
+        if record.name.partition(".")[0] == "mcp":
+            return f"{record.module}:{record.lineno} reported a fault; log_level debug shows its text"
+        if isinstance(record.args, tuple):
+            record.args = tuple("(text withheld)" if _is_unforeseen(each) else each for each in record.args)
+    return record.getMessage().removeprefix("askonce: ").strip()
+
+
+def _is_unforeseen(value: object) -> bool:
+    return isinstance(value, Exception) and not isinstance(value, AskonceError | OSError)

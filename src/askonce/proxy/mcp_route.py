@@ -1,0 +1,46 @@
+"""/mcp. The MCP package is slow to import, so a server that only proxies never loads it."""
+
+import asyncio
+from typing import TYPE_CHECKING
+
+from starlette.types import Receive, Scope, Send
+
+from askonce.cache import Cache
+
+if TYPE_CHECKING:
+    from askonce.mcp.remote import Endpoint
+
+
+class McpRoute:
+    def __init__(self, cache: Cache) -> None:
+        self._cache = cache
+        self._running: asyncio.Task[None] | None = None
+        self._endpoint: Endpoint | None = None
+        self._settled, self._ending = asyncio.Event(), asyncio.Event()
+
+    async def handle(self, namespace: str, scope: Scope, receive: Receive, send: Send) -> None:
+        self._running = self._running or asyncio.create_task(self._run())
+        await self._settled.wait()
+        if self._endpoint is None:
+            return await self._running  # raises what kept it from starting
+        return await self._endpoint.handle(namespace, scope, receive, send)
+
+    async def close(self) -> None:
+        self._ending.set()
+        if self._running:
+            await asyncio.wait([self._running])
+
+    async def _run(self) -> None:
+        try:
+            endpoint = await asyncio.to_thread(self._build)
+            async with endpoint.running():
+                self._endpoint = endpoint
+                self._settled.set()
+                await self._ending.wait()
+        finally:
+            self._settled.set()
+
+    def _build(self) -> "Endpoint":
+        from askonce.mcp.remote import Endpoint
+
+        return Endpoint(self._cache)

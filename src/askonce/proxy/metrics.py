@@ -1,0 +1,113 @@
+"""Prometheus metrics. They are the store's counters, so every worker and node reports the same totals."""
+
+import logging
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from itertools import accumulate
+
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
+from prometheus_client.registry import Collector
+from starlette.requests import Request
+from starlette.responses import Response
+
+from askonce.core.errors import StoreError
+from askonce.core.keys import Owner, Reach
+from askonce.engine.engine import Engine
+from askonce.engine.lookup import REFUSALS
+from askonce.engine.reports import counted_under
+from askonce.ledger.accounts import NANO
+
+log = logging.getLogger("askonce")
+
+OUTCOMES = ("exact_hit", "semantic_hit", "collapsed", "miss", "bypass", "refused", "error", "mcp")
+_BOUNDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 120.0)
+_EDGES = (*map(str, _BOUNDS), "+Inf")
+_BUCKETS = {outcome: [f"latency {outcome} {edge}" for edge in _EDGES] for outcome in OUTCOMES}
+_MICROSECONDS = {outcome: f"latency {outcome} sum" for outcome in OUTCOMES}
+# No namespace has an empty name, so these counts are in nobody's statistics.
+_SERVER = Owner("")
+
+
+def outcome_of(code: int, cache_status: bytes) -> str:
+    """What became of a request below /v1/, going by what its caller is told."""
+    ours = cache_status.rpartition(b"askonce; ")[2]
+    if ours.startswith(b"hit"):
+        return "semantic_hit" if ours.endswith(b"detail=semantic") else "exact_hit"
+    if ours.endswith(b"detail=refused"):
+        return "refused"
+    if code >= 400:
+        return "error"
+    if b"collapsed" in ours:
+        return "collapsed"
+    return "bypass" if ours.startswith(b"fwd=bypass") else "miss"
+
+
+class Metrics(Collector):
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+
+    def observe(self, outcome: str, seconds: float) -> None:
+        bucket = _BUCKETS[outcome][bisect_left(_BOUNDS, seconds)]
+        self._engine.store.count_all(_SERVER, {bucket: 1, _MICROSECONDS[outcome]: int(seconds * 1e6)})
+
+    def page(self, request: Request) -> Response:
+        return Response(generate_latest(self), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+    def collect(self) -> Iterator[Metric]:
+        try:
+            census = self._engine.store.census(Reach(None, None), self._engine.clock())
+        except StoreError as fault:
+            log.warning("the metrics could not be read: %s", fault)
+            census = None
+        yield GaugeMetricFamily("askonce_store_up", "Whether the store answered.", int(census is not None))
+        if census is not None:  # zeros would pass for a reset of the counters
+            yield GaugeMetricFamily("askonce_entries", "Entries that have not expired.", census.entries)
+            yield GaugeMetricFamily("askonce_stored_bytes", "Bytes that count towards max_bytes.", census.bytes_stored)
+            yield from _requests(census.counters)
+            yield from _decisions(census.counters)
+            yield from _ledger(census.counters)
+
+
+def _requests(counted: Counter[str]) -> Iterator[Metric]:
+    latency = HistogramMetricFamily("askonce_request_seconds", "Time until a reply begins.", labels=["outcome"])
+    totals = {}
+    for outcome, buckets in _BUCKETS.items():
+        running = list(accumulate(counted[bucket] for bucket in buckets))
+        latency.add_metric([outcome], list(zip(_EDGES, running, strict=True)), counted[_MICROSECONDS[outcome]] / 1e6)
+        totals[outcome] = running[-1]
+    yield _labelled("askonce_requests", "Requests to /v1 and /mcp.", "outcome", totals)
+    yield latency
+
+
+def _decisions(counted: Counter[str]) -> Iterator[Metric]:
+    hits = {kind: counted[f"{kind}_hits"] for kind in ("exact", "semantic")}
+    yield _labelled("askonce_hits", "Hits, through any front end.", "kind", hits)
+    # Not a counter: a miss is taken back when it comes to share another caller's answer.
+    yield GaugeMetricFamily("askonce_misses", "Misses so far, through any front end.", counted["misses"])
+    yield _labelled("askonce_guard_refusals", "Near matches refused.", "guard", counted_under(counted, REFUSALS))
+    yield CounterMetricFamily("askonce_sets", "Answers stored.", counted["sets"])
+    yield CounterMetricFamily("askonce_evictions", "Entries evicted.", counted["evictions"])
+
+
+def _ledger(counted: Counter[str]) -> Iterator[Metric]:
+    for name, meaning, value in (
+        ("tokens_served", "Tokens served from the cache.", counted["tokens_served"]),
+        ("tokens_estimated", "Tokens served that were estimated from length.", counted["tokens_estimated"]),
+        ("prefix_tokens", "Tokens read from the provider's prefix cache.", counted["prefix_tokens"]),
+        ("provider_calls", "Calls in the ledger.", counted["calls"]),
+        ("unpriced", "Calls and hits with no known price.", counted["unpriced_calls"] + counted["unpriced_hits"]),
+        ("spent_dollars", "What the calls cost.", counted["cost_paid"] / NANO),
+        ("uncached_dollars", "What calls and hits would have cost with no cache.", counted["cost_uncached"] / NANO),
+    ):
+        yield CounterMetricFamily(f"askonce_{name}", meaning, value)
+    saved = {way: counted[f"saved_{way}"] / NANO for way in ("exact", "semantic", "compression")}
+    yield _labelled("askonce_saved_dollars", "Saved beyond what the provider's cache would have.", "by", saved)
+
+
+def _labelled(name: str, meaning: str, label: str, values: Mapping[str, float]) -> Metric:
+    family = CounterMetricFamily(name, meaning, labels=[label])
+    for each, value in values.items():
+        family.add_metric([each], value)
+    return family

@@ -1,0 +1,37 @@
+from tests.gateway.support import body_of, until
+from tests.operations.support import CHAT, RED, TOKENS, samples
+
+
+def test_outcomes_tokens_and_money_without_user_text(serve, provider):
+    proxy = serve(**TOKENS)
+    body = body_of(model="gpt-4o")
+    for each in (body, body, body, body | {"own_field": 1}, body | {"skipCache": True}):
+        proxy.http.post(CHAT, json=each, headers=RED).raise_for_status()
+    proxy.http.post(CHAT, json=body)
+    provider.script(500)
+    proxy.http.post(CHAT, json=body_of(question="Another?"), headers=RED)
+    until(lambda: proxy.cache.stats(namespace="red").sets == 2)
+    page = proxy.http.get("/metrics", headers={"authorization": "Bearer Operator-Secret"})
+    seen, stats = samples(page), proxy.cache.stats(namespace="red")
+    wanted = {"exact_hit": 2, "miss": 2, "bypass": 1, "refused": 1, "error": 1, "semantic_hit": 0}
+    assert {outcome: seen[f"requests_total {outcome}"] for outcome in wanted} == wanted
+    assert seen["request_seconds_count miss"] == 2
+    assert seen["request_seconds_sum miss"] > 0
+    assert seen["tokens_served_total"] == stats.tokens_served > 0
+    assert seen["saved_dollars_total exact"] == stats.spend.saved_exact > 0
+    assert seen["store_up"] == 1
+    assert "own_field" in stats.splits
+    assert not any(text in page.text for text in ('"red"', "gpt-4o", "own_field", "password", "Secret"))
+
+
+def test_guard_refusals(serve):
+    proxy = serve(embedder=lambda texts: [[1.0] * 8 for _ in texts], verifier=None)
+    proxy.cache.set("m", "What is 12 times 3?", "36")
+    guard = proxy.cache.lookup("m", "What is 12 times 4?").refused_by
+    assert samples(proxy.http.get("/metrics"))[f"guard_refusals_total {guard}"] == 1
+
+
+def test_a_store_that_does_not_answer(serve):
+    proxy = serve()
+    proxy.cache.close()
+    assert samples(proxy.http.get("/metrics")) == {"store_up": 0}
