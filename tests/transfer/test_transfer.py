@@ -161,3 +161,8 @@ def test_vectors_are_made_unless_declined(store, run):
         Path("faq.csv").write_text(f"question,answer\nHow do I pay bill {waiting}?,By card.\n")
         run(store, "import", "faq.csv", "--model", "m", *flags, ASKONCE_EMBEDDER=None)
         assert json.loads(run(store, "check", "--json").stdout)["awaitingVectors"] == waiting
+
+
+def test_an_empty_file_is_an_error(store, run):
+    Path("empty.jsonl").touch()
+    assert "has no rows" in run(store, "import", "empty.jsonl", status=2).stderr

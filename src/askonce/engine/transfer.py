@@ -38,6 +38,7 @@ def warm(
     terms = Order(options, engine.settings.profile()).terms(engine)
 
     def read() -> Iterator[tuple[int, Copy]]:
+        row = None
         for row in read_rows(path, _COLUMNS, optional=["model"]):
             named = row.values.get("model")
             named = (named.strip() if isinstance(named, str) else named) or model
@@ -50,6 +51,8 @@ def warm(
             except InvalidInputError as error:
                 raise row.error(str(error)) from None
             yield row.line, Copy(key, Answer(answer), terms, {})
+        if row is None:  # as a failed export into a redirection leaves it
+            raise InvalidInputError(f"{path} has no rows to import")
 
     return engine.store.load(str(path), read)
 
