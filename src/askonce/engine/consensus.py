@@ -20,8 +20,12 @@ _ANOTHER_FORM = 0.999  # all forms of a prompt have one vector
 
 
 def by_consensus(engine: Engine, key: Key, profile: Profile, sources: Sequence[str], demands: Demands) -> Lookup:
+    near: list[tuple[Entry, float]] = []
+
     def pairwise(narrowed: Profile) -> Lookup:
-        return Search(engine, key, narrowed, sources, demands).by_meaning()
+        found = Search(engine, key, narrowed, sources, demands).by_meaning()
+        found.witnesses = tuple(entry.response for entry, _ in near if found.entry and entry.id != found.entry.id)
+        return found
 
     search = Search(engine, key, profile, sources, demands)
     asked, needed = search.asked, profile.neighbours

@@ -16,8 +16,8 @@ from askonce.store.records import Lesson
 
 # At each level, the share of would-be hits that is computed afresh. At the last, nothing is served by meaning.
 WITHHELD = (0.0, 0.25, 0.5, 0.75, 1.0)
-_THRESHOLD_STEP = 0.15  # of the way to 1
-_MOST_EXTRA_NEIGHBOURS = 2
+_THRESHOLD_STEP = 0.05  # of the way to 1
+_MOST_EXTRA_NEIGHBOURS = 1
 
 # A sequential test of "two thirds of max_error" against "twice max_error", as a log-likelihood ratio.
 _TIGHTEN_AT, _LOOSEN_AT = 3.0, -2.0

@@ -18,7 +18,9 @@ def conclude(engine: Engine, key: Key, trial: Trial, fresh: str, tags: Sequence[
     entry = trial.served.entry
     assert entry is not None
     # Neighbours that agree with the served answer can vouch for it in other words.
-    agreed = engine.judge.agrees_with_any(fresh, engine.judge.circle(entry.response, trial.served.witnesses))
+    agreed = engine.judge.agrees_with_any(
+        fresh, engine.judge.circle(entry.response, trial.served.witnesses), lenient=True
+    )
     if agreed is None:
         engine.store.count(key.owner, "unjudged")
         return

@@ -17,7 +17,7 @@ from askonce.matching.text.lexicon import FRAMING, FUNCTION_WORDS, words
 log = logging.getLogger("askonce")
 
 _NEAR_FIXED, _NEAR_ONE_OF_SEVERAL, _NEAR_ONE, _NEAR_ALL = 0.95, 0.85, 0.8, 0.66
-_MAX_WORDINGS = 5
+_FIXED_AFTER, _MAX_WORDINGS = 5, 5
 _REMEMBERED = 100_000
 _FENCED = re.compile(r"\s*```\w*\n(.*)\n```\s*", re.DOTALL)
 
@@ -64,20 +64,24 @@ class Judge:
         """None if there is no telling: a model is missing, or the user's judge failed."""
         return self.agrees_with_any(one, [other])
 
-    def agrees_with_any(self, answer: str, wordings: Sequence[str]) -> bool | None:
-        """`wordings` all say one thing. Being fairly near to several counts as much as being very near to one."""
+    def agrees_with_any(self, answer: str, wordings: Sequence[str], lenient: bool = False) -> bool | None:
+        """`wordings` all say one thing. Being fairly near to several counts as much as being very near to one.
+
+        `lenient` lets fairly near to one suffice, for a caller that would otherwise raise an alarm.
+        """
         if answer in wordings:
             return True
         distinct, scores = list(dict.fromkeys(wordings))[:_MAX_WORDINGS], []
-        # An answer that has come word for word more than once is not one that the model rewords.
-        enough = _NEAR_ONE_OF_SEVERAL if len(distinct) > 1 else _NEAR_ONE if len(wordings) == 1 else _NEAR_FIXED
+        # An answer that keeps coming word for word is not one that the model rewords.
+        fixed = len(distinct) == 1 and len(wordings) >= _FIXED_AFTER
+        enough = _NEAR_FIXED if fixed else _NEAR_ONE_OF_SEVERAL if len(distinct) > 1 else _NEAR_ONE
         for other in distinct:
             if (score := self._score(answer, other)) is None:
                 return None
             if score >= enough:
                 return True
             scores.append(score)
-        return len(scores) > 1 and sum(scores) / len(scores) >= _NEAR_ALL
+        return (len(scores) > 1 or (lenient and not fixed)) and sum(scores) / len(scores) >= _NEAR_ALL
 
     def circle(self, answer: str, others: Sequence[str]) -> list[str]:
         """The answer, and those of the others that agree with it or with what has joined it."""

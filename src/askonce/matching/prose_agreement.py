@@ -21,9 +21,10 @@ _READ_LENGTH = 4000
 _VERIFIED_TOKENS = 100
 _UNRELATED = 0.35
 _ENTAILMENT_WEIGHT, _CONTRADICTION_WEIGHT, _OVERLAP_WEIGHT = 0.3, 0.15, 0.3
+_MOST_IF_REWORDED = 0.9
 _SURE_CONTRADICTION = 0.97
 # Texts that share this much of their wording differ on purpose where they differ.
-_EDITED, _EDIT_ENTAILMENT, _EDIT_CONTEXT = 0.65, 0.8, 4
+_EDITED, _EDIT_ENTAILMENT, _EDIT_CONTEXT = 0.65, 0.85, 4
 _EDIT_GUARDS = (
     "numbers",
     "units",
@@ -34,6 +35,7 @@ _EDIT_GUARDS = (
     "comparatives",
     "added name",
     "roles",
+    "qualifiers",
 )
 _VERDICT = re.compile(r"\W*(yes|no)\b\s*(?:[,.!:;—-]|$)", re.IGNORECASE)
 _FENCED = re.compile(r"```[^\n]*\n(.*?)```", re.DOTALL)
@@ -55,14 +57,17 @@ def score(one: str, other: str, embedder: "Embedder", verifier: "Verifier | None
         return 0.0
     edits = SequenceMatcher(None, pair.one.words, pair.other.words, autojunk=False)
     if edits.ratio() >= _EDITED:
-        return float(_edits_are_harmless(pair, edits, verifier))
+        return (1.0 if pair.same_content else _MOST_IF_REWORDED) * _edits_are_harmless(pair, edits, verifier)
 
     entailment, contradiction = (0.3, 0.0) if verifier is None else _infer(verifier, pair.one.tokens, pair.other.tokens)
     if contradiction >= _SURE_CONTRADICTION:
         return 0.0
     ours, theirs = ({token.stem for token in side.tokens if token.is_content} for side in (pair.one, pair.other))
     overlap = 2 * len(ours & theirs) / max(1, len(ours) + len(theirs))
-    return cosine + _ENTAILMENT_WEIGHT * entailment - _CONTRADICTION_WEIGHT * contradiction + _OVERLAP_WEIGHT * overlap
+    weighed = (
+        cosine + _ENTAILMENT_WEIGHT * entailment - _CONTRADICTION_WEIGHT * contradiction + _OVERLAP_WEIGHT * overlap
+    )
+    return min(weighed, _MOST_IF_REWORDED)
 
 
 def _in_form(text: str) -> list[str]:
