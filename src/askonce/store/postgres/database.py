@@ -1,6 +1,7 @@
 """A pool of connections that fails at once while the server is away, and picks up when it is back."""
 
 import logging
+import re
 import threading
 import time
 from collections.abc import Iterator, Sequence
@@ -23,6 +24,8 @@ POOL_SIZE = 10
 _PROBE_SECONDS = 0.5
 # Waiting longer would not mend these.
 _REFUSALS = ("authentication", "does not exist", "pg_hba", "no password")
+# Part of such a password would be taken for the host or the database, which messages name.
+_STRAY_AT = re.compile(r"[^@/]*[@/][^?]*@")
 
 _SESSION = """
 SELECT set_config('search_path', concat_ws(', ', 'askonce',
@@ -45,8 +48,10 @@ class Database:
             parts = conninfo_to_dict(url)
         except psycopg.Error:  # its message would repeat the URL, password and all
             raise ConfigError("store is not a valid postgresql:// URL") from None
+        if _STRAY_AT.match(url.partition("://")[2]):
+            raise ConfigError("store is not a valid postgresql:// URL: in a password, write @ as %40 and / as %2F")
         port = f":{parts['port']}" if "port" in parts else ""
-        self.location = f"postgresql://{str(parts.get('host', '')).rpartition('@')[2]}{port}/{parts.get('dbname', '')}"
+        self.location = f"postgresql://{parts.get('host', '')}{port}/{parts.get('dbname', '')}"
         self._url, self._read_only, self._closed = url, read_only, False
         self._options: dict[str, Any] = {"autocommit": True, "connect_timeout": parts.get("connect_timeout", 2)}
         self._inherited: list[object] = []
@@ -110,9 +115,13 @@ class Database:
 
     def connect(self) -> Session:
         """A connection outside the pool."""
-        self._usable_pool()
-        session = Session.connect(self._url, **self._options)
-        _set_up(session)
+        pool = self._usable_pool()
+        try:
+            session = Session.connect(self._url, **self._options)
+            _set_up(session)
+        except psycopg.errors.ConnectionTimeout as error:  # or each caller in turn would wait as long
+            self._lose(error, pool)
+            raise
         return session
 
     def close(self) -> None:

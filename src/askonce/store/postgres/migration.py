@@ -12,6 +12,18 @@ _OLDEST_PGVECTOR = (0, 8)  # for index scans that go on until a filter is satisf
 
 
 def migrate(session: Session, location: str, read_only: bool) -> None:
+    try:
+        _migrate(session, location, read_only)
+    except psycopg.errors.InsufficientPrivilege as error:
+        role = sql.Identifier(session.info.user).as_string()
+        raise StoreError(
+            f"{location}: {error.diag.message_primary}. The role must own the askonce schema. As a superuser, run "
+            f"this in that database: CREATE SCHEMA askonce AUTHORIZATION {role}; or, if the schema is there already, "
+            f"connect as its owner or run: GRANT <its owner> TO {role};"
+        ) from None
+
+
+def _migrate(session: Session, location: str, read_only: bool) -> None:
     if _version(session, location) == schema.VERSION:
         return
     if read_only:
@@ -21,7 +33,9 @@ def migrate(session: Session, location: str, read_only: bool) -> None:
         session.execute("SELECT pg_advisory_xact_lock(%s)", (WRITE_LOCK,))
         version = _version(session, location)  # asked again under the lock: another node may have been first
         home = _require_pgvector(session, location)
-        session.execute("CREATE SCHEMA IF NOT EXISTS askonce")
+        # IF NOT EXISTS would demand the right to create schemas even of a role that was given this one.
+        if not session.execute("SELECT 1 FROM pg_namespace WHERE nspname = 'askonce'").fetchone():
+            session.execute("CREATE SCHEMA askonce")
         session.execute(sql.SQL("SET LOCAL search_path = askonce, {}").format(sql.Identifier(home)))
         for script in schema.MIGRATIONS[version:]:
             session.execute(script)
@@ -51,7 +65,8 @@ def _require_pgvector(session: Session, location: str) -> str:
             "then run this in that database as a superuser: CREATE EXTENSION vector;"
         ) from None
     [(version, home)] = session.execute(
-        "SELECT extversion, nspname FROM pg_extension JOIN pg_namespace n ON n.oid = extnamespace WHERE extname = 'vector'"
+        """SELECT extversion, nspname FROM pg_extension JOIN pg_namespace n ON n.oid = extnamespace
+           WHERE extname = 'vector'"""
     ).fetchall()
     if tuple(map(int, version.split(".")[:2])) < _OLDEST_PGVECTOR:
         raise StoreError(

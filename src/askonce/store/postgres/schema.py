@@ -55,7 +55,9 @@ CREATE INDEX ON lineage (parent);
 CREATE TABLE sources (id text PRIMARY KEY, fingerprints text NOT NULL);
 CREATE TABLE links (a bigint, b bigint, weight float8 NOT NULL, PRIMARY KEY (a, b));
 
-CREATE TABLE spaces (id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY, name text NOT NULL UNIQUE, through bigint NOT NULL);
+CREATE TABLE spaces (
+    id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY, name text NOT NULL UNIQUE, through bigint NOT NULL
+);
 -- Each space gets an HNSW index of its own with its first vector, when its dimensions are known.
 CREATE TABLE vectors (
     space bigint NOT NULL,
@@ -70,10 +72,12 @@ CREATE INDEX ON vectors (grouping, space);
 CREATE INDEX ON vectors (namespace, principal, space);
 
 CREATE TABLE invalidations (
-    id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY, namespace text, principal text, kind text NOT NULL, value text NOT NULL
+    id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    namespace text, principal text, kind text NOT NULL, value text NOT NULL
 );
 CREATE TABLE rejections (
-    prompt text, id text, response text, namespace text NOT NULL, principal text NOT NULL, PRIMARY KEY (prompt, id, response)
+    prompt text, id text, response text, namespace text NOT NULL, principal text NOT NULL,
+    PRIMARY KEY (prompt, id, response)
 );
 CREATE TABLE lessons (namespace text, topic text, content text NOT NULL, PRIMARY KEY (namespace, topic));
 
@@ -91,9 +95,12 @@ CREATE INDEX ON journal (kind, id);
 CREATE INDEX ON journal (at);
 CREATE TABLE erasures (at float8 NOT NULL, namespace text, principal text, tag text);
 CREATE TABLE timeline (
-    hour bigint, namespace text, principal text, name text, value bigint NOT NULL, PRIMARY KEY (hour, namespace, principal, name)
+    hour bigint, namespace text, principal text, name text, value bigint NOT NULL,
+    PRIMARY KEY (hour, namespace, principal, name)
 );
-CREATE TABLE counters (namespace text, principal text, name text, value bigint NOT NULL, PRIMARY KEY (namespace, principal, name));
+CREATE TABLE counters (
+    namespace text, principal text, name text, value bigint NOT NULL, PRIMARY KEY (namespace, principal, name)
+);
 
 -- What SQLite has built in, or is given by the program.
 CREATE FUNCTION each_of(list text) RETURNS TABLE (value text) LANGUAGE sql IMMUTABLE ROWS 2

@@ -16,6 +16,10 @@ from askonce.store.sql.store import SqlStore
 # A scope up to this size is searched exactly: an index over all scopes would have to wade through the others.
 _EXACT_UP_TO = 2000
 
+_ORPHANED_INDEXES = """SELECT indexname FROM pg_indexes WHERE schemaname = 'askonce' AND indexname ~ '^vectors_[0-9]+$'
+    AND indexname NOT IN (SELECT 'vectors_' || id FROM spaces)
+    AND pg_has_role((SELECT relowner FROM pg_class WHERE oid = 'vectors'::regclass), 'USAGE')"""
+
 
 class PostgresStore(SqlStore):
     is_local = False
@@ -48,7 +52,8 @@ class PostgresStore(SqlStore):
 
     def similarity(self, space: str, vector: Vector, id: str) -> float:
         [(product,)] = self._database.rows(
-            """SELECT -min(vector <#> CAST(? AS halfvec)) FROM vectors WHERE space = (SELECT id FROM spaces WHERE name = ?)
+            """SELECT -min(vector <#> CAST(? AS halfvec)) FROM vectors
+               WHERE space = (SELECT id FROM spaces WHERE name = ?)
                AND revision = (SELECT revision FROM entries WHERE id = ?)""",
             (literal(vector), space, id),
         )
@@ -112,6 +117,9 @@ class PostgresStore(SqlStore):
     def _reclaim(self, entries_went: bool) -> None:
         with self._database.connection() as connection:
             connection.session.patience = None
+            # A space's number is never used again, and every write would go on consulting its index.
+            for (index,) in connection.execute(_ORPHANED_INDEXES).fetchall():
+                connection.execute(f"DROP INDEX CONCURRENTLY IF EXISTS {index}")
             connection.execute("VACUUM entries, texts, words, tags, links, vectors, journal")
 
     def _start_afresh(self) -> None:
