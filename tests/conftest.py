@@ -4,7 +4,9 @@ from pathlib import Path
 import pytest
 
 from askonce import Cache
+from askonce.engine.engine import _open_engines
 from bench import postgres
+from tests.store.helpers import run_postgres
 from tests.support import Clock
 
 # Models stay where they are when a test moves the user's cache folder.
@@ -34,22 +36,38 @@ def pytest_generate_tests(metafunc):
         metafunc.parametrize("store", ["sqlite"] if sqlite_only else ["sqlite", "postgres"], indirect=True)
 
 
-@pytest.fixture
-def postgres_url():
-    """An empty database."""
+@pytest.fixture(scope="session")
+def postgres_server():
     if not (server := os.environ.get("TEST_POSTGRES_URL")):
         problem = "no PostgreSQL: run .ci/install-postgres, then .venv/bin/python -m bench.postgres make test"
         (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(problem)
-    with postgres.database(server) as url:
+    return server
+
+
+@pytest.fixture
+def postgres_url(postgres_server):
+    """An empty database."""
+    with postgres.database(postgres_server) as url:
+        yield url
+
+
+@pytest.fixture(scope="session")
+def reused_database(postgres_server):
+    with postgres.database(postgres_server) as url:
         yield url
 
 
 @pytest.fixture
 def store(request, tmp_path):
     """A folder; and for tests marked `both_stores`, which are the stores' contract, a PostgreSQL URL too."""
-    return (
-        request.getfixturevalue("postgres_url") if getattr(request, "param", "") == "postgres" else tmp_path / "store"
-    )
+    if getattr(request, "param", "") != "postgres":
+        yield tmp_path / "store"
+        return
+    url = request.getfixturevalue("reused_database")
+    yield url
+    for engine in [each for each in _open_engines if each.settings.store == url]:
+        engine.close()  # or its pending counts would land in the next test
+    run_postgres(url, "DROP SCHEMA IF EXISTS askonce CASCADE")
 
 
 @pytest.fixture

@@ -23,6 +23,7 @@ def kept(caller, clock):
     return [each.request["messages"][0]["content"] for each in logged]
 
 
+@pytest.mark.both_stores
 def test_the_oldest_go_when_it_is_full(connect, clock):
     caller = connect(history_bytes=5000)
     for question in "abc":

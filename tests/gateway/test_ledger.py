@@ -90,6 +90,7 @@ def test_a_hit_is_credited_at_the_warm_price_while_the_prefix_lives(caller, prov
     assert (spend.saved_exact, spend.saved_prefix) == approx((credit, 0.0666 - paid - credit))
 
 
+@pytest.mark.both_stores
 def test_only_the_first_hit_of_a_burst_finds_the_prefix_cold(caller, provider, clock):
     provider.script(edit=reporting(anthropic_usage(short=10_000)))
     caller.ask(**SONNET)
@@ -99,6 +100,7 @@ def test_only_the_first_hit_of_a_burst_finds_the_prefix_cold(caller, provider, c
     assert spent(caller).saved_exact == approx(0.0333 + 2 * 0.0063)
 
 
+@pytest.mark.both_stores
 def test_a_semantic_hit_is_counted_apart_and_at_the_automatic_cache_price(connect, provider):
     caller = connect(models=True)
     provider.script(edit=reporting(openai_usage("chat")))
@@ -109,6 +111,7 @@ def test_a_semantic_hit_is_counted_apart_and_at_the_automatic_cache_price(connec
     assert (spent(caller).saved_exact, spent(caller).saved_semantic) == approx((0, 0.01248 + 0.00004 + 0.001))
 
 
+@pytest.mark.both_stores
 def test_collapsed_followers_are_hits_and_not_calls(caller, provider, gate):
     provider.script(gates={3: gate}, edit=lambda chunk: chunk.replace(b'"input_tokens": 12', b'"input_tokens": 1000'))
     opened = [caller.open(stream=True, **SONNET) for _ in range(3)]
@@ -142,6 +145,7 @@ def test_no_usage_or_no_price_is_unknown(caller, store, asked):
     assert "$" not in shown(store)
 
 
+@pytest.mark.both_stores
 def test_a_local_model_saves_seconds_and_tokens_whatever_its_name(caller, provider, clock, store):
     provider.answer = lambda _: clock.advance(7) or "Slowly."
     provider.script(edit=reporting({}, timings={"cache_n": 900, "prompt_n": 100}))
@@ -153,6 +157,7 @@ def test_a_local_model_saves_seconds_and_tokens_whatever_its_name(caller, provid
     assert "Spend" not in shown(store)
 
 
+@pytest.mark.both_stores
 def test_stats_shows_the_regimes_and_a_negative_saving(caller, provider, store):
     provider.script(edit=reporting(anthropic_usage(short=10_000)))
     caller.ask(**SONNET)

@@ -39,6 +39,7 @@ def test_a_judge_that_raises_costs_only_the_audit(open_cache):
     assert audit(open_cache(audit_rate=1, judge=lambda one, other: failing()), OTHER).compared == 0
 
 
+@pytest.mark.both_stores
 def test_a_disagreement_rejects_the_pairing(open_cache):
     cache = open_cache(audit_rate=1)
     audit(cache, OTHER)
@@ -93,6 +94,7 @@ def audit_each(cache, things, agree):
         assert not cache.fetch("m", f"How can I clean my {thing}?", fresh.__str__).hit
 
 
+@pytest.mark.both_stores
 def test_it_tightens_and_recovers_across_restarts(open_cache, with_models, cli):
     settings = {"audit_rate": 1, "max_error": 0.2, "judge": operator.eq, "seed": 1}
     with open_cache(**settings) as cache:
@@ -108,6 +110,7 @@ def test_it_tightens_and_recovers_across_restarts(open_cache, with_models, cli):
     assert "threshold 0.92)" in cache.lookup("m", "Who wrote Emma?").reason
 
 
+@pytest.mark.both_stores
 def test_an_answer_that_changed_is_retired_across_restarts(open_cache):
     with open_cache(audit_rate=1) as cache:
         audit(cache, OTHER)
@@ -118,6 +121,7 @@ def test_an_answer_that_changed_is_retired_across_restarts(open_cache):
     assert open_cache().lookup("m", QUESTION).entry.exact_only
 
 
+@pytest.mark.both_stores
 def test_stats_and_review_commands(open_cache, with_models, cli, cli_json):
     assert "Nothing to review" in cli("review").stderr
     with open_cache(audit_rate=1) as cache:
@@ -129,6 +133,7 @@ def test_stats_and_review_commands(open_cache, with_models, cli, cli_json):
     assert cli_json("review", "--outcome", "hit") == {"reviews": []}
 
 
+@pytest.mark.both_stores
 def test_shadow_mode_always_computes(open_cache, with_models, cli):
     with open_cache(mode="shadow") as cache:
         for prompt, fresh in ((QUESTION, RESET), (QUESTION, RESET), (REWORDED, OTHER)):

@@ -82,6 +82,7 @@ def test_private_requests_leave_no_review(connect, mode):
 
 @wrapped
 @pytest.mark.parametrize("remove", [lambda cache: cache.clear(), lambda cache: cache.invalidate(user="u1")])
+@pytest.mark.both_stores
 def test_erasure_removes_reviews(connect, remove):
     caller = connect(models=True, mode="shadow")
     caller.ask(QUESTION, "messages", **MINE)
@@ -93,6 +94,7 @@ def test_erasure_removes_reviews(connect, remove):
 
 
 @wrapped
+@pytest.mark.both_stores
 def test_a_request_under_way_during_an_erasure_leaves_nothing(connect, provider, gate, pool, clock):
     caller = connect(models=True, audit_rate=1)
     caller.ask(QUESTION, "messages", **MINE)

@@ -4,6 +4,8 @@ import pytest
 
 from askonce import AsyncCache
 
+pytestmark = pytest.mark.both_stores
+
 
 @pytest.fixture
 async def cache(store, clock):

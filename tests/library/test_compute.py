@@ -8,6 +8,8 @@ import pytest
 
 from askonce import InvalidInputError
 
+pytestmark = pytest.mark.both_stores
+
 
 def test_concurrent_callers_share_one_computation(exact_cache):
     calls, together = [], threading.Barrier(8)
@@ -129,6 +131,7 @@ def test_a_computation_may_ask_for_its_own_key(exact_cache):
     assert exact_cache.get_or_compute("m", "q", outer) == "inner!"
 
 
+@pytest.mark.sqlite_only
 def test_a_locked_store_does_not_fail_the_call(exact_cache, store):
     with closing(sqlite3.connect(store / "askonce.db")) as other:
         other.execute("BEGIN IMMEDIATE")
@@ -137,6 +140,7 @@ def test_a_locked_store_does_not_fail_the_call(exact_cache, store):
     assert "not stored" in result.reason
 
 
+@pytest.mark.sqlite_only
 def test_a_broken_or_closed_store_does_not_fail_the_call(open_cache, store):
     cache = open_cache(embedder=None)
     with closing(sqlite3.connect(store / "askonce.db")) as other:

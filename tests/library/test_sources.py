@@ -19,6 +19,7 @@ def write(project):
     return write_file
 
 
+@pytest.mark.both_stores
 def test_no_route_serves_a_changed_source_until_it_is_back(cache, write):
     write("src/auth.py")
     neighbour = cache.set("m", "Where do I change my password?", "In the settings.").id
@@ -89,6 +90,7 @@ def test_a_package_follows_its_repositorys_gitignore(open_cache, project, write)
     assert cache.get("m", "q")
 
 
+@pytest.mark.both_stores
 def test_an_entry_with_sources_lasts_until_one_is_gone(exact_cache, project, write, clock):
     write("a.py")
     exact_cache.set("m", "q", "a", sources=[project / "a.py"])
@@ -119,6 +121,7 @@ def test_an_edit_that_keeps_size_and_time_is_noticed(exact_cache, project, write
     assert exact_cache.get("m", "q") is None
 
 
+@pytest.mark.both_stores
 def test_a_paraphrase_about_other_sources_is_computed(cache, write):
     write("a.py")
     write("b.py")

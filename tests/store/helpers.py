@@ -51,6 +51,17 @@ def run_sql(store, script):
         connection.executescript(script)
 
 
+def run_postgres(url, script):
+    """The rows of the last statement, if it has any."""
+    import psycopg
+
+    with psycopg.connect(url, autocommit=True, options="-c search_path=askonce,public") as connection:
+        cursor = connection.execute(script)
+        while cursor.nextset():
+            pass
+        return cursor.fetchall() if cursor.description else None
+
+
 def start(target, *arguments, context=PROCESSES):
     process = context.Process(target=target, args=arguments, daemon=True)
     process.start()

@@ -54,6 +54,7 @@ def test_an_entry_popular_long_ago_goes_in_the_end(open_cache):
 
 
 @pytest.mark.parametrize("neighbour", [False, True])
+@pytest.mark.sqlite_only
 def test_clear_gives_disk_space_back(words_cache, store, neighbour):
     if neighbour:
         words_cache.set("m", question("kept"), "kept", namespace="other")
@@ -68,6 +69,7 @@ def test_clear_gives_disk_space_back(words_cache, store, neighbour):
 
 
 @pytest.mark.skipif(os.name != "posix", reason="permission bits are POSIX's")
+@pytest.mark.sqlite_only
 def test_only_the_owner_can_read_the_store(open_cache, store):
     umask = os.umask(0)
     try:

@@ -77,12 +77,14 @@ def test_nearer_neighbours_that_cannot_be_served_hide_no_match(words_cache, cloc
 
 
 @pytest.mark.parametrize("floor", [-1, -0.999, -0.9])
+@pytest.mark.both_stores
 def test_the_lowest_floors_return_everything(words_cache, floor):
     ids = fill(words_cache, 3)
     assert {match.entry.id for match in words_cache.query("anything at all", 10, floor)} == set(ids)
 
 
 @pytest.mark.parametrize("size", [64, 8, 1536])
+@pytest.mark.both_stores
 def test_changing_the_embedder_mixes_no_vectors_and_loses_no_answers(open_cache, size):
     old = open_cache(embedder=partial(hashed_words, salt="old"))
     fill(old, 5)
@@ -96,6 +98,7 @@ def test_changing_the_embedder_mixes_no_vectors_and_loses_no_answers(open_cache,
         assert_clean(cache)
 
 
+@pytest.mark.both_stores
 def test_an_embedder_whose_vectors_were_dropped_for_idleness_gets_them_again(open_cache):
     caches = [open_cache(embedder=partial(hashed_words, salt=str(number))) for number in range(10)]
     for number, cache in enumerate(caches):

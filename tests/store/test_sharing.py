@@ -72,6 +72,7 @@ def replace_everything(store):
         cache.set("m", question("new"), "new")
 
 
+@pytest.mark.both_stores
 def test_an_open_cache_follows_a_clear_by_another_process(words_cache, store, clock):
     clock.now = 0  # the other process keeps real time
     fill(words_cache, 80)
@@ -79,6 +80,7 @@ def test_an_open_cache_follows_a_clear_by_another_process(words_cache, store, cl
     assert (by_meaning(words_cache, 1), by_meaning(words_cache, "new")) == (None, "new")
 
 
+@pytest.mark.both_stores
 def test_threads_see_each_other_and_every_hit_is_counted(words_cache):
     barrier = threading.Barrier(4)
 
@@ -127,6 +129,7 @@ def use_inherited(cache, name):
 
 @needs_fork
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+@pytest.mark.both_stores
 def test_a_child_forked_while_another_thread_writes_can_use_the_cache(words_cache):
     fill(words_cache, 1)
     with keep_writing(words_cache):
