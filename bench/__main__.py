@@ -9,7 +9,7 @@ from pathlib import Path
 
 from bench import data
 
-QUICK = ("store", "eviction", "pairs", "streams", "learning", "proxy", "prefix")
+QUICK = ("store", "eviction", "pairs", "streams", "learning", "scale", "rivals", "proxy", "prefix")
 
 
 def main() -> None:
@@ -33,4 +33,5 @@ def main() -> None:
             print(f"({time.monotonic() - started:.0f} s)")
 
 
-main()
+if __name__ == "__main__":
+    main()

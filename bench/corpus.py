@@ -12,6 +12,7 @@ from askonce.core.text import digest
 from askonce.store.records import Answer, Derived, Point, Terms
 from bench import data
 
+REAL = 101_500  # prompts with real vectors: 100,000 to store, and the rest to ask
 MODEL = "bench-model"
 PARAMS = {"temperature": 0, "max_tokens": 512}
 

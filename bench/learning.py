@@ -1,5 +1,6 @@
 """The `faq` profile on streams of questions: what it saves, how often it is wrong, and whether it knows."""
 
+import functools
 import json
 import random
 import tempfile
@@ -106,6 +107,7 @@ def replay(case: Case) -> Outcome:
     rows, chance = shuffled(case.stream, case.seed)[: case.length], random.Random(case.seed)
     wordings, wrong, semantic = answerer(case, len(rows)), {}, []
     with tempfile.TemporaryDirectory() as folder, Cache(folder, default_profile="faq", seed=case.seed) as cache:
+        remember_vectors(cache)
         for at, row in enumerate(rows):
             right = wordings(row["label"], at)
             found = cache.fetch("m", row["text"], lambda right=right: chance.choice(right))
@@ -113,6 +115,13 @@ def replay(case: Case) -> Outcome:
                 wrong[at] = found.response not in right
                 semantic += [wrong[at]] * (found.kind == "semantic")
         return Outcome(len(rows), wrong, (len(semantic), sum(semantic)), cache.stats().audits)
+
+
+def remember_vectors(cache: Cache) -> None:
+    """Nothing is timed here, so a process embeds each text once over all its streams."""
+    embedder, _ = cache._engine.indexer.embedder(None)
+    if embedder.passage.cache_parameters()["maxsize"]:
+        embedder.passage = functools.cache(embedder.passage_afresh)
 
 
 def baseline(stream: str) -> str:
