@@ -16,7 +16,7 @@ from askonce.matching import model_files
 from bench import corpus, peers, report
 from bench.corpus import MODEL, PARAMS
 
-ENTRIES = 10_000
+ENTRIES, ASKED = 10_000, 500
 PEERS = {
     "gptcache": ("gptcache==0.1.44", "faiss-cpu", "sqlalchemy", "onnxruntime", "tokenizers>=1,<2"),
     "langchain": ("langchain-community",),
@@ -26,7 +26,7 @@ PEERS = {
 def run() -> None:
     texts = corpus.prompts(corpus.REAL)
     stored, unseen = texts[:ENTRIES], texts[-400:]
-    repeated = random.Random(0).sample(stored, 500)
+    repeated = random.Random(0).sample(stored, ASKED) * 4
     with tempfile.TemporaryDirectory() as scratch, Cache(Path(scratch, "store")) as cache:
         folder, vectors = Path(scratch), corpus.vectors(cache, texts)[:ENTRIES]
         corpus.load(cache, stored, vectors)
@@ -43,8 +43,11 @@ def run() -> None:
                 if cache.lookup(MODEL, prompt, PARAMS).hit == (kind == "repeat"):
                     ours[kind].append(time.perf_counter() - started)
 
+    for times in (ours, *theirs.values()):  # the first round finds no page in any cache
+        times["first repeat"], times["repeat"] = times["repeat"][:ASKED], times["repeat"][ASKED:]
+    targets = [(kind, *peer) for kind in ("first repeat", "repeat") for peer in (("gptcache", 100), ("langchain", 10))]
     rows = []
-    for kind, peer, least in (("repeat", "gptcache", 100), ("repeat", "langchain", 10), ("miss", "gptcache", 2)):
+    for kind, peer, least in [*targets, ("miss", "gptcache", 2)]:
         ratio = statistics.median(theirs[peer][kind]) / statistics.median(ours[kind])
         beside = f"{peer}: {report.spread(theirs[peer][kind])}"
         rows.append(
