@@ -10,7 +10,7 @@ import numpy as np
 import onnxruntime
 from gptcache import Cache, Config
 from gptcache.adapter.api import get
-from gptcache.manager import manager_factory
+from gptcache.manager import CacheBase, VectorBase, get_data_manager
 from gptcache.processor.pre import get_prompt
 from gptcache.similarity_evaluation import SearchDistanceEvaluation
 from tokenizers import Tokenizer
@@ -34,9 +34,9 @@ def embed(text, **_):
     return vector / np.linalg.norm(vector)
 
 
-manager = manager_factory(
-    "sqlite,faiss", data_dir=str(folder / "gptcache"), max_size=10**6, vector_params={"dimension": 384, "top_k": 1}
-)
+scalars = CacheBase("sqlite", sql_url=f"sqlite:///{folder / 'gptcache.db'}")
+vectors = VectorBase("faiss", dimension=384, top_k=1, index_path=str(folder / "faiss.index"))
+manager = get_data_manager(scalars, vectors, max_size=10**6)
 count = len(job["stored"])
 manager.import_data(job["stored"], job["answers"], list(np.load(folder / "vectors.npy")), [None] * count)
 cache = Cache()
@@ -57,4 +57,5 @@ for kind, prompts in (("repeat", job["repeated"]), ("miss", job["unseen"])):
         answer = get(prompt, cache_obj=cache)
         if (answer is not None) == (kind == "repeat"):
             times[kind].append(time.perf_counter() - started)
+assert len(times["repeat"]) == len(job["repeated"]), "a stored prompt was not found"
 print(json.dumps(times))

@@ -7,22 +7,17 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 
-_before: weakref.WeakKeyDictionary[Any, Callable[[Any], None]] = weakref.WeakKeyDictionary()
-_in_child: weakref.WeakKeyDictionary[Any, Callable[[Any], None]] = weakref.WeakKeyDictionary()
-
-
-def before_fork(target: T, action: Callable[[T], None]) -> None:
-    _before[target] = action
+_actions: weakref.WeakKeyDictionary[Any, Callable[[Any], None]] = weakref.WeakKeyDictionary()
 
 
 def in_forked_child(target: T, action: Callable[[T], None]) -> None:
-    _in_child[target] = action
+    _actions[target] = action
 
 
-def _run(actions: weakref.WeakKeyDictionary[Any, Callable[[Any], None]]) -> None:
-    for target, action in list(actions.items()):
+def _run_actions() -> None:
+    for target, action in list(_actions.items()):
         action(target)
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=lambda: _run(_before), after_in_child=lambda: _run(_in_child))
+    os.register_at_fork(after_in_child=_run_actions)

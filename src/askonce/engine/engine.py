@@ -21,7 +21,6 @@ from askonce.matching.agreement import Judge
 from askonce.matching.matcher import Matcher
 from askonce.matching.models import Models
 from askonce.store.connect import open_store
-from askonce.store.records import Selector
 from askonce.store.sources import Sources
 
 END_USER_TAG = "end-user:"
@@ -64,10 +63,7 @@ class Engine:
         return END_USER_TAG + self.keyed_hash(end_user)
 
     def erase(self, end_user: str, dry_run: bool) -> list[str]:
-        tag = self.end_user_tag(end_user)
-        if dry_run:
-            return self.store.invalidate(Reach(None, None), Selector("tag", tag), True, True)
-        return self.store.erase(tag, [self.keyed_hash(end_user), digest(end_user)])
+        return self.store.erase(self.end_user_tag(end_user), [self.keyed_hash(end_user), digest(end_user)], dry_run)
 
     @cached_property
     def _secret(self) -> bytes:

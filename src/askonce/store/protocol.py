@@ -63,7 +63,7 @@ class Store(Protocol):
 
     def invalidate(self, reach: Reach, selector: Selector, cascade: bool, dry_run: bool) -> list[str]: ...
 
-    def erase(self, tag: str, hashes: Sequence[str]) -> list[str]:
+    def erase(self, tag: str, hashes: Sequence[str], dry_run: bool) -> list[str]:
         """Remove from the disk all that has an end user's tag, or an owner with one of their hashes."""
 
     def restrict(self, ids: Sequence[str]) -> None:

@@ -163,7 +163,7 @@ class Database:
 
     def _await_return(self, lost: ConnectionPool[Session] | None) -> None:
         if lost:
-            lost.close(timeout=0)
+            lost.close(timeout=1)
         while not self._closed:
             try:
                 self._open()

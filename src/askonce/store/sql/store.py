@@ -111,13 +111,15 @@ class SqlStore(ABC):
             invalidation.record(connection, reach, [selector])
             return invalidation.delete(connection, invalidation.find(connection, reach, selector, cascade))
 
-    def erase(self, tag: str, hashes: Sequence[str]) -> list[str]:
+    def erase(self, tag: str, hashes: Sequence[str], dry_run: bool) -> list[str]:
         everyone, selector = Reach(None, None), Selector("tag", tag)
-        with self._writing() as connection:
-            invalidation.record(connection, everyone, [selector])
+        with self._database.reading() if dry_run else self._writing() as connection:
             ids = invalidation.find(connection, everyone, selector, True)
             for each in hashes:  # an imported recording's tags were made with another store's secret
                 ids += [id for (id,) in connection.execute(_OWNED_BY, (f"%{each}%",))]
+            if dry_run:
+                return list(dict.fromkeys(ids))
+            invalidation.record(connection, everyone, [selector])
             removed = invalidation.delete(connection, ids)
             connection.executemany("DELETE FROM rejections WHERE principal LIKE ?", [(f"%{each}%",) for each in hashes])
             journal.erase(connection, everyone, tag, self._clock())
