@@ -13,7 +13,7 @@ from askonce.core.text import digest, estimate_tokens
 from askonce.evaluation.baseline import Charge, charge_for
 from askonce.files.logs import LogRecord, read_log
 from askonce.files.rows import Row, read_rows
-from askonce.matching.text import exclusions
+from askonce.gateway import questions
 from askonce.prefix.layout import lay_out
 from askonce.prefix.log import read_record
 from askonce.prefix.rules import Rules
@@ -23,7 +23,6 @@ from askonce.wire.usage import usage_of
 
 NO_MODEL = "unnamed"
 
-_SHORT_QUESTION = 200
 _SPREADSHEET_DAYS = (36_526, 73_051)  # the years 2000 to 2100
 _YEAR_FIRST = re.compile(r"^(\d{4})/(\d\d)/(\d\d)")
 _COLUMNS = {
@@ -116,8 +115,6 @@ class _Reader:
         layout = lay_out(body, self._rules, name)
         api = next(each for each in APIS if each.name == layout.api)
         ask, verdict = api.split(body), api.judge(logged.response)
-        short = ask.ends_with_question and len(ask.question) <= _SHORT_QUESTION
-        changing = short and exclusions.changing_answer(ask.question)
         return Request(
             record.line or 1,
             ask.model,
@@ -126,8 +123,8 @@ class _Reader:
             self._scope(ask.model, ask.question, {"api": api.name, "fields": ask.fields}, ask.end_users),
             logged.time,
             charge_for(layout, usage_of(logged.response), estimate_tokens(verdict.text)),
-            bypass=bool(ask.bypass or changing) or verdict.use not in ("any", "exact"),
-            exact_request=bool(ask.exact_only or exclusions.verbatim_task(ask.system)),
+            bypass=bool(questions.bypass(ask)) or verdict.use not in ("any", "exact"),
+            exact_request=bool(questions.exact_only(ask)),
             exact_reply=verdict.use == "exact",
         )
 

@@ -11,7 +11,7 @@ from askonce.core.results import Lookup
 from askonce.engine import lookup, writes
 from askonce.engine.demands import Demands
 from askonce.engine.flights import Flight, Plan
-from askonce.gateway import forwarding, keys, status
+from askonce.gateway import forwarding, keys, questions, status
 from askonce.gateway.call import Call
 from askonce.gateway.controls import Controls
 from askonce.gateway.errand import Errand
@@ -19,13 +19,11 @@ from askonce.gateway.hits import Wanted
 from askonce.gateway.messages import Headers, Incoming, Reply
 from askonce.gateway.relay import Tap, first_of
 from askonce.gateway.steps import Start, Steps, work
-from askonce.matching.text import exclusions
 from askonce.wire.api import Api, Json
 
 if TYPE_CHECKING:
     from askonce.gateway.gateway import Gateway
 
-_SHORT_QUESTION = 200
 _PROVIDER_DOWN = frozenset({429, 500, 502, 503, 504, 529})
 
 
@@ -201,17 +199,15 @@ class Exchange:
     def _bypass(self) -> str | None:
         if self._controls.skip:
             return "the caller asked to skip the cache"
-        ask = self._ask
         if self._engine.settings.is_recording:  # what is not recorded cannot be replayed
             return None
-        short = ask.ends_with_question and len(ask.question) <= _SHORT_QUESTION
-        return ask.bypass or (exclusions.changing_answer(ask.question) if short else None)
+        return questions.bypass(self._ask)
 
     @cached_property
     def _exact_only(self) -> str | None:
         if self._engine.settings.is_recording:
             return "it is being recorded"
-        return self._ask.exact_only or exclusions.verbatim_task(self._ask.system)
+        return questions.exact_only(self._ask)
 
     def _profile(self) -> Profile:
         profile = self._controls.profile
