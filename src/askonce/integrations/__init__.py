@@ -1,0 +1,1 @@
+"""Front ends for other libraries. Each needs its own extra."""

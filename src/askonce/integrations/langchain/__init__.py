@@ -1,0 +1,12 @@
+"""askonce as LangChain's model cache."""
+
+try:
+    import langchain_core  # noqa: F401
+except ModuleNotFoundError as error:
+    raise ModuleNotFoundError(
+        'the LangChain integration needs langchain-core: pip install "askonce[langchain]"', name=error.name
+    ) from error
+
+from askonce.integrations.langchain.cache import AskonceCache
+
+__all__ = ["AskonceCache"]

@@ -1,0 +1,89 @@
+"""Reading the two strings that LangChain hands a cache. They are parsed as data, and never revived as objects."""
+
+import ast
+import json
+import re
+from contextlib import suppress
+
+from askonce.core.keys import canonical_json
+from askonce.core.text import digest
+from askonce.wire import asking
+from askonce.wire.api import Ask, Json
+from askonce.wire.messages import Messages
+from askonce.wire.shapes import omit
+
+_ROLES = {"human": "user", "ai": "assistant", "AIMessageChunk": "assistant", "HumanMessageChunk": "user"}
+_NEVER_SENT = ("type", "response_metadata", "usage_metadata", "artifact", "tool_call_chunks", "chunk_position")
+_MODEL_NAMES = ("model", "model_name", "model_id", "deployment_name")
+_STATEFUL = ("previous_response_id", "use_previous_response_id", "conversation", "container", "reuse_last_container")
+_OF_ANY_MODEL = frozenset({"_type", "stop", "tools", "tool_choice"})
+_CLASS = re.compile(r"<class '[\w.<>]+'>")
+
+
+def split(prompt: str, llm_string: str) -> Ask:
+    """The fields are digests, since settings and history may hold a credential."""
+    settings = _settings(llm_string)
+    model = next((settings[name] for name in _MODEL_NAMES if isinstance(settings.get(name), str)), None) or "langchain"
+    turns = [_turn(message) for message in _messages(prompt) or [{"type": "human", "content": prompt}]]
+    bypass = asking.common_bypass(settings | {"model": model}, _STATEFUL, _runs_on_client)
+    if settings.keys() <= _OF_ANY_MODEL:  # two such models would share their answers
+        bypass = "the model does not describe its settings to LangChain"
+    ask = asking.ask_of({"model": model, "n": settings.get("n")}, "messages", turns, _is_tool_result, bypass)
+    history = canonical_json([ask.fields.get("system"), ask.fields["messages"]], "the messages")
+    return ask._replace(fields={"@langchain": digest(llm_string), "messages": digest(history)})
+
+
+def _settings(llm_string: str) -> Json:
+    """A model writes `{its JSON}---[the call's pairs]`, or the pairs alone."""
+    settings: Json = {}
+    pairs = llm_string
+    if llm_string.startswith("{"):
+        model, end = json.JSONDecoder().raw_decode(llm_string)
+        settings = {"class": model["id"], **model["kwargs"], **(model["kwargs"].get("model_kwargs") or {})}
+        pairs = llm_string[end:].removeprefix("---")
+    # A schema given as a class, or any other object, has no literal; the digest still covers it.
+    with suppress(SyntaxError):
+        listed = ast.parse(_CLASS.sub("...", pairs), mode="eval").body
+        for pair in listed.elts if isinstance(listed, ast.List) else ():
+            with suppress(ValueError):
+                settings.update([ast.literal_eval(pair)])
+    return settings
+
+
+def _messages(prompt: str) -> list[Json] | None:
+    """None for the prompt of a plain-text model, which may itself be JSON."""
+    if not prompt.startswith('[{"lc":'):
+        return None
+    try:
+        return [message["kwargs"] for message in json.loads(prompt)]
+    except (ValueError, LookupError, TypeError):
+        return None
+
+
+def _turn(message: Json) -> Json:
+    content = message["content"]
+    return asking.plain_message(
+        {
+            **omit(message, *_NEVER_SENT),
+            "role": _ROLES.get(role := message.get("role") or message["type"], role),
+            "content": content if isinstance(content, str) else [_part(part) for part in content],
+            "additional_kwargs": asking.without_noise(message.get("additional_kwargs") or {}) or None,
+        }
+    )
+
+
+def _part(part: str | Json) -> Json:
+    if isinstance(part, str):
+        return {"type": "text", "text": part}
+    return omit(part, "id") if str(part.get("id")).startswith("lc_") else part  # made up anew on each run
+
+
+def _is_tool_result(turn: Json) -> bool:
+    parts = turn.get("content", ())  # an answer that only calls tools has none
+    return turn["role"] in ("tool", "function") or any(part.get("type") == "tool_result" for part in parts)
+
+
+def _runs_on_client(tool: object) -> bool:
+    if not isinstance(tool, dict) or tool.get("type") == "function":
+        return True
+    return Messages().split({"messages": [], "tools": [tool]}).bypass is None

@@ -1,0 +1,251 @@
+"""Real LangChain models in front of the stand-in provider."""
+
+import json
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from langchain_anthropic import ChatAnthropic
+from langchain_core.globals import set_llm_cache
+from langchain_core.language_models import FakeListLLM, GenericFakeChatModel
+from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, ToolMessage
+from langchain_openai import ChatOpenAI
+from pydantic import BaseModel
+
+from askonce import AsyncCache
+from askonce.core.errors import InvalidInputError
+from askonce.integrations.langchain import AskonceCache
+from demo.provider import Provider
+
+QUESTION, REWORDED = "How do I reset my password?", "How can I reset my password?"
+TOOL = {"name": "find", "description": "Find a page.", "parameters": {"type": "object", "properties": {}}}
+SECRET = "sk-never-on-disk"
+
+
+@pytest.fixture(autouse=True)
+def untraced(monkeypatch):
+    for name in ("LANGSMITH_TRACING", "LANGSMITH_TRACING_V2", "LANGCHAIN_TRACING", "LANGCHAIN_TRACING_V2"):
+        monkeypatch.setenv(name, "false")
+    yield
+    set_llm_cache(None)
+
+
+@pytest.fixture
+def provider():
+    with Provider() as running:
+        yield running
+
+
+@pytest.fixture
+def by_meaning(cache):
+    set_llm_cache(AskonceCache(cache))
+    return cache
+
+
+@pytest.fixture
+def exactly(exact_cache):
+    set_llm_cache(AskonceCache(exact_cache))
+    return exact_cache
+
+
+@pytest.fixture(params=["chat", "responses", "messages"])
+def api(request):
+    return request.param
+
+
+@pytest.fixture
+def model(api, provider):
+    def make(**settings):
+        settings |= {"api_key": SECRET, "max_retries": 0}
+        if api == "messages":
+            return ChatAnthropic(model="claude-test", base_url=provider.url, **settings)
+        return ChatOpenAI(
+            model="gpt-test", base_url=f"{provider.url}/v1", use_responses_api=api == "responses", **settings
+        )
+
+    return make
+
+
+def reply_with(provider, api, how):
+    """Turns the provider's next reply into a tool call, a cut answer or a refusal."""
+
+    def edit(body):
+        reply, call = json.loads(body), {"name": "find", "arguments": '{"page": "reset"}'}
+        if api == "chat":
+            choice = reply["choices"][0]
+            choice["finish_reason"] = {"call": "tool_calls", "cut": "length", "refusal": "content_filter"}[how]
+            if how == "call":
+                choice["message"]["tool_calls"] = [{"id": "call_1", "type": "function", "function": call}]
+        elif api == "messages":
+            reply["stop_reason"] = {"call": "tool_use", "cut": "max_tokens", "refusal": "refusal"}[how]
+            if how == "call":
+                reply["content"].append({"type": "tool_use", "id": "call_1", "name": "find", "input": {"page": "a"}})
+        elif how == "call":
+            reply["output"].append({"type": "function_call", "id": "fc_1", "call_id": "call_1", **call})
+        else:
+            reason = {"cut": "max_output_tokens", "refusal": "content_filter"}[how]
+            reply |= {"status": "incomplete", "incomplete_details": {"reason": reason}}
+        return json.dumps(reply).encode()
+
+    provider.script(edit=edit)
+
+
+def after_tool(result, question=QUESTION):
+    call = AIMessage("", tool_calls=[{"id": "call_1", "name": "find", "args": {}}])
+    return [HumanMessage(question), call, ToolMessage(result, tool_call_id="call_1")]
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+async def test_only_the_last_user_text_may_differ(by_meaning, model, provider, is_async):
+    async def hits(llm, messages):
+        before = len(provider.requests)
+        answer = await llm.ainvoke(messages) if is_async else llm.invoke(messages)
+        assert answer.text.startswith("This is answer")
+        return len(provider.requests) == before
+
+    llm = model()
+    assert [await hits(llm, text) for text in (QUESTION, QUESTION, REWORDED)] == [False, True, True]
+    assert not await hits(llm, "How do I delete my account?")
+    assert not await hits(model(max_tokens=77), QUESTION)
+    assert not await hits(llm.bind_tools([TOOL]), QUESTION)
+    assert not await hits(llm, [SystemMessage("Be brief."), QUESTION])
+    assert not await hits(llm, ["I use Linux.", AIMessage("Noted."), QUESTION])
+    assert not await hits(llm, ["I use Windows.", AIMessage("Noted."), QUESTION])
+    assert await hits(llm, ["I use Linux.", AIMessage("Noted."), REWORDED])
+    assert [await hits(llm, after_tool(result)) for result in ("one", "one", "two")] == [False, True, False]
+    assert not await hits(llm, after_tool("one", REWORDED))
+    verbatim = SystemMessage("Translate the text into French.")
+    assert [await hits(llm, [verbatim, text]) for text in (QUESTION, QUESTION, REWORDED)] == [False, True, False]
+
+
+@pytest.mark.parametrize("streaming", [False, True])
+def test_a_chat_built_on_replayed_answers_hits_on_both_turns(exactly, model, provider, streaming):
+    def chat(run):
+        llm, opening = model(streaming=streaming), HumanMessage(QUESTION, id=run)
+        first = llm.invoke([opening])
+        first.response_metadata["run"] = run
+        return first.text, llm.invoke([opening, first, "And my user name?"]).text
+
+    assert chat("one") == chat("two")
+    assert len(provider.requests) == 2
+
+
+@pytest.mark.parametrize("how", ["call", "cut"])
+def test_tool_calls_and_cut_answers_come_back_whole_and_only_exactly(by_meaning, model, provider, api, how):
+    llm = model().bind_tools([TOOL])
+    reply_with(provider, api, how)
+    first, again = llm.invoke(QUESTION), llm.invoke(QUESTION)
+    assert len(provider.requests) == 1
+    assert bool(again.tool_calls) == (how == "call")
+    assert again.model_dump(exclude={"id", "usage_metadata"}) == first.model_dump(exclude={"id", "usage_metadata"})
+    assert again.usage_metadata.items() >= first.usage_metadata.items()
+    llm.invoke(REWORDED)
+    assert len(provider.requests) == 2
+
+
+def test_what_is_never_stored(exactly, model, provider, api):
+    llm = model()
+    reply_with(provider, api, "refusal")
+    llm.invoke(QUESTION)
+    llm.invoke("What time is it?")
+    llm.invoke("Give me a random number")
+    llm.invoke(QUESTION, tools=[{"type": "web_search_20250305", "name": "web_search"}])
+    provider.answer = lambda question: " "
+    llm.invoke(QUESTION)
+    assert (len(provider.requests), exactly.entries()) == (5, [])
+
+
+@pytest.mark.parametrize("api", ["chat"])
+def test_a_stream_that_broke_off_is_not_stored(exactly, model, provider):
+    provider.script(stop_after=3)
+    assert model(streaming=True).invoke(QUESTION).text == "This is"
+    assert exactly.entries() == []
+
+
+@pytest.mark.parametrize("api", ["chat"])
+def test_several_generations_are_exact_only(by_meaning, model, provider):
+    llm = model(n=2)
+    for text in (QUESTION, QUESTION, REWORDED):
+        assert len(llm.generate([[HumanMessage(text)]]).generations[0]) == 2
+    assert len(provider.requests) == 2
+
+
+@pytest.mark.parametrize("api", ["chat"])
+def test_structured_output(exactly, model, provider):
+    class Steps(BaseModel):
+        count: int
+
+    provider.answer = lambda question: '{"count": 3}'
+    llm = model().with_structured_output(Steps)
+    assert llm.invoke(QUESTION) == llm.invoke(QUESTION) == Steps(count=3)
+    assert len(provider.requests) == 1
+
+
+async def test_a_plain_text_model_with_an_async_cache(store):
+    async with AsyncCache(store) as cache:
+        llm = FakeListLLM(responses=["one", "two", "three"], cache=AskonceCache(cache))
+        assert [llm.invoke(QUESTION), await llm.ainvoke(QUESTION), await llm.ainvoke(REWORDED)] == ["one"] * 3
+        assert [llm.invoke('[{"lc": 1}]'), llm.invoke('[{"lc": 1}]')] == ["two", "two"]
+
+
+def test_a_model_that_hides_its_settings_is_not_cached(exactly):
+    answers = [GenericFakeChatModel(messages=iter([text])).invoke(QUESTION).text for text in ("one", "two")]
+    assert answers == ["one", "two"]
+
+
+def test_no_credential_is_stored(exactly, model, store):
+    model(default_headers={"x-gateway-key": SECRET}).invoke(QUESTION)
+    on_disk = b"".join(path.read_bytes() for path in store.rglob("*") if path.is_file())
+    assert QUESTION.encode() in on_disk
+    assert SECRET.encode() not in on_disk
+
+
+@pytest.mark.parametrize("api", ["chat"])
+def test_a_stale_answer_is_replaced(exactly, model, clock):
+    model().invoke(QUESTION)
+    clock.advance(exactly.entries()[0].entry.ttl + 1)
+    assert [model().invoke(QUESTION).text for _ in range(2)] == ["This is answer 2."] * 2
+
+
+@pytest.mark.parametrize("api", ["chat"])
+async def test_a_cache_fault_does_not_fail_the_call(store, model, caplog):
+    broken = AskonceCache(store=store, embedder=None)
+    broken.close()
+    llm = model(cache=broken)
+    assert [llm.invoke(QUESTION).text, (await llm.ainvoke(QUESTION)).text] == ["This is answer 1.", "This is answer 2."]
+    assert "passed over" in caplog.text
+
+
+@pytest.mark.parametrize("api", ["chat"])
+async def test_clear_leaves_other_entries(exactly, model):
+    exactly.set("gpt-test", QUESTION, "mine", tags=["langchain"])
+    model().invoke(QUESTION)
+    assert len(exactly.entries()) == 2
+    await AskonceCache(exactly).aclear()
+    assert [listed.entry.response for listed in exactly.entries()] == ["mine"]
+
+
+def test_bad_arguments_name_the_cause(exact_cache):
+    with pytest.raises(InvalidInputError, match="not both"):
+        AskonceCache(exact_cache, namespace="other")
+    with pytest.raises(InvalidInputError, match="store="):
+        AskonceCache("folder")
+
+
+def test_a_missing_extra_gives_the_install_command():
+    code = "import sys; sys.modules['langchain_core'] = None; import askonce.integrations.langchain"
+    result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert 'pip install "askonce[langchain]"' in result.stderr
+
+
+def test_the_manual_example(provider, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", SECRET)
+    for name in ("OPENAI_API_BASE", "OPENAI_BASE_URL"):
+        monkeypatch.setenv(name, f"{provider.url}/v1")
+    page = (Path(__file__).parents[2] / "docs" / "langchain.md").read_text()
+    names = {}
+    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], names)
+    names["cache"].close()
+    assert len(provider.requests) == 1
