@@ -17,6 +17,7 @@ from starlette.types import Message, Receive, Scope, Send
 from askonce.cache import CLOSE_WAIT_SECONDS, Cache
 from askonce.config.settings import namespace as check_namespace
 from askonce.core.errors import InvalidInputError
+from askonce.dashboard.routes import Dashboard
 from askonce.gateway.drivers import AsyncDriver
 from askonce.gateway.gateway import ROUTES, Gateway
 from askonce.gateway.messages import RefusedError
@@ -41,10 +42,12 @@ class App:
         self._driver = AsyncDriver(ThreadPoolExecutor(thread_name_prefix="askonce"))
         self._api = ApiRoutes(Gateway(self._engine, cache._flights, trusted=False), self._upstreams, self._driver)
         self._tokens, self._metrics, self._mcp = access.Tokens(self._settings), Metrics(self._engine), McpRoute(cache)
+        self._dashboard, self._has_prices = Dashboard(self._engine), self._settings.mode == "replay"
         routes = [
             Route("/healthz", self._health),
             Route("/readyz", self._readiness),
             Route(_METRICS, self._metrics.page),
+            *self._dashboard.routes(),
         ]
         self._pages = Starlette(routes=routes, lifespan=self._lifespan)
 
@@ -61,7 +64,7 @@ class App:
             send = self._observed(path, send)
         try:
             access.check_origin(headers, self._settings)
-            if path in _PROBES:
+            if path in _PROBES or self._dashboard.is_shell(scope["method"], path):
                 return await self._pages(scope, receive, send)
             caller = self._tokens.identify(headers, bearer=path in _MCP or path == _METRICS)
             if caller.namespace is not None:
@@ -106,6 +109,7 @@ class App:
 
     async def _readiness(self, request: Request) -> JSONResponse:
         waiting = [] if self._settings.is_recording else self._engine.models.missing()
+        waiting = waiting if self._has_prices else [*waiting, "prices"]
         return JSONResponse(
             {"status": "loading" if waiting else "ready", "waitingFor": waiting}, 503 if waiting else 200
         )
@@ -113,6 +117,7 @@ class App:
     def _warm_up(self, ending: threading.Event) -> None:
         if self._settings.mode != "replay":  # first, since the models may take a download
             prices.load()
+            self._has_prices = True
         if not self._settings.is_recording:
             self._engine.models.warm_up(ending)
 

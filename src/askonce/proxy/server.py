@@ -87,6 +87,7 @@ def _banner(settings: Settings, port: int, store: str) -> str:
             lines.append(
                 f"  export {vendor.upper()}_BASE_URL={address}{path}" + ("" if replaying else f"  # to {upstream}")
             )
+    lines += ["", f"The dashboard is at {address}/"]
     if settings.needs_token:
         lines += ["", "Clients must send the access token in the X-Askonce-Token header."]
     return "\n".join(lines)

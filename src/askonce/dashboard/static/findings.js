@@ -1,0 +1,30 @@
+import { api } from "./api.js";
+import { badge, baseUrls, card, empty, h, labelled, muted } from "./dom.js";
+import { counted, dollars, number } from "./format.js";
+
+export async function findings() {
+  const { findings: found, requests, skipped, history } = await api("findings");
+  if (!history) return empty("History is off", muted("Set history = true, or run askonce doctor on a log of requests."));
+  if (!requests) {
+    return empty("No requests to examine", muted("Send a few through this server, then reload."), baseUrls());
+  }
+  const scope = counted(requests, "recent request", "recent requests") + (skipped ? ` (${skipped} unreadable)` : "");
+  if (!found.length) {
+    return empty("No findings", muted(`Nothing in ${scope} breaks the provider's prompt cache. Look again after changing a prompt.`));
+  }
+  return [muted(`Why the provider's prompt cache was missed in ${scope}, dearest first.`), found.map(finding)];
+}
+
+const visible = (text) => h("code", {}, text.replaceAll("\n", "\\n")); // the difference may be a line break
+
+const finding = (each) =>
+  card(null,
+    h("div", { class: "row spread" },
+      h("div", { class: "row" }, badge(each.code, "bad"), h("code", {}, each.path, each.offset != null && `, byte ${each.offset}`)),
+      h("strong", {}, each.dollarsLost == null ? "Cost unknown" : `${dollars(each.dollarsLost)} lost`)),
+    h("h2", {}, each.message),
+    muted(`About ${number(each.tokensLost)} tokens over ${counted(each.count, "request", "requests")}.`),
+    h("div", { class: "columns" },
+      each.before != null && labelled("Before", visible(each.before)),
+      each.after != null && labelled("Now", visible(each.after))),
+    h("p", {}, h("strong", {}, "Fix: "), each.fix));

@@ -1,0 +1,92 @@
+"""The Review page: recent decisions by meaning, and what the operator made of them.
+
+A verdict is a note in the journal with its review's owner and tags, so it is erased as the review is.
+"""
+
+import json
+import re
+from difflib import SequenceMatcher
+from typing import Any
+
+from starlette.exceptions import HTTPException
+
+from askonce.core import validation
+from askonce.core.keys import Reach
+from askonce.core.results import Review
+from askonce.core.shapes import camel_cased
+from askonce.core.text import digest, well_formed
+from askonce.dashboard.reach import EVERYONE
+from askonce.engine import reviews
+from askonce.engine.engine import Engine
+from askonce.store.records import Note, Selector
+
+_KIND = "verdict"
+_SHOWN = 100
+_WORDS = re.compile(r"\w+|\s+|.", re.DOTALL)
+
+Runs = list[tuple[str, bool]]  # pieces of a text, and whether the other text lacks each
+
+
+def listing(engine: Engine, given: dict[str, Any]) -> object:
+    outcome = validation.choice("outcome", given.get("outcome", "hit"), reviews.OUTCOMES)
+    verdicts = _verdicts(engine)
+    shown = []
+    for review in reviews.recent(engine, EVERYONE, [outcome], _SHOWN):
+        stored, asked = _differences(review.stored, review.asked)
+        same = verdicts.get(review.id, {}).get("same")
+        shown.append(camel_cased(review) | {"stored": stored, "asked": asked, "same": same})
+    exportable = sum(verdict["is_pair"] for verdict in verdicts.values())
+    return {"reviews": shown, "pairs": exportable, "history": engine.settings.history}
+
+
+def give(engine: Engine, given: dict[str, Any]) -> object:
+    id, same = validation.name("id", given.get("id")), validation.flag("same", given.get("same"))
+    now = engine.clock()  # before the review is read, so that an erasure from here on covers the verdict
+    note, review = _find(engine, id, now)
+    if same and _verdicts(engine).get(id, {}).get("same") is False:
+        raise HTTPException(409, "this answer was rejected for this prompt, which lasts until the cache is cleared")
+    is_own_prompt = review.id == digest(review.entry_id * 2)
+    entry = None if same else engine.within(EVERYONE, review.entry_id)
+    if entry and is_own_prompt:
+        engine.store.invalidate(Reach(*entry.owner), Selector("id", entry.id), False, False)
+    elif entry:
+        engine.store.reject(review.prompt_digests, entry)
+    # A cut prompt is not the one that was judged, and a prompt paired with itself calibrates nothing.
+    is_pair = not review.truncated and not is_own_prompt
+    verdict = {"id": id, "a": review.stored, "b": review.asked, "same": same, "is_pair": is_pair}
+    engine.store.note(Note(_KIND, note.owner, now, note.tags, json.dumps(verdict).encode()))
+    # Reading the journal also writes what is pending.
+    exportable = sum(verdict["is_pair"] for verdict in _verdicts(engine).values())
+    return {"same": same, "rejected": entry is not None, "pairs": exportable}
+
+
+def pairs(engine: Engine, given: dict[str, Any]) -> bytes:
+    """As `askonce calibrate` reads them."""
+    return "".join(
+        json.dumps({"a": well_formed(verdict["a"]), "b": well_formed(verdict["b"]), "same": verdict["same"]}) + "\n"
+        for verdict in _verdicts(engine).values()
+        if verdict["is_pair"]
+    ).encode()
+
+
+def _verdicts(engine: Engine) -> dict[str, dict[str, Any]]:
+    """The latest on each review."""
+    given = (json.loads(note.body) for note in engine.store.notes(EVERYONE, _KIND, engine.clock()))
+    return {verdict["id"]: verdict for verdict in given}
+
+
+def _find(engine: Engine, id: str, now: float) -> tuple[Note, Review]:
+    for outcome in reviews.OUTCOMES:
+        for note in reversed(engine.store.notes(EVERYONE, outcome, now)):
+            if (fields := json.loads(note.body))["id"] == id:
+                return note, Review(**fields)
+    raise HTTPException(404, "this review is no longer kept")
+
+
+def _differences(a: str, b: str) -> tuple[Runs, Runs]:
+    left, right = _WORDS.findall(a), _WORDS.findall(b)
+    steps = SequenceMatcher(None, left, right).get_opcodes()
+    return (
+        [("".join(left[start:end]), step != "equal") for step, start, end, _, _ in steps if end > start],
+        [("".join(right[start:end]), step != "equal") for step, _, _, start, end in steps if end > start],
+    )
