@@ -12,7 +12,7 @@ export async function findings() {
   if (!found.length) {
     return empty("No findings", muted(`Nothing in ${scope} breaks the provider's prompt cache. Look again after changing a prompt.`));
   }
-  return [muted(`Why the provider's prompt cache was missed in ${scope}, dearest first.`), found.map(finding)];
+  return [muted(`${counted(found.length, "finding", "findings")} in ${scope}, dearest first.`), found.map(finding)];
 }
 
 const visible = (text) => h("code", {}, text.replaceAll("\n", "\\n")); // the difference may be a line break
@@ -22,7 +22,7 @@ const finding = (each) =>
     h("div", { class: "row spread" },
       h("div", { class: "row" }, badge(each.code, "bad"), h("code", {}, each.path, each.offset != null && `, byte ${each.offset}`)),
       h("strong", {}, each.dollarsLost == null ? "Cost unknown" : `${dollars(each.dollarsLost)} lost`)),
-    h("h2", {}, each.message),
+    h("h2", {}, each.message.replace(/^(a|an|the) /, (word) => word[0].toUpperCase() + word.slice(1))),
     muted(`About ${number(each.tokensLost)} tokens over ${counted(each.count, "request", "requests")}.`),
     h("div", { class: "columns" },
       each.before != null && labelled("Before", visible(each.before)),
