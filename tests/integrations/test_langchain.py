@@ -12,7 +12,7 @@ from langchain_core.globals import set_llm_cache
 from langchain_core.language_models import FakeListLLM, GenericFakeChatModel
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, ToolMessage
 from langchain_openai import ChatOpenAI
-from pydantic import BaseModel
+from pydantic import BaseModel, create_model
 
 from askonce import AsyncCache
 from askonce.core.errors import InvalidInputError
@@ -173,13 +173,21 @@ def test_several_generations_are_exact_only(by_meaning, model, provider):
 
 
 @pytest.mark.parametrize("api", ["chat"])
+def test_two_schema_classes_of_one_name_share_no_answer(exactly, model, provider):
+    for field in ("count", "total"):
+        provider.answer = lambda question, field=field: json.dumps({field: 3})
+        llm = model().with_structured_output(create_model("Steps", **{field: (int, ...)}))
+        assert llm.invoke(QUESTION).model_dump() == {field: 3}
+
+
+@pytest.mark.parametrize("api", ["chat"])
 def test_structured_output(exactly, model, provider):
     class Steps(BaseModel):
         count: int
 
     provider.answer = lambda question: '{"count": 3}'
-    llm = model().with_structured_output(Steps)
-    assert llm.invoke(QUESTION) == llm.invoke(QUESTION) == Steps(count=3)
+    llm = model().with_structured_output(Steps.model_json_schema())
+    assert llm.invoke(QUESTION) == llm.invoke(QUESTION) == {"count": 3}
     assert len(provider.requests) == 1
 
 

@@ -2,7 +2,6 @@
 
 import ast
 import json
-import re
 from contextlib import suppress
 
 from askonce.core.keys import canonical_json
@@ -17,17 +16,19 @@ _NEVER_SENT = ("type", "response_metadata", "usage_metadata", "artifact", "tool_
 _MODEL_NAMES = ("model", "model_name", "model_id", "deployment_name")
 _STATEFUL = ("previous_response_id", "use_previous_response_id", "conversation", "container", "reuse_last_container")
 _OF_ANY_MODEL = frozenset({"_type", "stop", "tools", "tool_choice"})
-_CLASS = re.compile(r"<class '[\w.<>]+'>")
 
 
 def split(prompt: str, llm_string: str) -> Ask:
     """The fields are digests, since settings and history may hold a credential."""
-    settings = _settings(llm_string)
+    try:
+        settings = _settings(llm_string)
+    except SyntaxError:  # as for `<class 'Answer'>`, which two different schemas may both be called
+        settings = {}
     model = next((settings[name] for name in _MODEL_NAMES if isinstance(settings.get(name), str)), None) or "langchain"
     turns = [_turn(message) for message in _messages(prompt) or [{"type": "human", "content": prompt}]]
     bypass = asking.common_bypass(settings | {"model": model}, _STATEFUL, _runs_on_client)
-    if settings.keys() <= _OF_ANY_MODEL:  # two such models would share their answers
-        bypass = "the model does not describe its settings to LangChain"
+    if settings.keys() <= _OF_ANY_MODEL:  # two such calls would share their answers
+        bypass = "LangChain does not describe the settings, or gives only the name of one, such as a schema class"
     ask = asking.ask_of({"model": model, "n": settings.get("n")}, "messages", turns, _is_tool_result, bypass)
     history = canonical_json([ask.fields.get("system"), ask.fields["messages"]], "the messages")
     return ask._replace(fields={"@langchain": digest(llm_string), "messages": digest(history)})
@@ -41,12 +42,10 @@ def _settings(llm_string: str) -> Json:
         model, end = json.JSONDecoder().raw_decode(llm_string)
         settings = {"class": model["id"], **model["kwargs"], **(model["kwargs"].get("model_kwargs") or {})}
         pairs = llm_string[end:].removeprefix("---")
-    # A schema given as a class, or any other object, has no literal; the digest still covers it.
-    with suppress(SyntaxError):
-        listed = ast.parse(_CLASS.sub("...", pairs), mode="eval").body
-        for pair in listed.elts if isinstance(listed, ast.List) else ():
-            with suppress(ValueError):
-                settings.update([ast.literal_eval(pair)])
+    listed = ast.parse(pairs, mode="eval").body
+    for pair in listed.elts if isinstance(listed, ast.List) else ():
+        with suppress(ValueError):  # `Config(a=1)` is no literal, but the digest covers what it says
+            settings.update([ast.literal_eval(pair)])
     return settings
 
 
