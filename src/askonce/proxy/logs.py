@@ -16,12 +16,15 @@ requests = logging.getLogger("askonce.requests")
 
 
 def configure(level: str) -> None:
-    logging.basicConfig(
-        level=logging.ERROR if level == "error" else logging.WARNING, handlers=[JsonLines()], force=True
-    )
+    logging.basicConfig(handlers=[JsonLines()], force=True)
+    logging.captureWarnings(True)
+    set_level(level)
+
+
+def set_level(level: str) -> None:
+    logging.getLogger().setLevel(logging.ERROR if level == "error" else logging.WARNING)
     # Only askonce gets more talkative: libraries would log URLs, headers and bodies.
     logging.getLogger("askonce").setLevel(level.upper())
-    logging.captureWarnings(True)
 
 
 class JsonLines(logging.StreamHandler):  # type: ignore[type-arg]

@@ -27,7 +27,7 @@ def serve(arguments: dict[str, Any], announce: Callable[[str], None]) -> None:
     logs.configure("warning")  # reading the settings may warn
     settings = load_settings(arguments)
     access.check_exposure(settings)
-    logs.configure(settings.log_level)
+    logs.set_level(settings.log_level)  # the handler stays, so opening the cache does not repeat those warnings
     # A request never waits for a download, unless the operator says that it may.
     arguments = {**arguments, "model_wait": settings.model_wait or 0}
     # Opened here for workers too, so that a store that cannot be used is one clear error.
@@ -43,7 +43,7 @@ def serve(arguments: dict[str, Any], announce: Callable[[str], None]) -> None:
 def _work(arguments: dict[str, Any], log_level: str, listener: socket.socket) -> None:
     logs.configure("error")  # the parent has given the warnings about the settings
     with Cache(**arguments) as cache:
-        logs.configure(log_level)
+        logs.set_level(log_level)
         _run(cache, listener)
 
 
