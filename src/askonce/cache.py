@@ -17,7 +17,7 @@ from askonce.config.settings import namespace as check_namespace
 from askonce.core import validation
 from askonce.core.entry import Entry
 from askonce.core.errors import InvalidInputError
-from askonce.core.keys import ALL_NAMESPACES, Key, Owner, Reach, make_key
+from askonce.core.keys import ALL_NAMESPACES, EVERYONE, Key, Owner, Reach, make_key
 from askonce.core.results import CheckReport, Explanation, Listed, Lookup, Match, Related, Review, Stats, Stored
 from askonce.engine import lookup, query, rejections, related, reports, reviews, semantic, writes
 from askonce.engine.engine import Clock, Engine
@@ -331,7 +331,7 @@ class Cache:
 
     def _reach(self, namespace: str | None) -> Reach:
         if self._operator and namespace == ALL_NAMESPACES:
-            return Reach(None, None)
+            return EVERYONE
         name = self._own.namespace if namespace is None else check_namespace("namespace", namespace)
         return Reach(name, None if self._operator else "")
 

@@ -32,6 +32,9 @@ class Reach(NamedTuple):
         return self.namespace in (None, owner.namespace) and self.principal in (None, owner.principal)
 
 
+EVERYONE = Reach(None, None)
+
+
 class Key(NamedTuple):
     id: str
     owner: Owner

@@ -7,9 +7,9 @@ from starlette.exceptions import HTTPException
 from askonce.core import validation
 from askonce.core.entry import Entry
 from askonce.core.errors import ModelUnavailableError
+from askonce.core.keys import EVERYONE
 from askonce.core.shapes import PREVIEW_CHARS, entry_json, related_json
 from askonce.core.text import digest
-from askonce.dashboard.reach import EVERYONE
 from askonce.engine import query, related
 from askonce.engine.engine import Engine
 from askonce.store.records import Selector

@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from askonce.core.keys import EVERYONE
 from askonce.core.shapes import camel_cased, stats_json
-from askonce.dashboard.reach import EVERYONE
 from askonce.engine import reports
 from askonce.engine.engine import Engine
 from askonce.prefix import history

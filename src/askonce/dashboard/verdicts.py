@@ -11,11 +11,10 @@ from typing import Any
 from starlette.exceptions import HTTPException
 
 from askonce.core import validation
-from askonce.core.keys import Reach
+from askonce.core.keys import EVERYONE, Reach
 from askonce.core.results import Review
 from askonce.core.shapes import camel_cased
 from askonce.core.text import digest, well_formed
-from askonce.dashboard.reach import EVERYONE
 from askonce.engine import reviews
 from askonce.engine.engine import Engine
 from askonce.store.records import Note, Selector

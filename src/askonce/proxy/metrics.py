@@ -13,7 +13,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from askonce.core.errors import StoreError
-from askonce.core.keys import Owner, Reach
+from askonce.core.keys import EVERYONE, Owner
 from askonce.engine.engine import Engine
 from askonce.engine.lookup import REFUSALS
 from askonce.engine.reports import counted_under
@@ -57,7 +57,7 @@ class Metrics(Collector):
 
     def collect(self) -> Iterator[Metric]:
         try:
-            census = self._engine.store.census(Reach(None, None), self._engine.clock())
+            census = self._engine.store.census(EVERYONE, self._engine.clock())
         except StoreError as fault:
             log.warning("the metrics could not be read: %s", fault)
             census = None

@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 
 from askonce.core.errors import InvalidInputError
-from askonce.core.keys import Key, Reach
+from askonce.core.keys import EVERYONE, Key, Reach
 from askonce.store.records import Selector, Terms, Ticket
 from askonce.store.sql import entries, graph
 from askonce.store.sql.dialect import Connection
@@ -26,7 +26,7 @@ def find(connection: Connection, reach: Reach, selector: Selector, cascade: bool
 def delete(connection: Connection, ids: Sequence[str]) -> list[str]:
     removed = entries.remove(connection, ids)
     graph.disown(connection, removed)
-    record(connection, Reach(None, None), [Selector("id", id) for id in removed])
+    record(connection, EVERYONE, [Selector("id", id) for id in removed])
     return removed
 
 

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from askonce.core import forking
 from askonce.core.entry import Entry
-from askonce.core.keys import Key, Owner, Reach
+from askonce.core.keys import EVERYONE, Key, Owner, Reach
 from askonce.core.results import CheckReport, Stored
 from askonce.core.text import digest
 from askonce.store.protocol import Order
@@ -112,17 +112,17 @@ class SqlStore(ABC):
             return invalidation.delete(connection, invalidation.find(connection, reach, selector, cascade))
 
     def erase(self, tag: str, hashes: Sequence[str], dry_run: bool) -> list[str]:
-        everyone, selector = Reach(None, None), Selector("tag", tag)
+        selector = Selector("tag", tag)
         with self._database.reading() if dry_run else self._writing() as connection:
-            ids = invalidation.find(connection, everyone, selector, True)
+            ids = invalidation.find(connection, EVERYONE, selector, True)
             for each in hashes:  # an imported recording's tags were made with another store's secret
                 ids += [id for (id,) in connection.execute(_OWNED_BY, (f"%{each}%",))]
             if dry_run:
                 return list(dict.fromkeys(ids))
-            invalidation.record(connection, everyone, [selector])
+            invalidation.record(connection, EVERYONE, [selector])
             removed = invalidation.delete(connection, ids)
             connection.executemany("DELETE FROM rejections WHERE principal LIKE ?", [(f"%{each}%",) for each in hashes])
-            journal.erase(connection, everyone, tag, self._clock())
+            journal.erase(connection, EVERYONE, tag, self._clock())
             connection.purge_words(everything=False)
         self._reclaim(bool(removed))
         return removed

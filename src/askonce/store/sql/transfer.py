@@ -6,7 +6,7 @@ from typing import Any
 
 from askonce.core.entry import Entry
 from askonce.core.errors import InvalidInputError
-from askonce.core.keys import Owner, Reach
+from askonce.core.keys import EVERYONE, Owner, Reach
 from askonce.core.text import digest
 from askonce.store.records import (
     Answer,
@@ -196,7 +196,7 @@ class Load:
         self._has_secret = True
         if secret == _secret(self._connection):
             return
-        if _uses_secret(self._connection, Reach(None, None)):
+        if _uses_secret(self._connection, EVERYONE):
             raise InvalidInputError(
                 "the file and this store both hold entries of gateway callers, who are known by hashes under "
                 "different secrets, and a store has only one. Import into another store, or first run "
