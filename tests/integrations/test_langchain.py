@@ -245,7 +245,7 @@ def test_bad_arguments_name_the_cause(exact_cache):
 def test_a_missing_extra_gives_the_install_command():
     code = "import sys; sys.modules['langchain_core'] = None; import askonce.integrations.langchain"
     result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-    assert 'pip install "askonce[langchain]"' in result.stderr
+    assert 'pip install ".[langchain]"' in result.stderr
 
 
 def test_the_manual_example(provider, monkeypatch):
