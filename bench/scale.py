@@ -58,6 +58,7 @@ def run() -> None:
             fifths = {each: load.result() for each, load in loads.items()}
         rows = []
         for (name, size), store in stores.items():
+            warm(store)
             with ProcessPoolExecutor(1, fresh) as alone:  # a process of its own, so that its memory is the store's
                 asked = random.Random(0).sample(range(size), 3000)
                 job = alone.submit(
@@ -167,6 +168,14 @@ def measure(store: str, stored: list[str], unseen: list[str], queries: np.ndarra
             f"{found / (5 * QUERIES):.3f}",
             f"{resident() - with_models} MiB",
         ]
+
+
+def warm(store: str) -> None:
+    """The stores were filled minutes apart, and the system may have dropped one from its page cache since."""
+    for path in () if "://" in store else Path(store).iterdir():
+        with path.open("rb") as file:
+            while file.read(2**24):
+                pass
 
 
 def resident() -> int:

@@ -66,6 +66,8 @@ def test_it_prints_the_lines_to_paste(upstream, store):
         "",
         f"  export OPENAI_BASE_URL={address}/v1  # to {upstream}/v1",
         f"  export ANTHROPIC_BASE_URL={address}  # to {upstream}",
+        "",
+        f"The dashboard is at {address}/",
     ]
 
 
