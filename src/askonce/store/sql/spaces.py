@@ -9,6 +9,8 @@ from askonce.store.sql.dialect import Connection
 # Processes with different settings share a store, each with its own spaces. The idlest are dropped.
 MAX_SPACES = 16
 
+ANY_WAITING = """SELECT 1 FROM entries WHERE revision > coalesce((SELECT through FROM spaces WHERE name = ?), 0)
+                 ORDER BY revision LIMIT 1"""
 _STEP = """UPDATE spaces SET through = :revision WHERE through < :revision
            AND NOT EXISTS (SELECT 1 FROM entries WHERE revision > through AND revision < :revision)"""
 

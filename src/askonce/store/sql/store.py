@@ -166,6 +166,8 @@ class SqlStore(ABC):
         return len(ids)
 
     def backlog(self, space: str, limit: int, now: float) -> Backlog | None:
+        if not self._database.rows(spaces.ANY_WAITING, (space,)):  # every lookup asks, so without a transaction
+            return None
         with self._database.reading() as connection:
             return spaces.backlog(connection, space, limit, now)
 

@@ -22,6 +22,7 @@ EMPTY: Table = np.empty((FIELDS, 0), np.uint64)
 
 _HEAD_WORDS = 2
 _BLOCK = 16_384  # columns at a time, to stay within the processor's cache
+_SAMPLE_STEP = 997
 _SIGMAS = 5.0
 
 
@@ -38,22 +39,23 @@ def sign_bits(vectors: NDArray[np.float32]) -> Table:
 
 def candidates(table: Table, bits: Table, filters: dict[int, int], floor: float) -> tuple[Table, NDArray[np.uint16]]:
     """The ids that pass the filters and may reach the floor, with their Hamming distances."""
-    wanted: NDArray[np.bool_] | None = None
-    for field, value in filters.items():
-        passes = table[field] == np.uint64(value)
-        wanted = passes if wanted is None else wanted & passes
-    sparse = wanted is not None and int(np.count_nonzero(wanted)) * 8 < len(wanted)
     head_cutoff = _cutoff(floor, _HEAD_WORDS)
-    if not sparse and head_cutoff < 24 * _HEAD_WORDS:
-        # Under a high floor the first words alone rule out nearly everything.
+    # Whichever rules out more goes first: a narrow scope, or under a high floor the first words alone.
+    if _passing(table[:, ::_SAMPLE_STEP], filters).mean() < 1 / 8:
+        table = table[:, np.flatnonzero(_passing(table, filters))]
+    elif head_cutoff < 24 * _HEAD_WORDS:
         near = _distances(table[BITS : BITS + _HEAD_WORDS], bits[:_HEAD_WORDS]) <= head_cutoff
-        wanted, sparse = near if wanted is None else wanted & near, True
-    if sparse and wanted is not None:
-        table, wanted = table[:, np.flatnonzero(wanted)], None
+        table = table[:, np.flatnonzero(near)]
     distances = _distances(table[BITS:], bits)
-    if wanted is not None:
-        distances[~wanted] = np.iinfo(np.uint16).max
+    distances[~_passing(table, filters)] = np.iinfo(np.uint16).max
     return table[ID], distances
+
+
+def _passing(table: Table, filters: dict[int, int]) -> NDArray[np.bool_]:
+    passes = np.ones(table.shape[1], np.bool_)
+    for field, value in filters.items():
+        passes &= table[field] == np.uint64(value)
+    return passes
 
 
 def cutoff(floor: float) -> int:
