@@ -1,3 +1,5 @@
+import pytest
+
 from tests.gateway.support import body_of, until
 from tests.operations.support import CHAT, RED, TOKENS, samples
 
@@ -22,6 +24,17 @@ def test_outcomes_tokens_and_money_without_user_text(serve, provider):
     assert seen["store_up"] == 1
     assert "own_field" in stats.splits
     assert not any(text in page.text for text in ('"red"', "gpt-4o", "own_field", "password", "Secret"))
+
+
+@pytest.mark.both_stores
+def test_the_size_is_what_the_bounds_count(serve, clock):
+    proxy = serve(max_entries=2)
+    for namespace in "abc":
+        proxy.cache.set("m", "Why?", "Because.", ttl=5, namespace=namespace)
+    clock.advance(10)
+    seen = samples(proxy.http.get("/metrics"))
+    assert (seen["entries"], seen["sets_total"], seen["evictions_total"]) == (2, 3, 1)
+    assert seen["stored_bytes"] == proxy.cache.stats(namespace="*").bytes_stored > 0
 
 
 def test_guard_refusals(serve):

@@ -13,7 +13,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from askonce.core.errors import StoreError
-from askonce.core.keys import EVERYONE, Owner
+from askonce.core.keys import Owner
 from askonce.engine.engine import Engine
 from askonce.engine.lookup import REFUSALS
 from askonce.engine.reports import counted_under
@@ -57,17 +57,17 @@ class Metrics(Collector):
 
     def collect(self) -> Iterator[Metric]:
         try:
-            census = self._engine.store.census(EVERYONE, self._engine.clock())
+            totals = self._engine.store.totals()
         except StoreError as fault:
             log.warning("the metrics could not be read: %s", fault)
-            census = None
-        yield GaugeMetricFamily("askonce_store_up", "Whether the store answered.", int(census is not None))
-        if census is not None:  # zeros would pass for a reset of the counters
-            yield GaugeMetricFamily("askonce_entries", "Entries that have not expired.", census.entries)
-            yield GaugeMetricFamily("askonce_stored_bytes", "Bytes that count towards max_bytes.", census.bytes_stored)
-            yield from _requests(census.counters)
-            yield from _decisions(census.counters)
-            yield from _ledger(census.counters)
+            totals = None
+        yield GaugeMetricFamily("askonce_store_up", "Whether the store answered.", int(totals is not None))
+        if totals is not None:  # zeros would pass for a reset of the counters
+            yield GaugeMetricFamily("askonce_entries", "Entries that count towards max_entries.", totals.entries)
+            yield GaugeMetricFamily("askonce_stored_bytes", "Bytes that count towards max_bytes.", totals.bytes_stored)
+            yield from _requests(totals.counters)
+            yield from _decisions(totals.counters)
+            yield from _ledger(totals.counters)
 
 
 def _requests(counted: Counter[str]) -> Iterator[Metric]:

@@ -21,6 +21,7 @@ from askonce.store.records import (
     Selector,
     Terms,
     Ticket,
+    Totals,
     Vector,
 )
 
@@ -119,6 +120,9 @@ class Store(Protocol):
     def record_hit(self, entry: Entry, counter: str, now: float) -> None: ...
 
     def census(self, reach: Reach, now: float) -> Census: ...
+
+    def totals(self) -> Totals:
+        """Unlike a census, it reads no entry."""
 
     def dump(self, reach: Reach, emit: Callable[[Portable], None]) -> None:
         """Hand over all in reach, as of one moment. The secret comes first, if anything depends on it."""

@@ -129,6 +129,14 @@ class Census(NamedTuple):
     counters: Counter[str]
 
 
+class Totals(NamedTuple):
+    """Of the whole store, as its bounds count: expired entries too."""
+
+    entries: int
+    bytes_stored: int
+    counters: Counter[str]
+
+
 class Origins(NamedTuple):
     """What an entry was made from. On its own, it stands for an entry that is gone but has descendants."""
 

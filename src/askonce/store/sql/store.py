@@ -26,10 +26,11 @@ from askonce.store.records import (
     Selector,
     Terms,
     Ticket,
+    Totals,
 )
 from askonce.store.sql import consistency, entries, graph, invalidation, journal, lessons, spaces, transfer, usage
 from askonce.store.sql.dialect import LOCK_WAIT_SECONDS, Connection, Database
-from askonce.store.tally import Tally
+from askonce.store.tally import Batch, Tally
 
 # How long a write waits for the lock when its caller wanted an answer, not a write.
 _BRIEF_WAIT_SECONDS = 2.0
@@ -203,12 +204,13 @@ class SqlStore(ABC):
         self._tally.record_hit(entry, counter, now)
 
     def census(self, reach: Reach, now: float) -> Census:
-        self._tally.flush(wait=0)
-        with self._database.reading() as connection:
-            with self._tally.settled() as pending:
-                connection.execute("SELECT 1 FROM state").fetchall()  # the first read fixes what is seen
+        with self._counting() as (connection, pending):
             connection.take_long()
             return usage.census(connection, reach, pending, now)
+
+    def totals(self) -> Totals:
+        with self._counting() as (connection, pending):
+            return usage.totals(connection, pending)
 
     def dump(self, reach: Reach, emit: Callable[[Portable], None]) -> None:
         self._tally.flush()
@@ -249,6 +251,15 @@ class SqlStore(ABC):
                 journal.add_to_timeline(connection, batch.counters, self._clock())
             yield connection
             connection.commit()
+
+    @contextmanager
+    def _counting(self) -> Iterator[tuple[Connection, Batch]]:
+        """A snapshot, and the counts that it lacks."""
+        self._tally.flush(wait=0)
+        with self._database.reading() as connection:
+            with self._tally.settled() as pending:
+                connection.execute("SELECT 1 FROM state").fetchall()  # the first read fixes what is seen
+            yield connection, pending
 
     def _write_tally(self, wait: float) -> None:
         with self._writing(wait):

@@ -2,8 +2,8 @@
 
 from collections import Counter
 
-from askonce.core.keys import Reach
-from askonce.store.records import Bounds, Census
+from askonce.core.keys import EVERYONE, Reach
+from askonce.store.records import Bounds, Census, Totals
 from askonce.store.sql import entries
 from askonce.store.sql.dialect import Connection
 from askonce.store.tally import Batch, counted_as
@@ -62,9 +62,19 @@ def census(connection: Connection, reach: Reach, pending: Batch, now: float) -> 
         [now, *arguments],
     ).fetchone()
     total, expired, size, similar, derived = (int(each or 0) for each in sums)
+    return Census(total - expired, expired, similar // 2 + derived, size, _counters(connection, reach, pending))
+
+
+def totals(connection: Connection, pending: Batch) -> Totals:
+    count, size = connection.execute("SELECT entries, bytes FROM state").fetchone()
+    return Totals(count, size, _counters(connection, EVERYONE, pending))
+
+
+def _counters(connection: Connection, reach: Reach, pending: Batch) -> Counter[str]:
+    condition, arguments = entries.where(reach)
     rows = connection.execute(f"SELECT name, sum(value) FROM counters WHERE {condition} GROUP BY name", arguments)
     counters = Counter({name: int(value) for name, value in rows})
     for (namespace, principal, name), amount in list(pending.counters.items()):
         if reach.namespace in (None, namespace) and reach.principal in (None, principal):
             counters[name] += amount
-    return Census(total - expired, expired, similar // 2 + derived, size, counters)
+    return counters
