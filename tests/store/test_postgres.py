@@ -56,6 +56,24 @@ def test_each_missing_piece_is_named_with_a_fix_that_works(store):
     run_postgres(store, f"DROP OWNED BY {role}; DROP ROLE {role}")
 
 
+def test_a_server_without_pgvector_is_told_what_to_install(store):
+    if not run_postgres(store, "SELECT 1 FROM pg_settings WHERE name = 'extension_control_path'"):
+        pytest.skip("only PostgreSQL 18 and later can be made to overlook an installed extension")
+    with pytest.raises(StoreError, match=r"Install pgvector 0\.8 or later on the server, .* CREATE EXTENSION vector;"):
+        open_words(f"{store}?options=-cextension_control_path%3D/nowhere")
+    assert run_postgres(store, "SELECT to_regnamespace('askonce')") == [(None,)]
+
+
+def test_an_old_pgvector_is_named_and_nothing_is_made(store):
+    run_postgres(
+        store, "CREATE EXTENSION vector; UPDATE pg_extension SET extversion = '0.7.4' WHERE extname = 'vector'"
+    )
+    result = CliRunner().invoke(main, ["cache", "stats", "--store", store])
+    assert result.exit_code == 2
+    assert "has pgvector 0.7.4. Install 0.8 or later, then run: ALTER EXTENSION vector UPDATE;" in result.stderr
+    assert run_postgres(store, "SELECT to_regnamespace('askonce')") == [(None,)]
+
+
 def test_a_newer_format_is_refused_and_left_untouched(store):
     open_words(store).close()
     run_postgres(store, "UPDATE format SET version = 999")
