@@ -75,6 +75,24 @@ def test_invalidating_by_tag_or_model_stays_in_its_namespace(exact_cache, select
     assert exact_cache.entry(foreign, namespace="other")
 
 
+@pytest.mark.parametrize("selector", [{"tag": "t"}, {"model": "old"}])
+def test_a_cascade_by_tag_or_model_reaches_below_an_evicted_root(open_cache, clock, selector):
+    cache, children = open_cache(embedder=None, max_entries=6), {}
+    for name, namespace in (("mine", "default"), ("foreign", "other"), ("relabelled", "default")):
+        root = put(cache, name, model="old", tags=["t"], ttl=1, namespace=namespace)
+        children[name] = put(cache, f"below-{name}", root, namespace=namespace)
+    clock.advance(2)
+    newcomers = {put(cache, number) for number in range(3)}
+    assert held(cache) == {children["mine"], children["relabelled"], *newcomers}
+    assert_clean(cache)
+    cache.invalidate(newcomers.pop())
+    cache.invalidate(put(cache, "relabelled", model="old"))  # back without its tag, then deleted without a cascade
+    assert cache.invalidate(**selector) == []
+    assert cache.invalidate(cascade=True, **selector) == [children["mine"]]
+    assert cache.entry(children["foreign"], namespace="other")
+    assert_clean(cache)
+
+
 def test_a_chain_longer_than_the_recursion_limit(exact_cache):
     chain = [put(exact_cache, 0)]
     for number in range(1, 1200):

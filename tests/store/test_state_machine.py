@@ -134,7 +134,8 @@ class CacheMachine(RuleBasedStateMachine):
     def invalidate_tag(self, cascade, namespace):
         gone = {key for key, node in self.stored.items() if node.tags and key[0] == namespace}
         if cascade:
-            gone |= self.below([self.stored[key] for key in gone])
+            evicted = [node for key, node in self.evicted.items() if node.tags and key[0] == namespace]
+            gone |= self.below([self.stored[key] for key in gone] + evicted)
         self.expect_deleted(self.cache.invalidate(tag="t", cascade=cascade, namespace=namespace), gone)
 
     def expect_deleted(self, deleted, gone):

@@ -16,7 +16,7 @@ def family(tmp_path, clock):
     Path("notes.txt").write_text("one")
     with Cache(tmp_path / "origin", clock=clock, embedder=None, max_entries=4) as cache:
         root = cache.set("m", "root", "R", {"t": 0.5}, tags=["a"], tokens=7).id
-        middle = cache.set("m", "middle", "M", derived_from=[root], sources=["notes.txt"], ttl=5).id
+        middle = cache.set("m", "middle", "M", derived_from=[root], sources=["notes.txt"], ttl=5, tags=["b"]).id
         leaf = cache.set("m", "leaf", "L", derived_from=[middle], ttl=None).id
         clock.advance(10)
         cache.set("m", ODD, ODD, stale_while_revalidate=9)
@@ -51,6 +51,7 @@ def test_a_round_trip_keeps_everything_and_repeats_without_change(store, run, fa
     assert exact_cache.get("m", "leaf")
     Path("notes.txt").write_text("two")
     assert exact_cache.get("m", "leaf") is None
+    assert exact_cache.invalidate(tag="b", cascade=True, dry_run=True) == [family[2]]
     assert exact_cache.invalidate(root.id, cascade=True) == [root.id, family[2]]
 
 
@@ -89,6 +90,23 @@ def test_a_replaced_parent_takes_its_descendants_along(store, run, exported, exa
     assert "3 added, 1 replaced, 0 unchanged, 1 invalidated" in run(store, "import", exported).stdout
     assert exact_cache.get("m", "child") is None
     assert exact_cache.get("m", "leaf")
+
+
+def test_a_cache_goes_to_postgres_and_back_unchanged(postgres_url, run, family, connect, provider, tmp_path):
+    recorder = connect(store=tmp_path / "origin", mode="record")
+    recorded = [recorder.ask(api=api).text for api in APIS]
+    recorder.close()
+    exports = [run(tmp_path / "origin", "export", "--all-namespaces").stdout]
+    for target in (postgres_url, tmp_path / "back"):
+        Path("moved.jsonl").write_text(exports[-1])
+        run(target, "import", "moved.jsonl")
+        exports.append(run(target, "export", "--all-namespaces").stdout)
+    assert exports[0] == exports[1] == exports[2]
+    assert run(tmp_path / "back", "get", "m", "leaf").stdout == "L"
+    Path("notes.txt").write_text("two")
+    assert "notes.txt" in run(tmp_path / "back", "get", "m", "leaf", status=1).stderr
+    player = connect(store=tmp_path / "back", mode="replay")
+    assert ([player.ask(api=api).text for api in APIS], len(provider.requests)) == (recorded, len(APIS))
 
 
 def test_evictions_are_reported(store, run, exported):

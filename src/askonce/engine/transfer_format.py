@@ -128,7 +128,8 @@ def _spelled(record: Copy | Origins | Rejection) -> Json:
         digests = {"promptDigest": record.prompt, "responseDigest": record.response}
         return {"type": "rejection", "id": record.id, **record.owner._asdict(), **digests}
     if isinstance(record, Origins):
-        return {"type": "gone", "id": record.id, **record.owner._asdict(), **_spelled_origins(record)}
+        origins = _spelled_origins(record)
+        return {"type": "gone", "id": record.id, **record.owner._asdict(), **origins, "labels": record.labels}
     key, answer, terms = record.key, record.answer, record.terms
     return {
         "type": "entry",
@@ -201,12 +202,17 @@ def _origins(fields: _Fields) -> Origins:
     return Origins(_matching("id", fields.take("id"), _GHOST), _owner(fields), parents, sources)
 
 
+def _gone(fields: _Fields) -> Origins:
+    labels = validation.items("labels", fields.take("labels", ()))
+    return _origins(fields)._replace(labels=tuple(_matching("each of labels", each, _DIGEST) for each in labels))
+
+
 def _rejection(fields: _Fields) -> Rejection:
     prompt, id, response = (_matching(n, fields.take(n), _DIGEST) for n in ("promptDigest", "id", "responseDigest"))
     return Rejection(prompt, id, response, _owner(fields))
 
 
-_READERS: dict[str, Callable[[_Fields], Portable]] = {"entry": _entry, "gone": _origins, "rejection": _rejection}
+_READERS: dict[str, Callable[[_Fields], Portable]] = {"entry": _entry, "gone": _gone, "rejection": _rejection}
 
 
 def _owner(fields: _Fields) -> Owner:

@@ -144,6 +144,7 @@ class Origins(NamedTuple):
     owner: Owner
     parents: Mapping[str, str]  # the digest of each parent's response
     fingerprints: tuple[Fingerprint, ...]
+    labels: tuple[str, ...] = ()  # the digests of an evicted entry's model and tags
 
 
 class Copy(NamedTuple):

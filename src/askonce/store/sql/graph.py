@@ -1,7 +1,8 @@
 """Edges between entries, and the sources that descendants inherit along them.
 
 An entry that is gone stays in `lineage` as a ghost while anything derived from it lives, so
-cascades and sources still reach through it.
+cascades and sources still reach through it. An evicted one also leaves its labels there, the digests
+of its model and tags, as the parents of `labels-<id>`: apart from its id, so that no hit walks them.
 """
 
 import json
@@ -10,8 +11,11 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from askonce.core.errors import InvalidInputError
 from askonce.core.keys import Key
-from askonce.store.records import MAX_LINKS, MAX_NEW_LINKS, Edge, FileState, Fingerprint
+from askonce.core.text import digest
+from askonce.store.records import MAX_LINKS, MAX_NEW_LINKS, Edge, FileState, Fingerprint, Selector
 from askonce.store.sql.dialect import Connection
+
+LABELS_OF = "labels-"
 
 
 def parent_digests(connection: Connection, key: Key, parents: Sequence[str]) -> dict[str, str]:
@@ -41,9 +45,9 @@ def descendants(connection: Connection, roots: Sequence[str]) -> list[str]:
     return [id for (id,) in rows]
 
 
-def built_on_other_answer(connection: Connection, id: str, digest: str) -> list[str]:
-    """What was derived from this key while it had a different response."""
-    rows = connection.execute("SELECT child FROM lineage WHERE parent = ? AND parent_digest != ?", (id, digest))
+def built_on_other_answer(connection: Connection, id: str, answer: str) -> list[str]:
+    """What was derived from this key while its response had another digest."""
+    rows = connection.execute("SELECT child FROM lineage WHERE parent = ? AND parent_digest != ?", (id, answer))
     children = [child for (child,) in rows]
     return list(dict.fromkeys(children + descendants(connection, children))) if children else []
 
@@ -69,6 +73,35 @@ def prune(connection: Connection, ids: Iterable[str]) -> None:
         ).fetchone()
         if not needed:
             waiting += _drop_origins(connection, id)
+
+
+def leave_labels(connection: Connection, id: str) -> None:
+    """Before an eviction, so that a cascade by the entry's model or tag still reaches its descendants."""
+    if connection.execute("SELECT 1 FROM lineage WHERE parent = ? LIMIT 1", (id,)).fetchone():
+        selectors = connection.execute(
+            """SELECT 'model', model FROM entries WHERE id = :id
+               UNION ALL SELECT 'tag', tag FROM entries JOIN tags USING (revision) WHERE id = :id""",
+            {"id": id},
+        )
+        add_labels(connection, id, [_label(Selector(*each)) for each in selectors])
+
+
+def add_labels(connection: Connection, id: str, labels: Iterable[str]) -> None:
+    rows = [(LABELS_OF + id, label) for label in labels]
+    connection.executemany("INSERT INTO lineage VALUES (?, ?, '') ON CONFLICT DO NOTHING", rows)
+
+
+def labels(connection: Connection, id: str) -> tuple[str, ...]:
+    rows = connection.execute("SELECT parent FROM lineage WHERE child = ?", (LABELS_OF + id,))
+    return tuple(sorted(label for (label,) in rows))
+
+
+def ghosts(connection: Connection, selector: Selector) -> list[str]:
+    """The ids, of any owner, under which the selector may mean an entry that was evicted."""
+    if selector.by == "id":
+        return [selector.value]
+    rows = connection.execute("SELECT child FROM lineage WHERE parent = ?", (_label(selector),))
+    return [child.removeprefix(LABELS_OF) for (child,) in rows]
 
 
 def disown(connection: Connection, ids: Iterable[str]) -> None:
@@ -128,6 +161,10 @@ def edges(connection: Connection, id: str) -> list[Edge]:
 
 def _drop_origins(connection: Connection, id: str) -> list[str]:
     parents = [parent for (parent,) in connection.execute("SELECT parent FROM lineage WHERE child = ?", (id,))]
-    connection.execute("DELETE FROM lineage WHERE child = ?", (id,))
+    connection.execute("DELETE FROM lineage WHERE child IN (?, ?)", (id, LABELS_OF + id))
     connection.execute("DELETE FROM sources WHERE id = ?", (id,))
     return parents
+
+
+def _label(selector: Selector) -> str:
+    return digest(f"{selector.by} {selector.value}")

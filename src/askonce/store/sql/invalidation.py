@@ -17,8 +17,8 @@ def find(connection: Connection, reach: Reach, selector: Selector, cascade: bool
     roots = entries.select_ids(connection, reach, selector)
     if not cascade:
         return roots
-    # An id may be a ghost's, whose descendants must still go. Each is checked against the reach.
-    below = graph.descendants(connection, [selector.value] if selector.by == "id" else roots)
+    # A ghost's descendants must go too. It has no owner, so each of them is checked against the reach.
+    below = graph.descendants(connection, roots + graph.ghosts(connection, selector))
     living = [id for id in below if entries.select_ids(connection, reach, Selector("id", id))]
     return list(dict.fromkeys(roots + living))
 

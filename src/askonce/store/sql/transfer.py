@@ -46,7 +46,9 @@ def dump(connection: Connection, reach: Reach) -> Iterator[Portable]:
             UNION SELECT parent, namespace, principal FROM lineage JOIN above ON child = above.id WHERE {_GONE}
         ) SELECT id, namespace, principal FROM above WHERE 1 = 1"""
     for id, *owner in _pages(connection, ghosts, arguments, {"id": ""}):
-        yield Origins(id, Owner(*owner), _parents(connection, id), _sources(connection, id))
+        yield Origins(
+            id, Owner(*owner), _parents(connection, id), _sources(connection, id), graph.labels(connection, id)
+        )
 
     rejections = f"SELECT prompt, id, response, namespace, principal FROM rejections WHERE {condition}"
     start = {"prompt": "", "id": "", "response": ""}
@@ -155,7 +157,9 @@ class Load:
         if not is_living:
             sources = _sources(connection, ghost.id)
             sources += tuple(each for each in ghost.fingerprints if each not in sources)
+            labels = graph.labels(connection, ghost.id) + ghost.labels
             graph.set_origins(connection, ghost.id, {**known, **ghost.parents}, sources)
+            graph.add_labels(connection, ghost.id, labels)
 
     def _check_parents(self, id: str, owner: Owner, parents: Mapping[str, str], is_new: bool) -> None:
         for parent in parents:

@@ -4,7 +4,7 @@ from collections import Counter
 
 from askonce.core.keys import EVERYONE, Reach
 from askonce.store.records import Bounds, Census, Totals
-from askonce.store.sql import entries
+from askonce.store.sql import entries, graph
 from askonce.store.sql.dialect import Connection
 from askonce.store.tally import Batch, counted_as
 
@@ -44,6 +44,7 @@ def evict(connection: Connection, bounds: Bounds, spare: str, now: float) -> int
             connection.execute(
                 "UPDATE state SET priority_floor = :floor WHERE priority_floor < :floor", {"floor": victim[3]}
             )
+        graph.leave_labels(connection, victim[0])
         if not entries.remove(connection, [victim[0]]):
             break
         add(connection, victim[1], victim[2], "evictions")
