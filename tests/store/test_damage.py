@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 
 from askonce import StoreError
-from tests.store.helpers import assert_clean, by_meaning, fill, hashed_words, question, run_sql
+from tests.store.helpers import assert_clean, by_meaning, fill, hashed_words, question, run_postgres, run_sql
 
 
 @pytest.fixture
@@ -104,4 +104,26 @@ def test_check_fails_on_lost_data_until_the_key_is_set_again(open_cache, databas
     assert not report.ok
     assert any(problem in line for line in report.problems)
     cache.set("m", question(0), "made again")
+    assert set(cache.check().repairs) <= {"rebuilt the word index"}  # it may hold the lost text's words
     assert_clean(cache)
+
+
+@pytest.mark.both_stores
+@pytest.mark.parametrize(
+    ("on_sqlite", "on_postgres"),
+    [
+        (
+            "INSERT INTO words (words, rowid, text) VALUES ('delete', 1, 'Why ERR_LOST')",
+            "DELETE FROM words WHERE revision = 1",
+        ),
+        ("INSERT INTO words (rowid, text) VALUES (99, 'stray')", "INSERT INTO words VALUES (99, '{1}')"),
+    ],
+)
+def test_check_rebuilds_a_word_index_that_differs_from_the_entries(exact_cache, store, on_sqlite, on_postgres):
+    lost = exact_cache.set("m", "Why", "ERR_LOST").id
+    for wordless in ("???", "\N{THUMBS UP SIGN}", "\ud800"):
+        exact_cache.set("m", wordless, "!")
+    assert_clean(exact_cache)
+    run_postgres(store, on_postgres) if isinstance(store, str) else run_sql(store, on_sqlite)
+    assert exact_cache.check().repairs == ["rebuilt the word index"]
+    assert [match.entry.id for match in exact_cache.query("ERR_LOST")] == [lost]

@@ -3,7 +3,7 @@
 import re
 import time
 import zlib
-from collections.abc import Generator, Iterable, Mapping, Sequence
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -57,6 +57,12 @@ class Connection:
 
     def unindex_words(self, revision: int, text: str) -> None:
         self.execute("DELETE FROM words WHERE revision = ?", (revision,))
+
+    def indexed_revisions(self) -> Iterator[int]:
+        return (revision for (revision,) in self.execute("SELECT revision FROM words"))
+
+    def has_words(self, text: str) -> bool:
+        return True  # a text without any gets its row too
 
     def purge_words(self, everything: bool) -> None:
         if everything:

@@ -1,5 +1,8 @@
 """Checking that the tables agree with each other."""
 
+from collections.abc import Iterable, Iterator
+
+from askonce.store.sql import entries, graph
 from askonce.store.sql.dialect import Connection
 
 _GONE = "NOT IN (SELECT revision FROM entries)"
@@ -12,7 +15,7 @@ _STRAYS = {
     "vectors without an entry": f"vectors WHERE revision {_GONE} OR space NOT IN (SELECT id FROM spaces)",
     "one-sided similar edges": f"""links WHERE a {_GONE} OR b {_GONE} OR NOT EXISTS
         (SELECT 1 FROM links AS back WHERE back.a = links.b AND back.b = links.a)""",
-    "derived-from edges that lead to no entry": f"lineage WHERE child {_UNNEEDED}",
+    "derived-from edges that lead to no entry": f"lineage WHERE replace(child, '{graph.LABELS_OF}', '') {_UNNEEDED}",
     "sources without an entry": f"sources WHERE id {_UNNEEDED}",
 }
 
@@ -72,8 +75,29 @@ def repair(connection: Connection) -> list[str]:
     return repairs
 
 
+def words_agree(connection: Connection) -> bool:
+    """Whether the word index holds every entry that has words, and nothing of any other."""
+    indexed = set(connection.indexed_revisions())
+    held = {revision for (revision,) in connection.execute("SELECT revision FROM entries")}
+    return indexed <= held and not any(connection.has_words(text) for _, text in _texts(connection, held - indexed))
+
+
+def rebuild_words(connection: Connection) -> str:
+    connection.purge_words(everything=True)
+    held = [revision for (revision,) in connection.execute("SELECT revision FROM entries ORDER BY revision")]
+    for revision, text in _texts(connection, held):
+        connection.index_words(revision, text)
+    return "rebuilt the word index"
+
+
 def awaiting_vectors(connection: Connection) -> int:
     return _count(connection, "entries WHERE searchable = 1 AND revision NOT IN (SELECT revision FROM vectors)")
+
+
+def _texts(connection: Connection, revisions: Iterable[int]) -> Iterator[tuple[int, str]]:
+    for revision in revisions:
+        if row := connection.execute("SELECT prompt, response FROM texts WHERE revision = ?", (revision,)).fetchone():
+            yield revision, entries.searchable(*row)
 
 
 def _count(connection: Connection, rows: str) -> int:

@@ -26,6 +26,10 @@ class Connection(Protocol):
 
     def index_words(self, revision: int, text: str) -> None: ...
     def unindex_words(self, revision: int, text: str) -> None: ...
+    def indexed_revisions(self) -> Iterator[int]: ...
+    def has_words(self, text: str) -> bool:
+        """Whether indexing this text would put its revision among the indexed."""
+
     def purge_words(self, everything: bool) -> None:
         """Leave no trace of the words of deleted entries; or of any."""
 

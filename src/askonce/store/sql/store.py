@@ -228,13 +228,17 @@ class SqlStore(ABC):
         with self._database.reading() as connection:
             connection.take_long()
             problems, repairable = consistency.faults(connection), consistency.needs_repair(connection)
+            # An index is not rebuilt from texts that are themselves in doubt.
+            words_differ = not problems and not consistency.words_agree(connection)
             waiting = consistency.awaiting_vectors(connection)
             (total,) = connection.execute("SELECT count(*) FROM entries").fetchone()
         repairs = []
-        if repairable:
+        if repairable or words_differ:
             with self._writing() as connection:
                 connection.take_long()
                 repairs = consistency.repair(connection)
+                if words_differ:
+                    repairs.append(consistency.rebuild_words(connection))
         return CheckReport(total, problems, repairs, waiting)
 
     def close(self) -> None:

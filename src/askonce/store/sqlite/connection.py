@@ -2,7 +2,7 @@
 
 import hashlib
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from askonce.store.records import Point
 
@@ -15,6 +15,20 @@ class Connection(sqlite3.Connection):
 
     def unindex_words(self, revision: int, text: str) -> None:
         self.execute("INSERT INTO words (words, rowid, text) VALUES ('delete', ?, ?)", (revision, text))
+
+    def indexed_revisions(self) -> Iterator[int]:
+        # The index keeps no list of its rows, so this goes through every occurrence of every word.
+        self.execute("CREATE VIRTUAL TABLE IF NOT EXISTS temp.occurrences USING fts5vocab(main, words, instance)")
+        return (revision for (revision,) in self.execute("SELECT DISTINCT doc FROM occurrences"))
+
+    def has_words(self, text: str) -> bool:
+        """Only the tokenizer knows what it takes for a word."""
+        self.execute(
+            """CREATE VIRTUAL TABLE IF NOT EXISTS temp.trial USING fts5(text, tokenize="unicode61 tokenchars '_'")"""
+        )
+        self.execute("CREATE VIRTUAL TABLE IF NOT EXISTS temp.trial_words USING fts5vocab(trial, row)")
+        self.execute("REPLACE INTO trial (rowid, text) VALUES (1, ?)", (text,))
+        return bool(self.execute("SELECT 1 FROM trial_words LIMIT 1").fetchall())
 
     def purge_words(self, everything: bool) -> None:
         self.execute("INSERT INTO words (words) VALUES (?)", ("delete-all" if everything else "optimize",))
