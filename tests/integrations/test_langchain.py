@@ -6,13 +6,14 @@ import subprocess
 import sys
 from pathlib import Path
 
+import httpx2
 import pytest
 from langchain_anthropic import ChatAnthropic
 from langchain_core.globals import set_llm_cache
 from langchain_core.language_models import FakeListLLM, GenericFakeChatModel
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, ToolMessage
 from langchain_openai import ChatOpenAI
-from pydantic import BaseModel, create_model
+from pydantic import BaseModel, Field, create_model
 
 from askonce import AsyncCache
 from askonce.core.errors import InvalidInputError
@@ -256,4 +257,34 @@ def test_the_manual_example(provider, monkeypatch):
     names = {}
     exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], names)
     names["cache"].close()
+    assert len(provider.requests) == 1
+
+
+class Effort(BaseModel):
+    level: int = Field(repr=False)
+
+
+@pytest.mark.parametrize("api", ["chat"])
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda model, n: model(model_kwargs={"response_format": create_model("Steps", a=(int, n))}).invoke(QUESTION),
+        lambda model, n: model(extra_body={"effort": Effort(level=n)}).invoke(QUESTION),
+        lambda model, n: model().invoke(QUESTION, extra_body={"effort": Effort(level=n)}),
+        lambda model, n: model().invoke([HumanMessage([{"type": "text", "text": QUESTION, "x": Effort(level=n)}])]),
+    ],
+    ids=["model_kwargs", "a model's setting", "a call's option", "a message's part"],
+)
+def test_objects_that_print_alike_share_no_answer(exactly, model, provider, call):
+    provider.answer = lambda question: '{"a": 3}'
+    call(model, 1)
+    call(model, 2)
+    assert (len(provider.requests), exactly.entries()) == (2, [])
+
+
+@pytest.mark.parametrize("api", ["chat"])
+def test_objects_that_are_never_sent_do_not_stop_caching(exactly, model, provider):
+    *before, result = after_tool("one")
+    for _ in range(2):
+        model(timeout=httpx2.Timeout(5)).invoke([*before, result.model_copy(update={"artifact": object()})])
     assert len(provider.requests) == 1

@@ -2,7 +2,6 @@
 
 import ast
 import json
-from contextlib import suppress
 
 from askonce.core.keys import canonical_json
 from askonce.core.text import digest
@@ -16,18 +15,20 @@ _NEVER_SENT = ("type", "response_metadata", "usage_metadata", "artifact", "tool_
 _MODEL_NAMES = ("model", "model_name", "model_id", "deployment_name")
 _STATEFUL = ("previous_response_id", "use_previous_response_id", "conversation", "container", "reuse_last_container")
 _OF_ANY_MODEL = frozenset({"_type", "stop", "tools", "tool_choice"})
+_OF_THE_CONNECTION = ("timeout", "client")  # endings of the names of settings that cannot change an answer
 
 
 def split(prompt: str, llm_string: str) -> Ask:
     """The fields are digests, since settings and history may hold a credential."""
     try:
         settings = _settings(llm_string)
-    except SyntaxError:  # as for `<class 'Answer'>`, which two different schemas may both be called
+    except (SyntaxError, ValueError):  # an option is an object's repr, which two different ones may share
         settings = {}
     model = next((settings[name] for name in _MODEL_NAMES if isinstance(settings.get(name), str)), None) or "langchain"
     turns = [_turn(message) for message in _messages(prompt) or [{"type": "human", "content": prompt}]]
     bypass = asking.common_bypass(settings | {"model": model}, _STATEFUL, _runs_on_client)
-    if settings.keys() <= _OF_ANY_MODEL:  # two such calls would share their answers
+    telling = [value for name, value in settings.items() if not name.endswith(_OF_THE_CONNECTION)]
+    if settings.keys() <= _OF_ANY_MODEL or _only_names_an_object([telling, turns]):  # two such calls would look alike
         bypass = "LangChain does not describe the settings, or gives only the name of one, such as a schema class"
     ask = asking.ask_of({"model": model, "n": settings.get("n")}, "messages", turns, _is_tool_result, bypass)
     history = canonical_json([ask.fields.get("system"), ask.fields["messages"]], "the messages")
@@ -42,11 +43,14 @@ def _settings(llm_string: str) -> Json:
         model, end = json.JSONDecoder().raw_decode(llm_string)
         settings = {"class": model["id"], **model["kwargs"], **(model["kwargs"].get("model_kwargs") or {})}
         pairs = llm_string[end:].removeprefix("---")
-    listed = ast.parse(pairs, mode="eval").body
-    for pair in listed.elts if isinstance(listed, ast.List) else ():
-        with suppress(ValueError):  # `Config(a=1)` is no literal, but the digest covers what it says
-            settings.update([ast.literal_eval(pair)])
-    return settings
+    return settings | dict(ast.literal_eval(pairs))
+
+
+def _only_names_an_object(node: object) -> bool:
+    """In place of what it cannot serialise, LangChain puts the name of its class and at most a repr."""
+    if isinstance(node, dict):
+        return ("lc" in node and node.get("type") == "not_implemented") or _only_names_an_object([*node.values()])
+    return isinstance(node, list) and any(map(_only_names_an_object, node))
 
 
 def _messages(prompt: str) -> list[Json] | None:
