@@ -1,5 +1,6 @@
 """Each runs through the proxy, a wrapped client and a wrapped async client."""
 
+import json
 from concurrent.futures import wait
 
 import pytest
@@ -90,3 +91,38 @@ def test_a_warm_prefix_holds_nobody_until_it_expires(connect, provider, pool, ga
     assert expired or ask(caller, "follower").text
     gate.set()
     assert all(each.result(5).text for each in [leader, *followers])
+
+
+def marks_last(provider):
+    return "cache_control" in json.dumps(provider.requests[-1].json)
+
+
+@pytest.mark.parametrize("until_when", ["its reply begins", "it fails", "a reply would have begun"])
+def test_without_the_gate_one_request_at_a_time_pays_for_a_write(connect, provider, pool, gate, clock, until_when):
+    caller, options = connect(breakpoints=True), {"api": "messages", "model": MODELS["messages"]}
+    ask(caller, "the first sight of the prefix", **options)
+    provider.script(hold=gate, status=529 if until_when == "it fails" else 200)
+    leader = lead(provider, pool, caller, **options)
+    assert marks_last(provider)
+    ask(caller, "too early to read it", **options)
+    assert not marks_last(provider)
+    if until_when == "a reply would have begun":
+        clock.advance(4)
+    else:
+        gate.set()
+        wait([leader], 5)
+    ask(caller, "in time", **options)
+    assert marks_last(provider)
+    gate.set()
+
+
+def test_those_who_wait_at_the_gate_are_marked(connect, provider, pool, gate):
+    caller = connect(fan_out=True, breakpoints=True, fan_out_wait=FOR_EVER)
+    options = {"api": "messages", "model": MODELS["messages"]}
+    ask(caller, "the first sight of the prefix", **options)
+    provider.script(hold=gate)
+    leader = lead(provider, pool, caller, **options)
+    followers = held(provider, pool, caller, **options)
+    gate.set()
+    wait([leader, *followers], 5)
+    assert ["cache_control" in json.dumps(each.json) for each in provider.requests] == [False, True, True, True, True]

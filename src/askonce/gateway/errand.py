@@ -49,10 +49,11 @@ class Errand:
     def make_ready(self, may_wait: bool = True) -> Steps[None]:
         """Start the call straight after this: the gate may be counting on it."""
         settings = self._settings
+        gated = settings.fan_out and may_wait
         try:
             if settings.compress or settings.breakpoints or settings.fan_out:
-                yield from work(self._rewrite)
-            if settings.fan_out and may_wait and self._layout:
+                yield from work(partial(self._rewrite, gated))
+            if gated and self._layout:
                 wait_for, warms = self._gateway.gate.enter(self._layout, self._engine.clock(), self._scope)
                 if wait_for:
                     yield Pause(wait_for, settings.fan_out_wait)
@@ -63,17 +64,20 @@ class Errand:
         except BaseException:
             self._settle()
             raise
+        if settings.breakpoints and (sent := self._layout):
+            self.call.begun.add_done_callback(lambda _: self._gateway.placer.report(sent, self._scope))
         self._sent_at = self._engine.clock()
         self.call.begun.add_done_callback(lambda _: setattr(self, "_began_at", self._engine.clock()))
 
-    def _rewrite(self) -> None:
+    def _rewrite(self, gated: bool) -> None:
         """A request that cannot be laid out goes as it came."""
         request, removed, body = self._request, 0, self._incoming.body
         with suppress(MalformedError):
             if self._settings.compress:
                 request, removed = compression.compress(request, self._lay_out(request))
             if self._settings.breakpoints:
-                request = self._gateway.placer.place(request, self._lay_out(request), self._engine.clock(), self._scope)
+                now = self._engine.clock()
+                request = self._gateway.placer.place(request, self._lay_out(request), now, self._scope, gated)
             self._layout = self._lay_out(request)
             for name, value in request.items():
                 if value is not self._request[name]:

@@ -16,6 +16,8 @@ from askonce.wire.api import Json, MalformedError
 _REMEMBERED = 200_000
 # After this many quick reuses in a row, earlier long gaps no longer argue for the long lifetime.
 _FORGET_GAPS_AFTER = 20
+# A write can be read once its reply begins. One that is not streamed never shows when, so it is assumed by then.
+_READABLE_WITHIN_SECONDS = 3
 
 
 class _Sighting(NamedTuple):
@@ -25,6 +27,7 @@ class _Sighting(NamedTuple):
     quick_run: int
     was_end: bool  # the last request ended here, so one that goes further is its next turn
     held_until: float  # by the provider, if it was marked
+    writing_until: float = -math.inf  # a request under way is writing it, and another marker would only pay again
 
 
 class Placer:
@@ -34,17 +37,28 @@ class Placer:
         self._seen: OrderedDict[tuple[str, bytes], _Sighting] = OrderedDict()
         self._lock = threading.Lock()
 
-    def place(self, request: Json, layout: Layout, now: float, scope: str = "") -> Json:
-        """`scope` names the provider-side cache: requests under other credentials share nothing."""
+    def place(self, request: Json, layout: Layout, now: float, scope: str = "", gated: bool = False) -> Json:
+        """`scope` names the provider-side cache: requests under other credentials share nothing.
+
+        A `gated` request will wait for the writes under way, so it can count on reading them.
+        """
         if not layout.rules.takes_markers or not layout.blocks:
             return request
         with self._lock:
             known = [self._seen.get((scope, block.prefix)) for block in layout.blocks]
-            chosen = {} if _has_hidden_markers(request, layout) else _choose(layout, known, now)
+            futile = set() if gated else _being_written(layout, known, now)
+            chosen = {} if _has_hidden_markers(request, layout) else _choose(layout, known, futile, now)
             self._remember(layout, known, chosen, now, scope)
         for index, lifetime in chosen.items():
             request = _marked(request, layout, layout.blocks[index], lifetime)
         return request
+
+    def report(self, sent: Layout, scope: str) -> None:
+        """The reply to a placed request has begun, or none will come: it is writing no longer."""
+        with self._lock:
+            for key in ((scope, sent.blocks[at].prefix) for at in sent.breakpoints):
+                if sighting := self._seen.get(key):
+                    self._seen[key] = sighting._replace(writing_until=-math.inf)
 
     def _remember(
         self, layout: Layout, known: Sequence[_Sighting | None], chosen: dict[int, Lifetime], now: float, scope: str
@@ -56,14 +70,18 @@ class Placer:
             if index == head:  # which is not the pace of a system prompt that many share
                 inherited = unseen
             inherited = (
-                _again(before, now, layout) if before else inherited._replace(times=1, was_end=False, held_until=0)
+                _again(before, now, layout)
+                if before
+                else inherited._replace(times=1, was_end=False, held_until=0, writing_until=-math.inf)
             )
             lifetime = chosen.get(index) or (
                 layout.rules.lifetime(layout.breakpoints[index]) if index in layout.breakpoints else None
             )
+            writes = lifetime is not None and inherited.held_until <= now
             self._seen[scope, block.prefix] = inherited._replace(
                 was_end=index == len(layout.blocks) - 1,
                 held_until=now + lifetime.seconds if lifetime else inherited.held_until,
+                writing_until=now + _READABLE_WITHIN_SECONDS if writes else inherited.writing_until,
             )
             self._seen.move_to_end((scope, block.prefix))
         while len(self._seen) > _REMEMBERED:
@@ -84,7 +102,7 @@ def place_breakpoints(
         for item in (*earlier, request):
             body, ago = item if isinstance(item, tuple) and len(item) == 2 else (item, 0)
             now = -validation.seconds("seconds_ago", ago)
-            placed = placer.place(body, lay_out(body, rules or built_in()), now)
+            placed = placer.place(body, lay_out(body, rules or built_in()), now, gated=True)  # earlier ones are over
     except MalformedError as error:
         raise InvalidInputError(f"a request cannot be read: {error}") from None
     return placed
@@ -107,13 +125,19 @@ def _count_markers(node: Any) -> int:
     return count
 
 
-def _choose(layout: Layout, known: Sequence[_Sighting | None], now: float) -> dict[int, Lifetime]:
+def _being_written(layout: Layout, known: Sequence[_Sighting | None], now: float) -> set[int]:
+    """Up to the caller's last breakpoint the premium is paid anyway, so a marker there costs nothing."""
+    paid = max(layout.breakpoints, default=-1)
+    return {at for at, sighting in enumerate(known) if at > paid and sighting and sighting.writing_until > now}
+
+
+def _choose(layout: Layout, known: Sequence[_Sighting | None], futile: set[int], now: float) -> dict[int, Lifetime]:
     blocks, rules = layout.blocks, layout.rules
     shared = next((at for at, sighting in enumerate(known) if sighting is None), len(blocks))
     opted_out = rules.breakpoints == "implicit" and not layout.breakpoints
     if not shared or opted_out:
         return {}
-    held = [at for at in range(shared) if (sighting := known[at]) and sighting.held_until > now]
+    held = [at for at in range(shared) if (sighting := known[at]) and sighting.held_until > now and at not in futile]
     last = known[shared - 1]
     # By need: where the shared part ends, which also bridges the lookback from the last turn; the end of a
     # growing conversation; the last write; and what other conversations share.
@@ -134,6 +158,7 @@ def _choose(layout: Layout, known: Sequence[_Sighting | None], now: float) -> di
             and lifetime
             and long_enough
             and index not in layout.breakpoints
+            and index not in futile
             and len(chosen) < layout.free_slots
         ):
             chosen.setdefault(index, lifetime)
