@@ -1,4 +1,5 @@
 from tests.gateway.support import PATHS, QUESTION, REWORDED, body_of, until
+from tests.learning.support import OTHER, RESET
 
 API = "/dashboard/api"
 
@@ -17,6 +18,20 @@ def with_a_hit(serve, **fields):
     assert not ask(proxy, QUESTION, **fields)
     until(lambda: proxy.cache.stats().entries == 1)
     assert ask(proxy, REWORDED, **fields)
+    return proxy
+
+
+def with_shadow_traffic(serve, provider):
+    """A proxy in shadow mode that would have served one right exact hit and one wrong hit by meaning."""
+    provider.answer = lambda question: RESET if question == QUESTION else OTHER
+    proxy = serve(models=True, mode="shadow")
+    until(lambda: proxy.http.get("/readyz").status_code == 200, 120)
+    ask(proxy, QUESTION, model="gpt-4o")
+    until(lambda: proxy.cache.stats().entries == 1)
+    ask(proxy, QUESTION, model="gpt-4o")
+    until(lambda: proxy.cache.stats().shadow.exact.compared)
+    ask(proxy, REWORDED, model="gpt-4o")
+    until(lambda: proxy.cache.reviews("disagreed") and proxy.cache.stats().shadow.semantic.compared)
     return proxy
 
 

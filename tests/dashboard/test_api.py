@@ -4,7 +4,7 @@ import pytest
 
 from askonce.evaluation.pairs import read_pairs
 from askonce.ledger import prices
-from tests.dashboard.support import API, ask, family, with_a_hit
+from tests.dashboard.support import API, ask, family, with_a_hit, with_shadow_traffic
 from tests.gateway.support import QUESTION, REWORDED, until, user
 
 READS = ("overview", "findings", "reviews", "pairs", "entry")
@@ -40,6 +40,7 @@ def test_an_action_needs_a_json_post_from_the_same_origin(serve):
     assert proxy.cache.entry(body["id"])
 
 
+@pytest.mark.both_stores
 def test_search_crosses_namespaces_and_counts_nothing(serve):
     proxy = serve()
     stranger = family(proxy.cache)[3]
@@ -52,6 +53,7 @@ def test_search_crosses_namespaces_and_counts_nothing(serve):
     assert (stats.hits, stats.query_hits) == (0, 0)
 
 
+@pytest.mark.both_stores
 def test_a_cascade_that_grew_since_its_preview_is_refused(serve):
     proxy = serve()
     root, child, *_ = family(proxy.cache)
@@ -63,6 +65,7 @@ def test_a_cascade_that_grew_since_its_preview_is_refused(serve):
     assert proxy.cache.stats().entries == 4
 
 
+@pytest.mark.both_stores
 def test_overview_and_findings_follow_the_traffic(serve, provider):
     proxy = serve()
     for minute in (1, 2, 2):
@@ -76,6 +79,7 @@ def test_overview_and_findings_follow_the_traffic(serve, provider):
     assert "08:01" in dearest["before"] and dearest["dollarsLost"] > 0
 
 
+@pytest.mark.both_stores
 def test_verdicts_outlive_the_server_and_export_for_calibrate(serve, tmp_path):
     proxy = with_a_hit(serve)
     assert judge(proxy, True).json() == {"same": True, "rejected": False, "pairs": 1}
@@ -88,11 +92,33 @@ def test_verdicts_outlive_the_server_and_export_for_calibrate(serve, tmp_path):
 
 
 @pytest.mark.parametrize("erase", [lambda cache: cache.clear(), lambda cache: cache.invalidate(user="u-1")])
+@pytest.mark.both_stores
 def test_verdicts_are_erased_with_their_prompts(serve, erase):
     proxy = with_a_hit(serve, user="u-1")
     assert judge(proxy, True).json()["pairs"] == 1
     erase(proxy.cache)
     assert proxy.http.get(f"{API}/pairs").content == b""
+
+
+@pytest.mark.both_stores
+def test_an_entry_is_shown_with_its_graph_and_deleted_as_previewed(serve):
+    proxy = serve()
+    root, child, grandchild, stranger = family(proxy.cache)
+    shown = proxy.http.get(f"{API}/entry", params={"id": child}).json()
+    assert {(edge["from"], edge["to"]) for edge in shown["edges"]} == {(child, root), (grandchild, child)}
+    order = {"id": child, "cascade": True}
+    seen = proxy.http.post(f"{API}/preview", json=order).json()["seen"]
+    assert proxy.http.post(f"{API}/invalidate", json=order | {"seen": seen}).json() == {"deleted": [child, grandchild]}
+    assert [row["id"] for row in proxy.http.post(f"{API}/search", json={}).json()["entries"]] == [stranger, root]
+
+
+@pytest.mark.both_stores
+def test_shadow_mode_shows_in_the_overview_and_the_reviews(serve, provider):
+    http = with_shadow_traffic(serve, provider).http
+    shadow = http.get(f"{API}/overview").json()["stats"]["shadow"]
+    assert (shadow["requests"], shadow["exact"]["wrong"], shadow["semantic"]["wrong"]) == (3, 0, 1)
+    [review] = http.get(f"{API}/reviews", params={"outcome": "disagreed"}).json()["reviews"]
+    assert http.post(f"{API}/verdict", json={"id": review["id"], "same": False}).json()["rejected"]
 
 
 def test_readiness_waits_for_the_prices(serve, monkeypatch):

@@ -1,8 +1,9 @@
 import json
+import re
 
 from playwright.sync_api import expect
 
-from tests.dashboard.support import ask, family, with_a_hit
+from tests.dashboard.support import ask, family, with_a_hit, with_shadow_traffic
 from tests.gateway.support import QUESTION, REWORDED
 
 
@@ -37,6 +38,18 @@ def test_reject_a_hit_and_export_it(serve, page):
     with page.expect_download() as download:
         click(page, "Export 1 pair")
     assert json.loads(download.value.path().read_text()) == {"a": QUESTION, "b": REWORDED, "same": False}
+
+
+def test_shadow_mode_has_its_card(serve, provider, page):
+    page.goto(with_shadow_traffic(serve, provider).url)
+    card = page.locator(".card", has_text="Shadow mode")
+    for figure in (
+        r"Requests\s*3",
+        r"Exact hits\s*1, of which 0 wrong",
+        r"meaning\s*1, of which 1 wrong",
+        r"saved.*\$",
+    ):
+        expect(card).to_contain_text(re.compile(figure))
 
 
 def test_markup_is_shown_as_text_at_phone_width(serve, page):
