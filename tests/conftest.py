@@ -1,16 +1,30 @@
 import os
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
 from askonce import Cache
+from askonce.config.settings import Settings
+from askonce.core.errors import ModelUnavailableError
 from askonce.engine.engine import _open_engines
+from askonce.matching.models import Models
 from bench import postgres
 from tests.store.helpers import run_postgres
 from tests.support import Clock
 
 # Models stay where they are when a test moves the user's cache folder.
 os.environ.setdefault("HF_HOME", str(Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "huggingface")))
+
+
+def pytest_sessionstart(session):
+    """Fetch the models before any test, or the first to need them would spend its time limit on the download."""
+    if hasattr(session.config, "workerinput") or session.config.option.collectonly:
+        return
+    models = Models(Settings(project=session.config.rootpath))
+    for model in (models.embedder, models.verifier):
+        with suppress(ModelUnavailableError):  # the tests that need the model will say so
+            model.get(None)
 
 
 @pytest.fixture(autouse=True)
