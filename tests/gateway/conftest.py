@@ -9,7 +9,10 @@ from tests.gateway.support import Caller, Proxy
 
 
 @pytest.fixture
-def provider():
+def provider(monkeypatch, tmp_path):
+    # Trust no certificate: this is plain HTTP, and parsing a bundle for each client took a third of the tests' time.
+    monkeypatch.delenv("SSL_CERT_FILE", raising=False)
+    monkeypatch.setenv("SSL_CERT_DIR", str(tmp_path))
     with Provider() as running:
         yield running
 
