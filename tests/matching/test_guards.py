@@ -24,6 +24,8 @@ TRAPS = [
     ("opposites", "Is gluten free bread healthy?", "Is gluten bread healthy?"),
     ("comparatives", "Flights under 300 dollars", "Flights over 300 dollars"),
     ("comparatives", "Is tea healthier than coffee?", "Is tea stronger than coffee?"),
+    ("comparatives", "Does every room have a desk?", "Does any room have a desk?"),
+    ("comparatives", "Should I stretch with a run?", "Should I stretch after a run?"),
     ("output", "List the planets as json", "List the planets as a table"),
     ("output", "explain tort law in french", "explain tort law in german"),
     ("names", "Who founded Nokia?", "Who founded Sony?"),
@@ -41,6 +43,12 @@ TRAPS = [
     ("person", "Who owes me money?", "Who do I owe money?"),
     ("mood", "Should I refinance?", "Can I refinance?"),
     ("mood", "Who is the heir?", "Who will be the heir?"),
+    ("lists", "How do oak and ash differ?", "How do oak, elm and ash differ?"),
+    ("lists", "Plan meals with rice and beans", "Plan meals with corn, rice and beans"),
+    ("lists", "Are tents allowed?", "Are tents or caravans allowed?"),
+    ("particles", "How do I check a book?", "How do I check out a book?"),
+    ("workings", "What is a turbine?", "How does a turbine work?"),
+    ("workings", "What are kidneys?", "What do kidneys do?"),
     ("added name", "How do I file taxes?", "How do I file taxes in Spain?"),
     ("limits", "Can I export my notes?", "Can I export only my notes?"),
     ("angle", "What is the fare?", "Why is the fare high?"),
@@ -74,9 +82,26 @@ def test_the_guard_refuses_both_ways(guards_alone, guard, one, other):
         ("How long does shipping take?", "How long will shipping take?"),
         ("Do I need a visa for Japan?", "Is a visa needed for Japan?"),
         ("Is Mars bigger than Venus?", "Is Mars larger than Venus?"),
+        ("Which is the safest and best route for bikes?", "Which is the best and safest route for bikes?"),
+        ("Which is the fastest train to Leeds?", "Which train is fastest to Leeds?"),
+        ("How do I log out of the app?", "How do I log out from the app?"),
         ("How do I pay by card?", "How do I pay with a card?"),
     ],
 )
 def test_no_guard_refuses_an_honest_rewording(guards_alone, one, other):
     explained = guards_alone.explain(one, other, threshold=0)
+    assert explained.hit, explained.reason
+
+
+@pytest.mark.parametrize(
+    "other",
+    ["How can we descale a kettle?", "How does one descale a kettle?", "What is the best way to descale a kettle?"],
+)
+def test_the_verifier_takes_the_ways_to_ask_how_for_one(cache, other):
+    explained = cache.explain("How do I descale a kettle?", other, profile="paraphrase")
+    assert explained.hit, explained.reason
+
+
+def test_what_is_meant_by_a_word_is_what_it_means(cache):
+    explained = cache.explain("What is meant by erosion?", "What does erosion mean?")
     assert explained.hit, explained.reason

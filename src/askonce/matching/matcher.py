@@ -11,6 +11,7 @@ from askonce.matching import documents
 from askonce.matching.guards import ALL, DOUBTS, GUARDS, ON_FORM, PARTICULARS
 from askonce.matching.guards.pair import Pair, Tokens, contrast
 from askonce.matching.models import Models
+from askonce.matching.openings import opened_alike
 from askonce.matching.operator_key import operator_key, same_bucket
 from askonce.matching.reading import Reading, sentence_of
 
@@ -110,7 +111,7 @@ class Matcher:
         except ModelUnavailableError as error:
             return Check(VERIFIER, False, f"only a change of form can match while {error}")
         entailment, contradiction = verifier.infer(
-            *(sentence_of(_in_first_person(each), cased=True) for each in (one, other))
+            *(sentence_of(each, cased=True) for each in opened_alike(one, other))
         )
         detail = f"entailment {entailment:.2f} (needs {needed:.2f}), contradiction {contradiction:.2f}"
         return Check(VERIFIER, contradiction < _MAX_CONTRADICTION and entailment >= needed, detail)
@@ -140,12 +141,3 @@ def _entailment_needed(pair: Pair, cosine: float, doubts: list[str]) -> float:
         return 0.0  # one more verb, retelling the occasion: only a contradiction matters
     by_similarity = min(0.95, _LEAST_ENTAILMENT + max(0.0, DEFAULT_THRESHOLD - cosine))
     return max([by_similarity, *(_ENTAILMENT_IN_DOUBT.get(name, 0.0) for name in doubts)])
-
-
-def _in_first_person(tokens: Tokens) -> Tokens:
-    """The verifier takes "how do you" and "how do I" for a contradiction; the guards know better."""
-    if [token.text for token in tokens[:3:2]] != ["how", "you"]:
-        return tokens
-    return tuple(
-        token.respelled({"you": "i", "your": "my"}.get(token.text, token.text), token.known) for token in tokens
-    )

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from askonce.matching.guards import asking, order, polarity, values
+from askonce.matching.guards import additions, asking, order, polarity, values
 from askonce.matching.guards.pair import Pair
 
 Guard = Callable[[Pair], str | None]
@@ -26,6 +26,9 @@ GUARDS: dict[str, Guard] = {
     "question": asking.question,
     "person": asking.person,
     "mood": asking.mood,
+    "lists": additions.lists,
+    "particles": additions.particles,
+    "workings": additions.workings,
 }
 
 # What these find is often only wording, so they refuse unless the verifier is sure that the two agree.

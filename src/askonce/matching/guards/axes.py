@@ -17,6 +17,9 @@ class Axes:
                 for word in spelled.split():
                     self._places[stem(word) if inflected and word not in FUNCTION_WORDS else word].append((axis, pole))
 
+    def __contains__(self, word: str) -> bool:
+        return word in self._places
+
     def opposed(self, pair: Pair) -> str | None:
         """Each side has a pole of some axis that the other lacks."""
         one, other = self._poles(pair.one), self._poles(pair.other)

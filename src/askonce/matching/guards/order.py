@@ -6,6 +6,7 @@ from difflib import SequenceMatcher
 from itertools import pairwise
 
 from askonce.matching.guards.pair import Pair, Side, contrast
+from askonce.matching.guards.polarity import COMPARATIVES
 from askonce.matching.text.lexicon import ARTICLES, BE, DETERMINERS, FRAMING, FUNCTION_WORDS, PREPOSITIONS, words
 from askonce.matching.text.tokens import Token
 
@@ -100,6 +101,8 @@ def _anchors(side: Side, rest: Side) -> dict[_Anchor, int]:
     """Where each word stands that says something and is in both, in the order of the text."""
     reshuffled = sorted(side.words) == sorted(rest.words)
     ours, theirs = _labels(side, reshuffled), Counter(_labels(rest, reshuffled))
+    if len(free := {_predicated(side), _predicated(rest)}) > 1:
+        ours = ["" if label in free else label for label in ours]
     counts, seen, anchors = Counter(ours), Counter[str](), {}
     for at, label in enumerate(ours):
         # With unequal counts there is no telling which occurrence is which.
@@ -107,6 +110,17 @@ def _anchors(side: Side, rest: Side) -> dict[_Anchor, int]:
             anchors[label, seen[label]] = at
             seen[label] += 1
     return anchors
+
+
+def _predicated(side: Side) -> str:
+    """The superlative of "which A is best", which is free to move, as in "which is the best A"."""
+    kept = [token for token in side.tokens if token.text not in ARTICLES]
+    verb = next((at for at, token in enumerate(kept) if token.text in BE), 0)
+    asks = verb > 1 and kept[0].text in ("which", "what") and all(token.is_content for token in kept[1:verb])
+    after = kept[verb + 1 : verb + 3] if asks else []
+    # Before a noun it belongs to that noun.
+    alone = after and after[0].text.endswith("st") and not any(token.is_content for token in after[1:])
+    return _root(after[0]) if alone and after[0].text in COMPARATIVES else ""
 
 
 def _labels(side: Side, reshuffled: bool) -> list[str]:
@@ -165,6 +179,8 @@ def _roles(side: Side) -> dict[str, str]:
         if token.text in _ROLES:
             participle = at and side.tokens[at - 1].is_content and side.tokens[at - 1].stem != side.words[at - 1]
             role = "agent" if token.text == "by" and passive and participle else _ROLES[token.text]
+            if role == "agent" and side.words[at - 1] == "meant":  # what is meant by A is what A means
+                role = ""
         elif token.is_content or token.text in _PARTIES:
             word = _PARTIES.get(token.text, token.stem)
             found.setdefault(word, "" if token.after_break else role)

@@ -83,6 +83,9 @@ LIMITS = Axes(
     """,
     inflected=False,
 )
+_EVERY, _SOME = words("all every each"), words("any some")
+# Among other changes these are wording; as the only change they are the point of the question.
+_SEQUENCE = Axes("with / before / after", inflected=False)
 
 
 def negation(pair: Pair) -> str | None:
@@ -118,7 +121,8 @@ def punctuation(pair: Pair) -> str | None:
 
 
 def comparatives(pair: Pair) -> str | None:
-    return COMPARATIVES.opposed(pair) or LIMITS.opposed(pair) or _compared_otherwise(pair)
+    found = COMPARATIVES.opposed(pair) or LIMITS.opposed(pair) or _compared_otherwise(pair)
+    return found or _quantified_otherwise(pair) or (_SEQUENCE.opposed(pair) if pair.same_content else None)
 
 
 def limits(pair: Pair) -> str | None:
@@ -151,6 +155,18 @@ def _compared_otherwise(pair: Pair) -> str | None:
     )
     alike = any(COMPARATIVES.alike(a, b) for a in one for b in other)
     return contrast(one, other) if one and other and one.isdisjoint(other) and not alike else None
+
+
+def _quantified_otherwise(pair: Pair) -> str | None:
+    """Every plan is not any plan, nor some plans."""
+    one, other = (
+        {b.stem: a.text for a, b in pairwise(side.tokens) if a.text in _EVERY | _SOME and b.is_content}
+        for side in (pair.one, pair.other)
+    )
+    for noun in sorted(one.keys() & other.keys()):
+        if (one[noun] in _EVERY) != (other[noun] in _EVERY):
+            return contrast([f"{one[noun]} {noun}"], [f"{other[noun]} {noun}"])
+    return None
 
 
 def _negated(side: Side) -> Iterator[tuple[str, str]]:
