@@ -37,11 +37,19 @@ def git_url(folder):
     return f"git+{CHECKOUT.as_uri()}"  # what is committed, not the working tree
 
 
+@pytest.fixture(scope="module")
+def venv(tmp_path_factory):
+    """One for both sources, which declare the same dependencies."""
+    folder = tmp_path_factory.mktemp("venv")
+    run(sys.executable, "-m", "venv", "--without-pip", folder)
+    return folder
+
+
 @pytest.mark.parametrize("source", [wheel, git_url])
-async def test_the_installed_command_serves_both_revisions(source, tmp_path):
-    venv = tmp_path / "venv"
-    run(sys.executable, "-m", "venv", "--without-pip", venv)
-    run(sys.executable, "-m", "pip", "--python", venv / "bin" / "python", "install", "--no-compile", source(tmp_path))
+async def test_the_installed_command_serves_both_revisions(source, venv, tmp_path):
+    pip = (sys.executable, "-m", "pip", "--python", venv / "bin" / "python")
+    run(*pip, "uninstall", "--yes", "askonce")
+    run(*pip, "install", "--no-compile", source(tmp_path))
     for mode, revision in REVISIONS.items():
         server = stdio("--store", tmp_path / mode, command=str(venv / "bin" / "askonce"), ASKONCE_MODEL_WAIT="100")
         async with Client(server, mode=mode) as client:
