@@ -14,10 +14,9 @@ _ASKS_DEFINITION = re.compile(r"what (?:is|are) ")
 
 def lists(pair: Pair) -> str | None:
     """One list is the other with a further item: A and B is not A, B and C."""
-    for (side, rest), extras, missing in zip(pair.both_ways, pair.extras, pair.extras[::-1], strict=True):
-        joints = _joints(side)
-        if not missing and len(joints) > len(_joints(rest)):
-            for token in extras:
+    for side, rest, added in pair.covering():
+        if added and len(joints := _joints(side)) > len(_joints(rest)):
+            for token in added:
                 if any(token.stem in beside for beside in joints):
                     return contrast([token.text], [])
     return None
@@ -36,9 +35,9 @@ def particles(pair: Pair) -> str | None:
 
 def workings(pair: Pair) -> str | None:
     """What a thing is, is not what it does or how it works."""
-    for (side, rest), missing in zip(pair.both_ways, pair.extras[::-1], strict=True):
+    for side, rest, _ in pair.covering():
         acts = _ASKS_WORKINGS.fullmatch(" ".join(side.words)) and side.tokens[-1].stem not in rest.stems
-        if acts and not missing and _ASKS_DEFINITION.match(" ".join(rest.words)):
+        if acts and _ASKS_DEFINITION.match(" ".join(rest.words)):
             return contrast([f"{side.words[0]} … {side.words[-1]}"], [" ".join(rest.words[:2])])
     return None
 

@@ -89,9 +89,9 @@ def mood(pair: Pair) -> str | None:
 
 def qualifiers(pair: Pair) -> str | None:
     """One question is the other narrowed down: by an added modifier, phrase or circumstance."""
-    for (side, _), extras, missing in zip(pair.both_ways, pair.extras, pair.extras[::-1], strict=True):
+    for side, _, added in pair.covering():
         for at, token in enumerate(side.tokens):
-            if token in extras and not missing and _narrows(side, at):
+            if token in added and _narrows(side, at):
                 return contrast([token.text], [])
     return None
 

@@ -1,6 +1,6 @@
 """Two questions side by side, with typos reconciled and their shared surroundings cut away."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 
 from askonce.matching.text import spelling
@@ -42,6 +42,12 @@ class Pair:
     @property
     def same_content(self) -> bool:
         return not any(self.extras)
+
+    def covering(self) -> Iterator[tuple[Side, Side, list[Token]]]:
+        """Each side that has every content word of the other, with that other and the words it adds."""
+        for (side, rest), added, missing in zip(self.both_ways, self.extras, self.extras[::-1], strict=True):
+            if not missing:
+                yield side, rest, added
 
     def differ(self, pick: Callable[[Side], Iterable[str]]) -> str | None:
         """The difference, in words, between what `pick` finds on the two sides; repeats count."""
