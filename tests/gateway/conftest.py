@@ -10,7 +10,7 @@ from tests.gateway.support import Caller, Proxy
 
 @pytest.fixture
 def provider(monkeypatch, tmp_path):
-    # Trust no certificate: this is plain HTTP, and parsing a bundle for each client took a third of the tests' time.
+    # Trust no certificate: this is plain HTTP, and parsing a bundle for each client is slow.
     monkeypatch.delenv("SSL_CERT_FILE", raising=False)
     monkeypatch.setenv("SSL_CERT_DIR", str(tmp_path))
     with Provider() as running:
