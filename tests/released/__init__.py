@@ -1,5 +1,5 @@
-"""What users of the released version rely on: its public surface, its stored keys and its decisions.
+"""The two promises of docs/compatibility.md: documented names keep working, and what a release stored opens whole.
 
-These tests reach askonce only as a user does, so moving or renaming an internal module needs no change here.
-An addition passes. A failure means that some user's program, store or recording would break.
+These tests reach askonce as a user does, so moving or renaming an internal module needs no change here. They do not
+pin what is free to change: the names of checks, reasons, thresholds, and which rewordings hit.
 """

@@ -1,4 +1,4 @@
-"""The requests whose answers are in fixtures/. Changing one here makes it another request."""
+"""The requests whose answers are in fixtures/key_shapes. Changing one here makes it another request."""
 
 import json
 from typing import NamedTuple

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 from contextlib import contextmanager
 from importlib.metadata import entry_points
 from pathlib import Path
@@ -21,6 +22,7 @@ CHAT, RESPONSES, MESSAGES, EMBEDDINGS = "/v1/chat/completions", "/v1/responses",
 KEY = "sk-test-released"
 VERSION = {"anthropic-version": "2023-06-01"}  # it is in the key, so it is not left to the SDK
 QUESTION, REWORDED = "How do I reset my password?", "How can I reset my password?"
+RETYPED = "how do I reset my password"  # the same words, so a hit by meaning at any threshold
 
 
 @contextmanager
@@ -32,6 +34,19 @@ def isolated(folder):
             patch.delenv(variable)
         patch.chdir(folder)
         yield folder
+
+
+def announced():
+    """The names in backticks under "Unreleased" in CHANGELOG.md. `Cache.get()` and `askonce cache get` name `get`."""
+    unreleased = (HERE.parents[1] / "CHANGELOG.md").read_text("utf-8").split("\n## Unreleased\n")[1].split("\n## ")[0]
+    spans = [span.removesuffix("()") for span in re.findall(r"`([^`\n]+)`", unreleased)]
+    return {*spans, *(re.split(r"[ .]", span)[-1] for span in spans)}
+
+
+def promised(names):
+    """Those that must still be there."""
+    excused = announced()
+    return [name for name in names if name not in excused]
 
 
 def user(content, **fields):

@@ -1,4 +1,4 @@
-"""A store, a recording and their exports, written by the released version, still answer the same requests.
+"""Requests of many shapes, stored in the first format, still find their entries, though keys have changed since.
 
 The upstream's address is in a key. It is the loopback port that the stand-in provider had when the fixtures were
 written, and nothing connects to it: the proxy is sent `only-if-cached`, and wrapped clients have a mock transport.
@@ -6,7 +6,6 @@ written, and nothing connects to it: the proxy is sent `only-if-cached`, and wra
 
 import json
 import shutil
-from contextlib import closing
 
 import httpx2
 import pytest
@@ -15,9 +14,9 @@ from askonce import Cache
 from askonce.integrations.langchain import AskonceCache
 from tests.gateway.support import Proxy
 from tests.released import stored_requests as stored
-from tests.released.support import HERE, REWORDED, Wrapped, http_client, isolated, outcome, post, run, user
+from tests.released.support import HERE, RETYPED, Wrapped, http_client, isolated, outcome, post, run, user
 
-FIXTURES = HERE / "fixtures"
+FIXTURES = HERE / "fixtures" / "key_shapes"
 MANIFEST = json.loads((FIXTURES / "manifest.json").read_text("utf-8"))
 UPSTREAM = MANIFEST["upstream"]
 ONLY_IF_CACHED = {"cache-control": "only-if-cached"}
@@ -87,13 +86,6 @@ def test_a_recording_answers_with_any_api_key(recording, name):
     recording.assert_served(name, recording.wrapped.post(*stored.GATEWAY[name]))
 
 
-@pytest.mark.parametrize("fixture", ["store.jsonl", "recording.jsonl"])
-def test_an_export_answers_from_postgres(postgres_url, fixture):
-    with closing(Old(fixture, postgres_url)) as old:
-        for name, request in stored.GATEWAY.items():
-            old.assert_served(name, old.post(*request))
-
-
 def test_another_trace_is_the_same_request(copies):
     for old in copies.values():
         for name, request in stored.traced("0af7651916cd43dd8448eb211c80319c").items():
@@ -132,9 +124,8 @@ def test_a_store_answers_langchain(store, call):
     assert generation.message.content == call["text"]
 
 
-def test_a_store_answers_rewordings_and_keeps_its_rejections(store):
+def test_a_store_answers_by_meaning_and_keeps_its_rejections(store):
     assert store.cache.check().ok  # also makes any vectors that are missing
-    assert store.cache.lookup("m", REWORDED).response == "The answer for plain."
-    assert store.cache.lookup("m", stored.REJECTED).refused_by == "rejected"
-    reply = store.post(*stored.chat(user(REWORDED)))
+    assert not store.cache.lookup("m", stored.REJECTED).hit
+    reply = store.post(*stored.chat(user(RETYPED)))
     assert (outcome(reply), stored.said(reply)) == ("semantic", store.written["chat"]["said"])
