@@ -9,7 +9,7 @@ from pathlib import Path
 
 from bench import data
 
-QUICK = ("pairs", "ablation", "streams", "conversations", "load", "writers", "prefix")
+QUICK = ("defaults", "pairs", "ablation", "streams", "conversations", "load", "writers", "prefix")
 # These fill large stores, install other packages or run long.
 NAMES = (*QUICK, "learning", "bot", "agent_memory", "store", "eviction", "scale", "rivals", "proxy", "soak")
 
