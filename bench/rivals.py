@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from askonce import Cache
-from askonce.matching import model_files
+from askonce.models import model_files
 from bench import corpus, peers, report
 from bench.corpus import MODEL, PARAMS
 

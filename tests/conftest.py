@@ -8,7 +8,7 @@ from askonce import Cache
 from askonce.config.settings import Settings
 from askonce.core.errors import ModelUnavailableError
 from askonce.engine.engine import _open_engines
-from askonce.matching.models import Models
+from askonce.models.loading import Models
 from bench import postgres
 from tests.store.helpers import run_postgres
 from tests.support import Clock

@@ -20,12 +20,15 @@ LAYERS = [
     "gateway",
     "async_cache",
     "cache",
-    "prefix engine memoize",
-    "context",
-    "matching ledger logs",
+    "client memoize",
+    "search",
+    "prefix engine",
+    "review",
+    "models ledger logs",
     "store",
     "providers",
-    "policy",
+    "rules",
+    "reading",
     "config files",
     "core",
 ]
@@ -82,7 +85,7 @@ def test_private_members_stay_in_their_module():
     assert uses == []
 
 
-def test_the_mode_is_read_only_by_the_policy():
+def test_the_mode_is_read_only_by_the_rules():
     comparing = re.compile(r"\.mode\s*(==|!=|in\b|not in\b)")
     assert [path.name for path in SOURCE.rglob("*.py") if comparing.search(path.read_text("utf-8"))] == []
 

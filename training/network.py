@@ -26,7 +26,7 @@ class Dense(nn.Module):
 
 
 class Network(nn.Module):
-    """Gives the logit that one answer serves both texts. It mirrors `askonce.matching.onnx_graph`."""
+    """Gives the logit that one answer serves both texts. It mirrors `askonce.models.onnx_graph`."""
 
     def __init__(self, weights: dict[str, Tensor], config: dict[str, Any]) -> None:
         super().__init__()
@@ -80,7 +80,7 @@ class Network(nn.Module):
         return self.last(functional.gelu(pooled) if self._relative else pooled.tanh())[:, 0]
 
     def adapter(self) -> dict[str, Tensor]:
-        """What was trained, under the names that `askonce.matching.onnx_graph` merges."""
+        """What was trained, under the names that `askonce.models.onnx_graph` merges."""
         return {name: tensor.detach().half().contiguous() for name, tensor in self._trained().items()}
 
     def load_adapter(self, adapter: dict[str, Tensor]) -> None:

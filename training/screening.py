@@ -5,10 +5,9 @@ import random
 import tempfile
 from pathlib import Path
 
-from askonce.matching import model_files, onnx_graph
-from askonce.matching.runtime import Encoder
-from askonce.matching.verifiers.encoding import EncodedPair
-from askonce.matching.verifiers.trained import WINDOW_TOKENS
+from askonce.models import model_files, onnx_graph
+from askonce.models.runtime import Encoder
+from askonce.models.verifier import WINDOW_TOKENS, EncodedPair
 from training.sampling import Example
 
 # A pair is always kept from this error up. Some easy ones stay, or the model would forget them.

@@ -13,9 +13,9 @@ from torch import Tensor
 from torch.nn import functional
 
 from askonce.config import catalog
-from askonce.matching import model_files
-from askonce.matching.tokenizer import Tokenizer
-from askonce.matching.verifiers.encoding import EncodedPair, encode_pair, shorter_first
+from askonce.models import model_files
+from askonce.models.tokenizer import Tokenizer
+from askonce.models.verifier import EncodedPair, encode_pair, shorter_first
 from training import families
 from training.network import Network
 from training.sampling import Sampler

@@ -1,6 +1,6 @@
 """A coding agent's memory on real packages: finding analyses, keeping them across releases, and the tokens it takes.
 
-The limits in `askonce.engine.search` were chosen on the `tuning` questions. The `fresh` ones only confirm them.
+The limits in `askonce.search.ranking` were chosen on the `tuning` questions. The `fresh` ones only confirm them.
 """
 
 import asyncio
@@ -113,7 +113,7 @@ def _report_tokens(cache: Cache, full: Sequence[Reply], compact: Sequence[Reply]
 def _token_counter() -> Callable[[str], int]:
     from huggingface_hub import hf_hub_download
 
-    from askonce.matching.tokenizer import Tokenizer
+    from askonce.models.tokenizer import Tokenizer
 
     tokenizer = Tokenizer(Path(hf_hub_download("openai-community/gpt2", "tokenizer.json")))
     return lambda text: len(tokenizer.encode(text).ids)

@@ -10,9 +10,9 @@ from collections.abc import Awaitable, Callable, Collection, Coroutine
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar, Unpack
 
 from askonce.cache import CLOSE_WAIT_SECONDS, Cache, FetchOptions
+from askonce.client import Params
 from askonce.core.results import Lookup
 from askonce.engine import fetch
-from askonce.engine.client import Params
 from askonce.engine.engine import Clock
 from askonce.engine.fetch import Plan
 from askonce.engine.singleflight import Flight

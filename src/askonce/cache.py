@@ -11,34 +11,31 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace
 from typing import Any, ParamSpec, Self, Unpack
 
+from askonce.client import MAX_RESULTS, Client, Params
 from askonce.config.load import load_settings
-from askonce.context.hints import read_hints
 from askonce.core import validation
 from askonce.core.entry import Entry
 from askonce.core.errors import InvalidInputError
 from askonce.core.keys import Owner
 from askonce.core.results import CheckReport, Explanation, Listed, Lookup, Match, Related, Review, Stats, Stored
 from askonce.engine import (
-    browse,
     corrections,
-    explaining,
     fetch,
     lookup,
     outdated,
     rejections,
-    related,
     reviews,
     stats,
     verdicts,
     writes,
 )
-from askonce.engine.client import MAX_RESULTS, Client, Params
 from askonce.engine.engine import Clock, Engine
 from askonce.engine.singleflight import Flight
 from askonce.engine.tracing import traced
 from askonce.memoize import CallKey, reusable
-from askonce.policy.decision import decide
-from askonce.policy.request import WriteOptions, checked_options
+from askonce.rules.admit import admit
+from askonce.rules.request import WriteOptions, checked_options
+from askonce.search import browse, related
 from askonce.store.records import TIMELINE_HOURS, Answer, Selector
 
 log = logging.getLogger("askonce")
@@ -111,7 +108,7 @@ class Cache:
         request = self.internal.request(model, prompt, params, namespace, self.internal.profile(profile, None))
         request = self.internal.hinted(request, params, question=question, scope=scope, variables=variables)
         answer = Answer(response, None if tokens is None else validation.count("tokens", tokens, 0, 2**40))
-        decision = decide(request._replace(options=checked_options(options)), self._engine.settings)
+        decision = admit(request._replace(options=checked_options(options)), self._engine.settings)
         checked = writes.entry_options(self._engine, decision, read_at, replaces)
         stored = writes.write_for(self._engine, decision, answer, checked)
         assert stored is not None  # only a computation's write can be out of date
@@ -145,7 +142,7 @@ class Cache:
         granted, denied = self.internal.grant(profile, threshold)
         request = self.internal.request(model, prompt, params, namespace, granted)
         request = self.internal.hinted(request, params, question=question, scope=scope, variables=variables)
-        found = lookup.serve(self._engine, decide(request, self._engine.settings))
+        found = lookup.serve(self._engine, admit(request, self._engine.settings))
         return replace(found, reason=f"{denied}; {found.reason}") if denied else found
 
     def get_or_compute(
@@ -219,16 +216,21 @@ class Cache:
         a: str,
         b: str,
         *,
+        answer: str | None = None,
+        params: Params = None,
         profile: str | None = None,
         threshold: float | None = None,
         question: str | None = None,
         scope: str | None = None,
         variables: Mapping[str, str] | None = None,
     ) -> Explanation:
-        """Whether an answer stored for `a` would be served for `b`, with every check. Nothing is stored or counted."""
-        hints = read_hints({"question": question, "scope": scope, "variables": variables})
-        texts = validation.text("a", a), validation.text("b", b)
-        return explaining.explain(self._engine, *texts, self.internal.profile(profile, threshold), hints)
+        """Whether the answer to `a` would be served for `b`, with every check. Nothing is stored or counted.
+
+        Without `answer`, the one that is stored for `a` is read, if there is one.
+        """
+        texts = validation.text("a", a), validation.text("b", b), answer and validation.text("answer", answer)
+        chosen = self.internal.profile(profile, threshold)
+        return self.internal.explain(*texts, params, chosen, question=question, scope=scope, variables=variables)
 
     def reject(self, id: str, prompt: str, *, namespace: str | None = None) -> None:
         """Mark a hit as wrong: this entry's answer is never served for this prompt again."""

@@ -11,7 +11,7 @@ from askonce.core.errors import InvalidInputError, StoreError
 from askonce.gateway import sdks
 from askonce.gateway.handler import Gateway
 from askonce.gateway.transport import Wrapping
-from askonce.policy.modes import MODES, Mode
+from askonce.rules.modes import MODES, Mode
 
 log = logging.getLogger("askonce")
 

@@ -12,7 +12,7 @@ import httpx2
 import pytest
 
 from askonce import Cache
-from askonce.policy.decision import follows_orders
+from askonce.rules.freshness import follows_orders
 from tests.released.support import CHAT, MESSAGES, QUESTION, RESPONSES, REWORDED, Wrapped, outcome, run, user
 
 EXPORT = Path(__file__).with_name("version_1.jsonl")

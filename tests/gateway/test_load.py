@@ -10,7 +10,7 @@ import pytest
 
 from askonce import Cache
 from askonce.engine import workers
-from askonce.policy.decision import MAX_MATCHED_LENGTH
+from askonce.reading.layout import MAX_LENGTH
 from bench import load
 from bench.load.callers import body_of as stream_of
 from bench.load.callers import burst, question
@@ -121,7 +121,7 @@ def test_a_full_queue_of_writes_drops_the_answer_and_says_so(serve, store, monke
 
 
 def test_a_very_long_prompt_is_matched_exactly_only(serve, embedder):
-    proxy, text = serve(embedder=embedder, verifier=None), "word " * (MAX_MATCHED_LENGTH // 4)
+    proxy, text = serve(embedder=embedder, verifier=None), "word " * (MAX_LENGTH // 4)
     assert "only an exact match will do, since it holds over" in post(proxy, text).headers["x-askonce-reason"]
     until(lambda: is_cached(proxy, text))
 

@@ -7,7 +7,7 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 FILES = {"tokenizer.json": b"{}", "model.onnx": bytes(12 * 10**6)}
-DOWNLOAD = "from askonce.matching.model_files import download; download('a/one'); download('a/two')"
+DOWNLOAD = "from askonce.models.model_files import download; download('a/one'); download('a/two')"
 
 
 class Hub(BaseHTTPRequestHandler):

@@ -127,7 +127,7 @@ for embedder in ({}, {"embedder": lambda texts: [[1.0]], "multilingual_embedder"
 def test_processes_that_start_together_convert_the_verifier_once(tmp_path):
     script = f"""
 import sys, askonce
-from askonce.matching import onnx_graph
+from askonce.models import onnx_graph
 convert = onnx_graph.build
 onnx_graph.build = lambda *given: (print("converted"), convert(*given))
 with askonce.Cache(sys.argv[1]) as cache:

@@ -1,6 +1,6 @@
 import pytest
 
-from askonce.policy.wording import changing_answer
+from askonce.rules.wording import changing_answer
 
 ASKED, REWORDED = "How do I reset my password?", "How can I reset my password?"
 

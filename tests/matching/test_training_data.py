@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from askonce.matching.text.language import bare
+from askonce.reading.language import bare
 from training import families
 from training.sampling import Sampler
 

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from askonce.config import catalog
-from askonce.matching import model_files
+from askonce.models import model_files
 
 CODE = "\n```python\ndef total(prices):\n    return sum(prices) + 1\n```"
 DOG, DOGS = "Can I bring a dog?", "Are dogs allowed on board?"

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 from askonce.config.load import load_settings
 from askonce.core.keys import Owner, make_key
-from askonce.policy.decision import decide
-from askonce.policy.request import Request
 from askonce.providers import sse
 from askonce.providers.base import Event
 from askonce.providers.registry import ANSWER_APIS, EMBEDDING_APIS
+from askonce.rules.admit import admit
+from askonce.rules.request import Request
 from tests.recorded import RECORDINGS
 
 APIS = list(ANSWER_APIS.values())
@@ -43,7 +43,7 @@ class Sample(NamedTuple):
 def decision_for(parsed):
 
     request = Request(make_key(Owner("n"), "m", parsed.question, None), SETTINGS.profile(), automatic=True)
-    return decide(request._replace(system=parsed.system, traits=parsed.traits), SETTINGS)
+    return admit(request._replace(system=parsed.system, traits=parsed.traits), SETTINGS)
 
 
 def bare_request(api):

@@ -10,16 +10,16 @@ from askonce.cli.options import Settings, scratch_cache
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-    from askonce.context.obstacles import Change
     from askonce.evaluation.replay import ReplayResult
     from askonce.evaluation.traffic import Traffic
+    from askonce.review.obstacles import Change
 
 
 def measure(traffic: "Traffic", settings: Settings) -> dict[str, Any] | None:
     """Each change is tried by replaying the start of the log with it. None if nothing would help."""
     from askonce.config.load import load_settings
-    from askonce.context import obstacles
     from askonce.evaluation import replay as playback
+    from askonce.review import obstacles
 
     configured = load_settings(settings)
     samples = [obstacles.Sample("", parsed) for parsed in islice(traffic.parsed(), obstacles.SAMPLE)]

@@ -10,7 +10,7 @@ from askonce.cli.options import Settings, json_option, open_cache, profile_optio
 
 if TYPE_CHECKING:
     from askonce.core.results import Lookup
-    from askonce.policy.request import WriteOptions
+    from askonce.rules.request import WriteOptions
 
 
 @click.command()

@@ -19,7 +19,7 @@ from askonce.core.errors import InvalidInputError, ModelUnavailableError
 
 if TYPE_CHECKING:
     from askonce.engine.engine import Engine
-    from askonce.policy.request import WriteOptions
+    from askonce.rules.request import WriteOptions
 
 
 @click.command()

@@ -22,7 +22,7 @@ def download(settings: Settings, multilingual: bool) -> None:
     from huggingface_hub.constants import HF_HOME
 
     from askonce.config.load import load_settings
-    from askonce.matching.models import Models
+    from askonce.models.loading import Models
 
     local = Models(load_settings(settings))
     wanted = local.wanted(multilingual)

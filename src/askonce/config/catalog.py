@@ -5,7 +5,6 @@ MULTILINGUAL_EMBEDDER = "sentence-transformers/paraphrase-multilingual-MiniLM-L1
 VERIFIER_BASE = "cross-encoder/nli-deberta-v3-xsmall"
 MULTILINGUAL_VERIFIER_BASE = "cross-encoder/mmarco-mMiniLMv2-L12-H384-v1"
 RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
-NLI_VERIFIER = "cross-encoder/nli-MiniLM2-L6-H768"
 
 REVISIONS = {
     EMBEDDER: "751bff37182d3f1213fa05d7196b954e230abad9",
@@ -13,7 +12,6 @@ REVISIONS = {
     VERIFIER_BASE: "a150876415327c80daeff35ca6f68f5ed8cf5c24",
     MULTILINGUAL_VERIFIER_BASE: "1427fd652930e4ba29e8149678df786c240d8825",
     RERANKER: "233902d25c440f23af6f7d6e94d2946bac0bee0a",
-    NLI_VERIFIER: "b95119ce93d3e065de6214e38cd4a97b0f2f2c6d",
 }
 
 ADAPTED = (VERIFIER_BASE, MULTILINGUAL_VERIFIER_BASE)

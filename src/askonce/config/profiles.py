@@ -9,7 +9,8 @@ from askonce.config.fields import setting
 from askonce.core import template, validation
 from askonce.core.errors import ConfigError
 
-DEFAULT_THRESHOLD, STRICT_THRESHOLD = 0.45, 0.92
+# A threshold below the first asks for far matches, on the verifier's word alone.
+CLOSE_THRESHOLD, FAR_THRESHOLD = 0.92, 0.45
 DEFAULT_CONFIDENCE = 0.85
 
 
@@ -35,16 +36,13 @@ class Profile:
 
     name: str
     configured: bool = False  # the operator has written a table for it
-    threshold: float | None = setting(DEFAULT_THRESHOLD, _threshold)  # None: exact matches only
+    threshold: float | None = setting(CLOSE_THRESHOLD, _threshold)  # None: exact matches only
     confidence: float = setting(DEFAULT_CONFIDENCE, validation.fraction)  # the least score from the verifier
     multilingual: bool = setting(False, validation.flag)
-    affirm: bool = setting(False, validation.flag)  # the threshold is low only because the verifier stands behind it
     strict: bool = setting(False, validation.flag)  # every prompt has an operator key, whatever its verb
     template: str | None = setting(None, _template)
     max_edit: float = setting(0, validation.fraction)  # the share of a document's words that may change
-    stand_alone: bool = setting(False, validation.flag)  # earlier turns on other matters do not count
-    reworded_history: bool = setting(False, validation.flag)  # the assistant's earlier turns may be worded otherwise
-    other_passages: bool = setting(False, validation.flag)  # retrieved passages that the answer did not use may differ
+    stand_alone: bool = setting(False, validation.flag)  # a later question may get an opening question's answer
     neighbours: int = setting(0, _neighbours)  # so many must agree on an answer; the verifier need only not object
     audit_rate: float = setting(0, validation.fraction)
     max_error: float | None = setting(None, check_max_error)
@@ -55,25 +53,22 @@ class Profile:
         """For one prompt against another: a threshold that counts on neighbours does not hold without them."""
         if not self.neighbours or self.threshold is None:
             return self
-        return replace(self, neighbours=0, threshold=max(self.threshold, DEFAULT_THRESHOLD))
+        return replace(self, neighbours=0, threshold=max(self.threshold, FAR_THRESHOLD))
 
 
 BUILT_IN: dict[str, dict[str, Any]] = {
     "default": {},
     "exact": {"threshold": None},
     "code": {},
-    "chat": {"threshold": 0.8},
+    "chat": {"threshold": 0.95},
     "strict": {"extends": "default"},
-    "strict-chat": {"extends": "chat"},
-    "paraphrase": {"confidence": 0.7, "affirm": True},
+    "paraphrase": {"threshold": FAR_THRESHOLD, "confidence": 0.7},
     "multilingual": {"extends": "default", "multilingual": True},
-    "conversation": {"extends": "default", "stand_alone": True, "reworded_history": True},
-    "retrieval": {"extends": "conversation", "other_passages": True},
+    "conversation": {"extends": "default", "stand_alone": True},
+    "retrieval": {"extends": "conversation"},
     "document": {"max_edit": 0.02},
     "faq": {"threshold": 0.6, "neighbours": 5, "audit_rate": 0.05, "max_error": 0.02},
 }
-# These raise the threshold of the profile that they extend, and never lower it.
-_LEAST_THRESHOLDS = {"strict": STRICT_THRESHOLD, "strict-chat": 0.95}
 
 _RULES = fields.rules_of(Profile) | {"extends": fields.Rule(validation.name)}
 
@@ -116,8 +111,9 @@ def build_profiles(
         values = dict(shared)
         for link in reversed(chain):
             built_in = {key: value for key, value in BUILT_IN.get(link, {}).items() if key not in shared}
-            if link in _LEAST_THRESHOLDS and (inherited := values.get("threshold", 0)) is not None:
-                built_in["threshold"] = max(inherited, _LEAST_THRESHOLDS[link])
+            if link == "strict" and (inherited := values.get("threshold", 0)) is not None:
+                # It is never looser than its name says, whatever the profile that it extends.
+                built_in |= {"threshold": max(inherited, CLOSE_THRESHOLD), "strict": True}
             values |= built_in | dict(tables.get(link, {}))
         values.pop("extends", None)
         return replace(Profile(name, name in tables), **values)

@@ -11,15 +11,15 @@ class Turn(NamedTuple):
     role: str  # "user", "assistant", or "other" for tools, images and later system text
     digest: str
     text: str = ""  # empty where it is not kept
-    unrelated: bool = False  # it has no bearing on the question
+    unrelated: bool = False  # part of the stored format, and no longer read
 
 
 class Passage(NamedTuple):
     """A retrieved passage, without its text."""
 
     digest: str
-    sketch: tuple[int, ...] = ()  # hashes of some of its words, by which an edited copy is known
-    used: bool = True  # the answer drew on it
+    sketch: tuple[int, ...] = ()  # this and the next are part of the stored format, and no longer read
+    used: bool = True
 
 
 class Context(NamedTuple):
@@ -30,7 +30,7 @@ class Context(NamedTuple):
     turns: tuple[Turn, ...] = ()
     passages: tuple[Passage, ...] = ()
     cites_positions: bool = False
-    # Hashes of the names and ids that the answer took from text outside the match. The asker must have sent them too.
+    # The words that the answer took from text outside the match. The asker must have sent them too.
     details: tuple[str, ...] = ()
 
     def packed(self) -> str:

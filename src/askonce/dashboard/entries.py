@@ -11,10 +11,10 @@ from askonce.core.errors import InvalidInputError, ModelUnavailableError
 from askonce.core.keys import ALL_OWNERS, key_id
 from askonce.core.text import digest
 from askonce.dashboard.arguments import owners_in, page_of, paging, whole_number
-from askonce.engine import browse
 from askonce.engine.engine import Engine
 from askonce.engine.reviews import caller_name
 from askonce.engine.wanted_words import WantedWords
+from askonce.search import browse
 
 _PAGE, _PREVIEWED, _LABELS = 50, 500, 500
 _MATCHES = ("words", "meaning")

@@ -11,9 +11,10 @@ from askonce.core.keys import ALL_OWNERS
 from askonce.core.shapes import entry_json
 from askonce.core.text import digest
 from askonce.dashboard.entries import row
-from askonce.engine import browse, corrections
+from askonce.engine import corrections
 from askonce.engine.engine import END_USER_TAG, Engine
 from askonce.engine.reviews import caller_name
+from askonce.search import browse
 
 _MAX_LISTED = 2000  # in each direction
 

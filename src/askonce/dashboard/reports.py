@@ -4,7 +4,6 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from askonce.context import obstacles
 from askonce.core import validation
 from askonce.core.keys import ALL_OWNERS
 from askonce.core.shapes import camel_cased, stats_json
@@ -17,6 +16,7 @@ from askonce.prefix.doctor.analysis import Analysis
 from askonce.prefix.rules import Rules
 from askonce.providers.base import MalformedError
 from askonce.providers.registry import ANSWER_APIS
+from askonce.review import obstacles
 
 # Each period's number of bars, and the hours in a bar. The store keeps 90 days by the hour.
 _PERIODS = {"day": (12, 2), "week": (7, 24), "month": (10, 72), "all": (9, 240)}

@@ -12,14 +12,15 @@ from askonce.core.keys import ALL_OWNERS
 from askonce.core.shapes import review_json
 from askonce.core.text import well_formed
 from askonce.dashboard.arguments import owners_in, page_of, paging
-from askonce.engine import in_context, reviews, verdicts
+from askonce.engine import reviews, verdicts
 from askonce.engine.engine import Engine
+from askonce.rules.case import Reason
 
 _PAGE, _OTHER_ANSWERS = 20, 5
 # A word with the space after it, or else one character, as in scripts without spaces.
 _WORDS = re.compile(r"(?:[^\W\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]+|.)\s*", re.DOTALL)
 # These checks are not about the two questions, so no verdict overrides them.
-_BINDING = ("freshness", "request", "sources", in_context.HISTORY, in_context.PASSAGES, in_context.DETAILS)
+_BINDING = (Reason.FRESHNESS, Reason.REQUEST, Reason.SOURCES, Reason.HISTORY, Reason.PASSAGES, Reason.DETAILS)
 
 Runs = list[tuple[str, bool]]  # pieces of a text, and whether the other text lacks each
 

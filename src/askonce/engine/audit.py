@@ -4,14 +4,15 @@ from dataclasses import replace
 from itertools import islice
 
 from askonce.config.profiles import Profile
-from askonce.context.variables import Variables
 from askonce.core.keys import Key
 from askonce.core.results import Audit, Lookup
 from askonce.engine import rejections, reviews, semantic
 from askonce.engine.engine import Engine
 from askonce.ledger import accounts
 from askonce.ledger.accounts import Bill
-from askonce.policy.request import Request
+from askonce.reading.variables import Variables
+from askonce.rules.admit import admit
+from askonce.rules.request import Request
 
 HELD_BACK = "a hit by meaning was held back, to be compared with a new answer"
 _RESTRICT_FLOOR, _RESTRICT_CANDIDATES = 0.3, 400
@@ -68,8 +69,9 @@ def conclude(engine: Engine, request: Request, audit: Audit, fresh: str, began: 
 
 def _restrict_to_exact(engine: Engine, key: Key, audit: Audit, answer: str) -> None:
     """The model no longer gives this answer. Its entries still answer their own prompts, and no others."""
-    profile = replace(engine.settings.profiles[audit.profile], threshold=_RESTRICT_FLOOR, affirm=False)
-    near = islice(semantic.Search(engine, key, profile).near(), _RESTRICT_CANDIDATES)
+    profile = replace(engine.settings.profiles[audit.profile], threshold=_RESTRICT_FLOOR)
+    search = semantic.Search(engine, admit(Request(key, profile), engine.settings), key, profile)
+    near = islice(search.near(), _RESTRICT_CANDIDATES)
     engine.store.mark_exact_only([each.version_id for each, _ in near if engine.judge.agree(answer, each.response)])
 
 

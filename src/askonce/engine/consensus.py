@@ -6,42 +6,32 @@ from itertools import islice
 
 from askonce.config.profiles import Profile
 from askonce.core.entry import Entry
-from askonce.core.keys import Key
-from askonce.core.results import Check, Lookup
-from askonce.engine.engine import Engine
-from askonce.engine.in_context import ContextMatch
+from askonce.core.results import Lookup
 from askonce.engine.semantic import Search, refused
-from askonce.engine.verification import VERIFY
-from askonce.matching.agreement import is_informative
-from askonce.policy.request import RequestDirectives
+from askonce.review.agreement import is_informative
+from askonce.rules.case import Reason
 
 # So many neighbours are tried for one whose prompt passes the guards, as long as they agree.
 _POOL, _MAX_VERIFIED = 12, 3
 _MAX_CANDIDATES = 64
-_FINAL = ("rejected", VERIFY)  # refusals of the answer itself
+_CONFIDENCE_IF_VOUCHED = 0.05  # neighbours vouch for the topic, so the verifier need only not be sure of a difference
+_FINAL = (Reason.REJECTED, Reason.VERIFY)  # refusals of the answer itself
 _ANOTHER_FORM = 0.999  # all forms of a prompt have one vector
 
 
-def by_consensus(
-    engine: Engine,
-    key: Key,
-    profile: Profile,
-    sources: Sequence[str],
-    directives: RequestDirectives,
-    around: ContextMatch | None,
-) -> Lookup:
+def by_consensus(search: Search) -> Lookup:
+    engine, profile = search.engine, search.profile
     near: list[tuple[Entry, float]] = []
 
     def pairwise(narrowed: Profile) -> Lookup:
-        found = Search(engine, key, narrowed, sources, directives, around).by_meaning()
+        found = search.under(narrowed).by_meaning()
         found.neighbour_answers = tuple(
             entry.response for entry, _ in near if found.entry and entry.id != found.entry.id
         )
         return found
 
-    search = Search(engine, key, profile, sources, directives, around)
     asked, needed = search.asked, profile.neighbours
-    if search.excluded or asked.form_only or asked.has_code or asked.may_be_edited(profile):
+    if asked.form_only or asked.parts.code or (profile.max_edit and asked.is_document):
         return pairwise(profile.pairwise())
     voting = (
         (entry, asked.similarity(cosine))
@@ -57,7 +47,7 @@ def by_consensus(
     if answers and len(engine.judge.agreeing_group(answers[0], answers[1:])) < len(answers):
         if near[0][1] >= _ANOTHER_FORM:
             return pairwise(replace(profile, threshold=max(_ANOTHER_FORM, profile.threshold or 0)))
-        return refused(*near[0], Check("agreement", False, "its nearest neighbours have different answers"))
+        return refused(*near[0], Reason.AGREEMENT.check(False, "its nearest neighbours have different answers"))
     agreed = _among_agreeing(search, near, answers) if len(answers) == needed else None
     if agreed is not None and (agreed.hit or agreed.refused_by in _FINAL):
         return agreed
@@ -70,11 +60,12 @@ def by_consensus(
 def _among_agreeing(search: Search, near: Sequence[tuple[Entry, float]], answers: Sequence[str]) -> Lookup | None:
     """The nearest that may answer this prompt, or else the first refusal."""
     refusal, verified = None, 0
+    vouched = search.under(replace(search.profile, confidence=_CONFIDENCE_IF_VOUCHED))
     for entry, similarity in near:
         if verified == _MAX_VERIFIED or not search.engine.judge.agrees_with_any(entry.response, answers):
             break
         if (objection := search.unfit(entry)) is None:
-            compared = search.compare(entry, vouched=True)
+            compared = vouched.judge(entry)
             verified += compared.score is not None
             last = search.remembered_verdict(entry, compared)
             last = last or (search.last_word(entry, compared) if compared.decisive.passed else compared.decisive)

@@ -8,11 +8,11 @@ from askonce.core import validation
 from askonce.core.entry import Entry
 from askonce.core.errors import InvalidInputError
 from askonce.engine.engine import Engine
-from askonce.policy.request import ParsedReply
 from askonce.providers import sse
 from askonce.providers.base import AnswerApi, Json, MalformedError, ParsedRequest
 from askonce.providers.parsing import compact, omit, parse_object
 from askonce.providers.registry import ANSWER_APIS
+from askonce.rules.request import ParsedReply
 from askonce.store.records import Answer
 
 _NO_REQUEST = ParsedRequest("", "", {}, "", (), "json", {})

@@ -12,8 +12,6 @@ from random import Random
 from weakref import WeakSet
 
 from askonce.config.settings import Settings
-from askonce.context.history import HistoryMatcher
-from askonce.context.variables import Variables
 from askonce.core.entry import Entry
 from askonce.core.errors import StoreError
 from askonce.core.keys import ALL_OWNERS, Key, Owner, OwnerFilter
@@ -21,17 +19,18 @@ from askonce.core.results import Lookup
 from askonce.core.text import digest, to_bytes
 from askonce.engine.error_rate import ErrorRateController
 from askonce.engine.indexing import Indexer
+from askonce.engine.paths import ServedPaths
 from askonce.engine.singleflight import SingleFlight
 from askonce.engine.verification import UserVerifier
 from askonce.engine.workers import Workers
 from askonce.ledger import accounts
 from askonce.ledger.accounts import Bill
-from askonce.matching.agreement import Judge
-from askonce.matching.matcher import Matcher
-from askonce.matching.models import Models
-from askonce.policy.decision import for_earlier_key, objection
-from askonce.policy.modes import MODES
-from askonce.policy.request import NO_DIRECTIVES, EarlierKey, Request, RequestDirectives
+from askonce.models.loading import Models
+from askonce.reading.variables import Variables
+from askonce.review.agreement import Judge
+from askonce.rules.freshness import for_earlier_key, objection
+from askonce.rules.modes import MODES
+from askonce.rules.request import NO_DIRECTIVES, EarlierKey, Request, RequestDirectives
 from askonce.store.connect import open_store
 from askonce.store.sources.fingerprints import Sources
 
@@ -53,10 +52,9 @@ class Engine:
         self.store = open_store(settings, clock)
         self.sources = Sources(settings.project, Path(self.store.location))
         self.models = Models(settings)
-        self.matcher = Matcher(self.models, settings)
         self.user_verifier = UserVerifier(settings.verify, self.store, settings) if settings.verify else None
         self.judge, self.error_rates = Judge(self.models, settings), ErrorRateController(self.store, settings)
-        self.histories = HistoryMatcher(self.models, self.matcher, settings)
+        self.paths = ServedPaths()
         self.random = Random(settings.seed)
         self.workers = Workers(settings, self.store.is_local)
         self.indexer = Indexer(self.store, self.models, settings, clock, self.workers)

@@ -1,43 +1,61 @@
-"""Every check on one pair of prompts, with nothing stored."""
+"""A lookup in a cache of one entry, with every check kept and nothing stored."""
 
-from askonce.config.profiles import Profile
-from askonce.context import layouts, retrieved
-from askonce.context.variables import Variables
+from askonce.core.entry import Entry
 from askonce.core.results import Check, Explanation
+from askonce.engine import semantic, writes
 from askonce.engine.engine import Engine
-from askonce.engine.in_context import PASSAGES
-from askonce.policy import wording
-from askonce.policy.request import NO_HINTS, Hints
+from askonce.rules.admit import Decision
+from askonce.rules.case import Reason
+from askonce.rules.freshness import objection
+from askonce.rules.keep import Storage, keep
+from askonce.rules.request import Choice, ParsedReply
+from askonce.rules.serve import Outcome
+from askonce.store.records import Answer
 
 
-def explain(engine: Engine, stored: str, asked: str, profile: Profile, hints: Hints = NO_HINTS) -> Explanation:
-    """With no answer at hand, passages count as the same only if they are the same set."""
-    stored, asked, question = map(Variables(hints.variables).mask, (stored, asked, hints.question or ""))
-    one, other = layouts.split_user(stored), layouts.split_user(asked, question or None)
-    if question:  # the stored question is what stands in the same place
-        before, _, after = asked.rpartition(question)
-        if stored.startswith(before) and stored.endswith(after) and len(stored) > len(before + after):
-            one = layouts.split_user(stored, stored[len(before) : len(stored) - len(after)])
-    in_order = one.passages == other.passages or not retrieved.depends_on_order(other.question, "")
-    alike = one.frame == other.frame and set(one.passages) == set(other.passages) and in_order
-    if stored == asked or not (hints.scope or (alike and one.frame and not wording.verbatim_task(one.frame))):
-        return _explain(engine, stored, asked, profile)
-    if one.question == other.question and profile.threshold is None and not hints.scope:
-        return _explain(engine, stored, asked, profile)
-    found = _explain(engine, one.question, other.question, profile)
-    found.checks.insert(0, Check(PASSAGES, True, "the scope stands for them" if hints.scope else "they are the same"))
-    return found
-
-
-def _explain(engine: Engine, stored: str, asked: str, profile: Profile) -> Explanation:
-    if stored == asked:
+def explain(engine: Engine, stored: Decision, asked: Decision, answer: str) -> Explanation:
+    """`answer` is what the model gave for `stored`. Where it is empty, the checks that read it pass."""
+    request, profile = asked.request, asked.request.profile.pairwise()
+    storage = Storage("", stored.changing, stored.exact_only)
+    if answer:
+        storage = keep(stored, ParsedReply([Choice(answer)]), engine.settings, engine.clock())
+    entry = _entry(engine, stored, Answer(answer, exact_only=bool(storage.exact_only)))
+    is_own = entry.id in (request.key.id, request.earlier and request.earlier.key.id)
+    if is_own and not (storage.refusal or objection(entry, asked.directives)):
         return Explanation(True, "exact match", 1.0, profile.name, [])
-    one, other = (engine.matcher.read(prompt, profile) for prompt in (stored, asked))
-    embedder = engine.models.embedder_for(other.language).get(engine.settings.model_wait)
-    cosine = embedder.cosine(one.embedded, other.embedded)
-    compared = engine.matcher.compare(one, other, cosine, profile.pairwise(), thorough=True)
-    if profile.threshold and other.may_be_edited(profile):  # a lookup seeks these by their whole text
-        whole = embedder.cosine(stored, asked)
-        compared.checks.insert(0, Check("whole text", whole >= profile.threshold, f"similarity {whole:.3f}"))
-    decisive = compared.decisive
-    return Explanation(decisive.passed, str(decisive), other.similarity(cosine), profile.name, compared.checks)
+
+    before = [Reason.KEPT.check(False, f"the answer is not stored, since {storage.refusal}")] if storage.refusal else []
+    by_profile = f"the profile {profile.name} matches exactly only" if profile.threshold is None else None
+    if (
+        reason := by_profile
+        or asked.exact_only
+        or (entry.exact_only and (storage.exact_only or "it is for one caller"))
+    ):
+        before.append(Reason.EXACT_ONLY.check(False, reason))
+    searches = list(semantic.searches(engine, asked, profile))
+    if not (finding := [each for each in searches if each.in_scope(entry.key)]):
+        before.append(Reason.PASSAGES.check(False, "the text around the two questions differs"))
+    traces = [(_trace(each, entry, before), each) for each in finding or searches]
+    outcome, search = next((each for each in traces if each[0].decisive.passed), traces[0])
+    similarity = search.asked.similarity(search.case(entry).cosine)
+    return Explanation(outcome.decisive.passed, str(outcome.decisive), similarity, profile.name, outcome.checks)
+
+
+def _trace(search: semantic.Search, entry: Entry, before: list[Check]) -> Outcome:
+    """A name comes once, with its refusal if it has one."""
+    checks = [*before, *filter(None, [search.unfit(entry)]), *search.judge(entry, thorough=True).checks]
+    named: dict[str, Check] = {}
+    for check in checks:
+        if (known := named.get(check.name)) is None or (known.passed and check.detail):
+            named.pop(check.name, None)
+            named[check.name] = check
+    return Outcome(list(named.values()))
+
+
+def _entry(engine: Engine, decision: Decision, answer: Answer) -> Entry:
+    (id, owner, model, prompt, params, context), answer = writes.for_storing(engine, decision, answer, None)
+    now = engine.clock()
+    public = id, owner.namespace, model, prompt, answer.text, now, now, 0, None, 0, 0
+    return Entry(
+        *public, "fresh", 0, True, owner.principal, params, "[]", False, answer.exact_only, None, None, id, context
+    )

@@ -10,7 +10,7 @@ from askonce.core.results import Audit, Lookup
 from askonce.engine import audit, lookup, writes
 from askonce.engine.engine import MISSED, Engine
 from askonce.engine.singleflight import Flight
-from askonce.policy.decision import Decision
+from askonce.rules.admit import Decision
 from askonce.store.records import Answer
 
 log = logging.getLogger("askonce")
@@ -39,10 +39,10 @@ def plan(engine: Engine, decision: Decision) -> Plan:
 
 def plan_or_fail(engine: Engine, decision: Decision, call: object = None, found: Lookup | None = None) -> Plan:
     """The same, for a caller that has its own way around a fault. It may have `found` the outcome of the lookup too."""
-    if decision.bypass:
-        return Plan(lead=Flight(decision, lookup.serve(engine, decision).reason))
-    if found is None:
+    if found is None and not decision.bypass:
         found = lookup.find(engine, decision, may_audit=decision.stores)
+    if found is None or (not found.hit and decision.passes_by):
+        return Plan(lead=Flight(decision, lookup.passed_by(engine, decision).reason))
     if not decision.stores:
         found = engine.account(decision.request, found)
         return Plan(found) if found.hit else Plan(lead=Flight(decision, found.reason))
@@ -63,9 +63,17 @@ def join(engine: Engine, decision: Decision, reason: str, call: object = None) -
 
 
 def complete(
-    engine: Engine, flight: Flight, answer: Answer, refusal: str | None = None, masked_wire: bytes | None = None
+    engine: Engine,
+    flight: Flight,
+    answer: Answer,
+    refusal: str | None = None,
+    masked_wire: bytes | None = None,
+    is_private: bool = False,
 ) -> Lookup:
-    """Store the leader's answer and pass it to the followers. It is paid for, so no fault here keeps it back."""
+    """Store the leader's answer and, unless it `is_private`, pass it to the followers.
+
+    It is paid for, so no fault here keeps it back.
+    """
     result = Lookup(False, flight.reason, response=answer.text)
     if refusal and flight.options:
         result.reason += f"; the result was not stored: {refusal}"
@@ -92,7 +100,7 @@ def complete(
             audit.conclude(engine, flight.decision.request, flight.audit, answer.text, flight.started)
         except Exception as fault:
             log.warning("askonce: an audit was not recorded: %s", fault)
-    engine.flights.finish(flight, result)
+    engine.flights.finish(flight, None if is_private else result)
     return result
 
 

@@ -18,14 +18,14 @@ from askonce.core.errors import AskonceError, ModelUnavailableError
 from askonce.core.keys import Key, Owner, OwnerFilter, key_id
 from askonce.engine.spaces import Space, Spaces, spaces_of
 from askonce.engine.workers import Workers
-from askonce.matching.models import Models
-from askonce.matching.passages import MAX_PASSAGES, PASSAGE_LENGTH, passages
-from askonce.policy.modes import MODES
+from askonce.models.loading import Models
+from askonce.models.passages import MAX_PASSAGES, PASSAGE_LENGTH, passages
+from askonce.rules.modes import MODES
 from askonce.store.protocol import Store
 from askonce.store.records import MAX_LINKS, Answer, IndexData, Vector
 
 if TYPE_CHECKING:
-    from askonce.matching.embedder import Embedder
+    from askonce.models.embedder import Embedder
 
 log = logging.getLogger("askonce")
 

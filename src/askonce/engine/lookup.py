@@ -1,6 +1,7 @@
 """Looking a request up: by its exact key, then by meaning."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
+from dataclasses import replace
 
 from askonce.config.profiles import Profile
 from askonce.core import budget
@@ -9,22 +10,27 @@ from askonce.core.keys import Key
 from askonce.core.results import Lookup
 from askonce.engine import audit, consensus, reviews, semantic
 from askonce.engine.engine import BYPASSED, BYPASSES, EXACT_ONLY, NO_ENTRY, Engine
-from askonce.engine.in_context import ContextMatch
-from askonce.policy.decision import Decision, for_earlier_key
-from askonce.policy.request import RequestDirectives
+from askonce.rules.admit import Decision
+from askonce.rules.freshness import for_earlier_key
 
 _MAX_REASON = 120
 
 
 def serve(engine: Engine, decision: Decision) -> Lookup:
     """A counted hit or miss, with nothing computed."""
-    if not decision.bypass:
-        return engine.account(decision.request, find(engine, decision))
+    if not decision.bypass and ((found := find(engine, decision)).hit or not decision.passes_by):
+        return engine.account(decision.request, found)
+    return passed_by(engine, decision)
+
+
+def passed_by(engine: Engine, decision: Decision) -> Lookup:
+    """The counted outcome of a request that is not for caching."""
+    reason = decision.passes_by or ""
     if decision.request.automatic:
         engine.store.count(decision.request.key.owner, BYPASSES)
         # What is in brackets may quote the prompt.
-        engine.count_named(decision.request.key.owner, BYPASSED, decision.bypass.partition(" (")[0][:_MAX_REASON])
-    return Lookup(False, decision.bypass)
+        engine.count_named(decision.request.key.owner, BYPASSED, reason.partition(" (")[0][:_MAX_REASON])
+    return Lookup(False, reason)
 
 
 def find(engine: Engine, decision: Decision, may_audit: bool = False) -> Lookup:
@@ -41,7 +47,7 @@ def exactly(engine: Engine, decision: Decision) -> tuple[Lookup, bool]:
     request, directives = decision.request, decision.directives
     key = request.key
     found = engine.exact(key, directives, request.earlier)
-    if found.hit:
+    if found.hit or decision.passes_by:
         return found, True
     if directives.no_cache or found.reason != NO_ENTRY:
         found.cause = found.reason if directives.no_cache else "its entry had expired, or was withheld"
@@ -49,11 +55,10 @@ def exactly(engine: Engine, decision: Decision) -> tuple[Lookup, bool]:
         found.cause = found.cause or "nothing was stored for it, and its profile matches exactly only"
         return found, True
     if decision.exact_only:
-        if not decision.recording:  # a counter is kept for ever, so it quotes the system text only where history may
-            named = decision.exact_only if decision.keeps_history else decision.exact_only.partition(" (")[0]
-            engine.count_named(key.owner, EXACT_ONLY, named[:_MAX_REASON])
+        if not decision.recording:
+            engine.count_named(key.owner, EXACT_ONLY, decision.exact_only[:_MAX_REASON])
         reason = f"{found.reason}; only an exact match will do, since {decision.exact_only}"
-        return Lookup(False, reason, cause=found.cause or semantic.EXACT_ONLY_CAUSE), True
+        return Lookup(False, reason, cause=found.cause or "only an exact match would do"), True
     return found, False
 
 
@@ -66,21 +71,19 @@ def given_up(engine: Engine, decision: Decision, found: Lookup) -> Lookup:
 
 def by_meaning(engine: Engine, decision: Decision, found: Lookup, may_audit: bool) -> Lookup:
     """`found` is the exact miss. Under a budget, this raises OutOfTimeError before it has recorded anything."""
-    request, directives, key = decision.request, decision.directives, decision.request.key
-    began = engine.clock()
-    profile, withheld = engine.error_rates.tightened(key.owner.namespace, request.profile)
-    sources = engine.sources.names(request.options.get("sources", ()))
-    around = ContextMatch(engine, decision)
-    similar, matched = _first_hit(engine, [*around.keys(), key], profile, sources, directives, around)
-    if (earlier := request.earlier) and earlier.by_meaning and not (similar.hit or similar.refused):
-        stored_earlier = _search(engine, earlier.key, profile, sources, for_earlier_key(earlier, directives), None)
-        similar = stored_earlier if stored_earlier.hit else similar
-    similar.question = around.question
+    request, reading, began = decision.request, decision.reading, engine.clock()
+    profile, withheld = engine.error_rates.tightened(request.key.owner.namespace, request.profile)
+    try:
+        similar, matched = _first_hit(engine, decision, profile)
+    except ModelUnavailableError as error:
+        cause = "the matching models were off or not ready"
+        similar, matched = Lookup(False, f"nothing was compared by meaning: {error}", cause=cause), request.key
+    similar.question = reading.asked
     budget.lift()
     if similar.hit and decision.serves:
         similar = audit.select(engine, matched, similar, profile, withheld, may_audit)
     if similar.hit and similar.entry:
-        around.note_served(similar.entry)
+        engine.paths.note(reading.around, reading.asked, similar.entry.question, similar.entry.response)
     if decision.keeps_history:
         reviews.record(engine, request, similar, began)
     if not similar.hit:
@@ -90,36 +93,18 @@ def by_meaning(engine: Engine, decision: Decision, found: Lookup, may_audit: boo
     return similar
 
 
-def _first_hit(
-    engine: Engine,
-    keys: Sequence[Key],
-    profile: Profile,
-    sources: Sequence[str],
-    directives: RequestDirectives,
-    around: ContextMatch,
-) -> tuple[Lookup, Key]:
-    """Or else the first refusal, which says more than that nothing was near."""
+def _first_hit(engine: Engine, decision: Decision, profile: Profile) -> tuple[Lookup, Key]:
+    """Without a hit it is the first refusal, which says more than that nothing was near."""
     misses = []
-    for key in keys:
-        if (found := _search(engine, key, profile, sources, directives, around)).hit:
-            return found, key
-        misses.append((found, key))
+    for search in _searches(engine, decision, profile):
+        if (found := consensus.by_consensus(search) if profile.neighbours else search.by_meaning()).hit:
+            return found, search.key
+        misses.append((found, search.key))
     return next((each for each in misses if each[0].refused), misses[0])
 
 
-def _search(
-    engine: Engine,
-    key: Key,
-    profile: Profile,
-    sources: Sequence[str],
-    directives: RequestDirectives,
-    around: ContextMatch | None,
-) -> Lookup:
-    try:
-        if profile.neighbours:
-            return consensus.by_consensus(engine, key, profile, sources, directives, around)
-        return semantic.Search(engine, key, profile, sources, directives, around).by_meaning()
-    except ModelUnavailableError as error:
-        return Lookup(
-            False, f"nothing was compared by meaning: {error}", cause="the matching models were off or not ready"
-        )
+def _searches(engine: Engine, decision: Decision, profile: Profile) -> Iterator[semantic.Search]:
+    yield from semantic.searches(engine, decision, profile)
+    if (earlier := decision.request.earlier) and earlier.by_meaning:
+        as_earlier = replace(decision, directives=for_earlier_key(earlier, decision.directives))
+        yield semantic.Search(engine, as_earlier, earlier.key, profile)

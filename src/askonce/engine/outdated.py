@@ -10,8 +10,8 @@ from askonce.core.keys import OwnerFilter, key_id
 from askonce.core.results import Stored
 from askonce.engine import writes
 from askonce.engine.engine import Engine
-from askonce.policy.decision import objection
-from askonce.policy.request import NO_DIRECTIVES
+from askonce.rules.freshness import objection
+from askonce.rules.request import NO_DIRECTIVES
 from askonce.store.records import Answer, EntryOptions, Fingerprint
 from askonce.store.sources import parts, snapshots
 from askonce.store.sources.fingerprints import Change

@@ -3,16 +3,15 @@
 from collections.abc import Iterable
 from functools import cached_property, lru_cache
 
-from askonce.context import layouts
 from askonce.core.entry import Entry
 from askonce.core.keys import Key, OwnerFilter
 from askonce.core.results import Check
 from askonce.core.text import digest
 from askonce.engine.engine import Engine
-from askonce.matching.reading import read
+from askonce.reading.layout import split_user
+from askonce.reading.question import read
+from askonce.rules.case import Reason
 from askonce.store.records import Mark, Selector
-
-REJECTED = "rejected"
 
 
 class Standing:
@@ -23,11 +22,11 @@ class Standing:
 
     def refusal(self, entry: Entry) -> Check | None:
         if (mark := self._latest(entry)) and not mark.same:
-            return Check(REJECTED, False, "a reviewer marked that answer as wrong for this prompt")
+            return Reason.REJECTED.check(False, "a reviewer marked that answer as wrong for this prompt")
         # That two questions are the same says nothing of an answer that came later.
         vouched = mark and any(each.same and each.target == digest(entry.response) for each in self._marks)
         if not vouched and self._store.is_rejected(self._names, entry):
-            return Check(REJECTED, False, "that answer was reported as wrong for this prompt")
+            return Reason.REJECTED.check(False, "that answer was reported as wrong for this prompt")
         return None
 
     def approves(self, entry: Entry) -> bool:
@@ -60,7 +59,7 @@ def reject(engine: Engine, entry: Entry, prompt: str, overrule: bool = False) ->
     if prompt == entry.prompt:
         engine.store.invalidate(OwnerFilter(*entry.owner), Selector("id", entry.id), False, False)
         return
-    keys = keys_to(entry, entry.key._replace(prompt=prompt), layouts.split_user(prompt).question)
+    keys = keys_to(entry, entry.key._replace(prompt=prompt), split_user(prompt).question)
     engine.store.reject(names_of(*keys), entry)
     if overrule and (approvals := Standing(engine, keys).approvals(entry)):
         engine.store.delete_verdicts(approvals)

@@ -10,7 +10,7 @@ from askonce.core.results import Lookup, Review
 from askonce.core.text import digest
 from askonce.engine.engine import END_USER_TAG, Engine
 from askonce.engine.rejections import keys_to, names_of, shared_names
-from askonce.policy.request import Request
+from askonce.rules.request import Request
 from askonce.store.records import JournalRecord, ReviewVerdict
 
 # Each outcome is bounded apart, so that a flood of hits does not push out the disagreements.

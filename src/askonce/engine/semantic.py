@@ -1,25 +1,28 @@
-"""Finding an entry whose prompt asks the same in other words."""
+"""Finding an entry whose prompt asks the same in other words. It fetches what the rules ask for."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from copy import copy
-from functools import partial
+from dataclasses import replace
 from itertools import islice, takewhile, tee
 
 from askonce.config.profiles import Profile
-from askonce.core import budget
+from askonce.core import budget, context
 from askonce.core.entry import Entry
+from askonce.core.errors import ModelUnavailableError
 from askonce.core.keys import Key, OwnerFilter
 from askonce.core.results import Check, Lookup
 from askonce.engine import rejections
 from askonce.engine.engine import Engine
-from askonce.engine.in_context import ContextMatch
 from askonce.engine.spaces import foreign_space, group_of, probe
-from askonce.matching.matcher import Comparison
-from askonce.matching.reading import Reading
-from askonce.policy.decision import decide, objection
-from askonce.policy.request import NO_DIRECTIVES, Request, RequestDirectives
+from askonce.reading.question import Question, read
+from askonce.reading.request import Surroundings
+from askonce.rules import surroundings
+from askonce.rules.admit import Decision, admit
+from askonce.rules.case import Asking, Case, Cosine, Embeds, Need, Reason, Rivals
+from askonce.rules.freshness import objection
+from askonce.rules.request import Request
+from askonce.rules.serve import Outcome, serve
 
-EXACT_ONLY_CAUSE = "only an exact match would do"
 _SHORTLIST = 32
 _MAX_CANDIDATES = 256
 # A lookup's work is bounded whatever lies near: so many prompts read, and so many put to the verifier.
@@ -28,40 +31,31 @@ _MAX_READ, _MAX_READ_LENGTH, _MAX_VERIFIED = 12, 1_000_000, 3
 _MAX_VERIFIED_INSTRUCTIONS = 8
 # Those that are this much less similar than one are not its rivals, nor worth verifying once it is refused.
 _MARGIN = 0.1
-_APPROVED = Comparison([Check("review", True, "a reviewer approved that answer for this prompt")])
+_APPROVED = Outcome([Reason.REVIEW.check(True, "a reviewer approved that answer for this prompt")])
+
+Near = Iterable[tuple[Entry, float]]
 
 
 class Search:
-    """A search among the stored prompts that are near one prompt.
-
-    `sources` are those the caller's answer depends on: a similar prompt's entry must watch them too.
-    `around` checks what surrounds the question.
-    """
+    """A search among the stored prompts that are near one request's question, and filed under one key."""
 
     def __init__(
-        self,
-        engine: Engine,
-        key: Key,
-        profile: Profile,
-        sources: Sequence[str] = (),
-        directives: RequestDirectives = NO_DIRECTIVES,
-        around: ContextMatch | None = None,
+        self, engine: Engine, decision: Decision, key: Key, profile: Profile, around: Surroundings | None = None
     ) -> None:
-        self.engine, self.profile, self._around = engine, profile, around
-        self._key, self._sources, self._directives = key, sources, directives
-        self._threshold = engine.matcher.threshold(profile) or 0.0
+        """`around` is given where the key leaves some of the request's surroundings to be compared."""
+        self.engine, self.decision, self.key, self.profile, self._around = engine, decision, key, profile, around
+        self._sources = engine.sources.names(decision.request.options.get("sources", ()))
+        self._threshold = profile.threshold or 0.0
         self._complete = True
         self._ruled_out: dict[str, bool] = {}
-        self.standing = rejections.Standing(engine, [key, around.own_key] if around else [key])
+        self.standing = rejections.Standing(engine, [key, decision.request.key])
         self.asked = self.read(key.prompt)
-        self.excluded = self.asked.excluded
+        self._embedder = engine.models.embedder_for(self.asked.language).get(engine.settings.model_wait)
 
     def by_meaning(self) -> Lookup:
-        if self.excluded:
-            return Lookup(False, f"only an exact match will do, since {self.excluded}", cause=EXACT_ONLY_CAUSE)
         miss, read, length = None, 0, 0
         most_verified = _MAX_VERIFIED_INSTRUCTIONS if self.asked.is_instruction else _MAX_VERIFIED
-        doubtful: list[tuple[Comparison, Entry, float]] = []  # refused by the verifier alone
+        doubtful: list[tuple[Outcome, Entry, float]] = []  # refused by nothing that is final
         candidates, from_nearest = tee(islice(self.near(), _MAX_CANDIDATES))
         for entry, cosine in candidates:
             similarity = self.asked.similarity(cosine)
@@ -69,48 +63,49 @@ class Search:
                 break
             last = self.unfit(entry)
             if last is None:
-                rivals = () if self.asked.material else self._rivals(entry, cosine, copy(from_nearest))
-                compared = self.compare(entry, None if self.asked.is_document else cosine, rivals=rivals)
-                remembered = self.remembered_verdict(entry, compared)
-                last = remembered or compared.decisive
+                outcome = self.judge(entry, None if self.asked.is_document else cosine, copy(from_nearest))
+                remembered = self.remembered_verdict(entry, outcome)
+                last = remembered or outcome.decisive
                 if last.passed:
-                    return self._outcome(entry, similarity, remembered or self.last_word(entry, compared))
+                    return self._lookup(entry, similarity, remembered or self.last_word(entry, outcome))
                 read, length = read + 1, length + len(self._stored_text(entry))
-                if compared.score is not None and remembered is None:
-                    doubtful.append((compared, entry, similarity))
+                if outcome.score is not None and remembered is None:
+                    doubtful.append((outcome, entry, similarity))
             if miss is None:
                 miss = refused(entry, similarity, last)
-            if read >= _MAX_READ or length > _MAX_READ_LENGTH or len(doubtful) >= most_verified:
+            verified = sum(bool(each.score) for each, _, _ in doubtful)
+            if read >= _MAX_READ or length > _MAX_READ_LENGTH or verified >= most_verified:
                 break
         if doubtful and self.engine.user_verifier:
-            compared, entry, similarity = max(doubtful, key=lambda each: each[0].score or 0)
-            return self._outcome(entry, similarity, self.last_word(entry, compared))
+            outcome, entry, similarity = max(doubtful, key=lambda each: each[0].score or 0)
+            return self._lookup(entry, similarity, self.last_word(entry, outcome))
         return miss if miss is not None else Lookup(False, self._nothing_near())
 
-    def approved(self, near: Sequence[tuple[Entry, float]]) -> Lookup | None:
+    def under(self, profile: Profile) -> "Search":
+        return Search(self.engine, self.decision, self.key, profile, self._around)
+
+    def approved(self, near: Near) -> Lookup | None:
         """A hit on the first of these entries that a reviewer approved for this prompt."""
         for entry, similarity in near:
             if self.standing.approves(entry) and not self.unfit(entry):
-                return self._outcome(entry, similarity, self.compare(entry, similarity).decisive)
+                return self._lookup(entry, similarity, self.judge(entry, similarity).decisive)
         return None
 
     def near(self) -> Iterator[tuple[Entry, float]]:
         """Other prompts' entries at or above the threshold, nearest first, with their cosines."""
-        engine, key = self.engine, self._key
-        embedder = engine.models.embedder_for(self.asked.language).get(engine.settings.model_wait)
-        if self.asked.language:
-            space = foreign_space(embedder, self.asked.template)
+        engine, key, asked = self.engine, self.key, self.asked
+        if asked.language:
+            space = foreign_space(self._embedder, asked.template)
         else:
-            space = engine.indexer.embedder(engine.settings.model_wait)[1].for_lookup(self.asked)
-        group, vector = probe(embedder, key, self.asked, self.profile)
-        whole = self.asked.may_be_edited(self.profile)
+            space = engine.indexer.embedder(engine.settings.model_wait)[1].for_lookup(asked)
+        whole = bool(self.profile.max_edit) and asked.is_document
+        group, vector = probe(self._embedder, key, asked, whole)
 
         def is_in_group(stored: Key) -> bool:
-            alike = (each for each in (stored, *stored.aliases) if each.scope == key.scope)
-            return any(whole or group_of(each, self.read(each.prompt)) == group for each in alike)
+            return any(whole or group_of(each, self.read(each.prompt)) == group for each in self.in_scope(stored))
 
         self._complete = engine.indexer.catch_up_for_lookup(space, key.owner, is_in_group)
-        now, floor = engine.clock(), self._threshold if whole else self.asked.least_cosine(self._threshold)
+        now, floor = engine.clock(), self._threshold if whole else asked.least_cosine(self._threshold)
         for id, cosine in engine.store.nearest(
             space.name, vector, OwnerFilter(*key.owner), group, floor, _SHORTLIST, now
         ):
@@ -118,51 +113,98 @@ class Search:
             if entry and entry.id != key.id and not entry.exact_only:
                 yield entry, cosine
 
+    def in_scope(self, stored: Key) -> list[Key]:
+        return [each for each in (*stored.aliases, stored) if each.scope == self.key.scope]
+
     def unfit(self, entry: Entry) -> Check | None:
-        """What rules an entry out whatever its prompt says."""
-        store = self.engine.store
+        """What rules an entry out whatever its question says."""
         if entry.freshness != "fresh":
-            return Check("freshness", False, "it is stale")
-        if reason := objection(entry, self._directives):
-            return Check("request", False, reason)
-        watched = store.fingerprints(entry.version_id) if self._sources else ()
+            return Reason.FRESHNESS.check(False, "it is stale")
+        if reason := surroundings.missing_detail(entry, self.decision.reading.whole):
+            return Reason.DETAILS.check(False, reason)
+        if reason := objection(entry, self.decision.directives):
+            return Reason.REQUEST.check(False, reason)
+        watched = self.engine.store.fingerprints(entry.version_id) if self._sources else ()
         if unwatched := set(self._sources) - {each.source for each in watched}:
-            return Check("sources", False, f"it was not made from {min(unwatched)}")
+            return Reason.SOURCES.check(False, f"it was not made from {min(unwatched)}")
         if change := self.engine.source_change(entry):
-            return Check("sources", False, change)
-        if rejected := self.standing.refusal(entry):
-            return rejected
-        return self._around.unfit(entry, self._key) if self._around else None
+            return Reason.SOURCES.check(False, change)
+        if self._around and (
+            reason := surroundings.reordered_passages(
+                context.unpack(entry.context), self._around.passages, self.key.prompt
+            )
+        ):
+            return Reason.PASSAGES.check(False, reason)
+        return self.standing.refusal(entry)
 
-    def compare(
-        self, entry: Entry, cosine: float | None = None, vouched: bool = False, rivals: Iterable[str] = ()
-    ) -> Comparison:
-        matcher, stored = self.engine.matcher, self.read(self._stored_text(entry))
-        if cosine is None:
-            embedder = self.engine.models.embedder_for(self.asked.language).get(self.engine.settings.model_wait)
-            cosine = embedder.cosine(stored.embedded, self.asked.embedded)
-        compare = matcher.compare_vouched if vouched else partial(matcher.compare, rivals=rivals)
-        found = _APPROVED if self.standing.approves(entry) else compare(stored, self.asked, cosine, self.profile)
+    def judge(self, entry: Entry, cosine: float | None = None, near: Near = (), thorough: bool = False) -> Outcome:
+        """`near` are the candidates, among which the entry's rivals are."""
+        case = self.case(entry, cosine)
+        rivals = self._rivals(entry, case.cosine, near)
+        found = _APPROVED if self.standing.approves(entry) else self._run(serve(case, thorough), rivals)
         may_pass = found.decisive.passed or (self.engine.user_verifier and found.score is not None)
-        conflict = self._around.conflict(entry, self._key) if self._around and may_pass else None
-        return Comparison([conflict, *found.checks]) if conflict else found
+        if may_pass and not self._is_one_conversation(entry, case):
+            return Outcome([Reason.HISTORY.check(False, "the user said something else earlier"), *found.checks])
+        return found
 
-    def remembered_verdict(self, entry: Entry, compared: Comparison) -> Check | None:
+    def case(self, entry: Entry, cosine: float | None = None) -> Case:
+        stored, decision = self.read(self._stored_text(entry)), self.decision
+        cosine = self._embedder.cosine(stored.embedded, self.asked.embedded) if cosine is None else cosine
+        facts = entry.response, entry.created_at, decision.reading, decision.offers_tools
+        return Case(stored, self.asked, cosine, *facts, self.profile, self.engine.settings)
+
+    def remembered_verdict(self, entry: Entry, outcome: Outcome) -> Check | None:
         """What the user's `verify` said of this pair before. It has no say where the rules settled the matter."""
         user = self.engine.user_verifier
-        return user.recall(entry, self._key.prompt) if user and compared.score is not None else None
+        return user.recall(entry, self.key.prompt) if user and outcome.score is not None else None
 
-    def last_word(self, entry: Entry, compared: Comparison) -> Check:
+    def last_word(self, entry: Entry, outcome: Outcome) -> Check:
         """A lookup calls this once at most, since the user's `verify` may be slow and dear."""
         user = self.engine.user_verifier
-        verdict = user.ask(entry, self._key.prompt) if user and compared.score is not None else None
-        return verdict or compared.decisive
+        verdict = user.ask(entry, self.key.prompt) if user and outcome.score is not None else None
+        return verdict or outcome.decisive
 
-    def read(self, prompt: str) -> Reading:
+    def read(self, prompt: str) -> Question:
         budget.check()  # reading holds the interpreter's lock, which the server's event loop needs
-        return self.engine.matcher.read(prompt, self.profile)
+        return read(prompt, self.profile.template, self.profile.multilingual and self.engine.models.multilingual)
 
-    def _rivals(self, entry: Entry, cosine: float, near: Iterator[tuple[Entry, float]]) -> Iterator[str]:
+    def _run(self, rules: Asking[Outcome], rivals: Iterable[str] = ()) -> Outcome:
+        try:
+            need = next(rules)
+            while True:
+                try:
+                    figure = self._measure(need, rivals)
+                except ModelUnavailableError as error:
+                    return Outcome([Reason.VERIFIER.check(False, f"only a change of form can match while {error}")])
+                need = rules.send(figure)
+        except StopIteration as done:
+            outcome: Outcome = done.value
+            return outcome
+
+    def _measure(self, need: Need, rivals: Iterable[str]) -> float:
+        if isinstance(need, Cosine):
+            return self._embedder.cosine(*need)
+        if isinstance(need, Embeds):
+            return self._embedder.represents(need.text)
+        if isinstance(need, Rivals):
+            return sum(1 for _ in islice(rivals, need.most))
+        model = self.engine.models.verifier_for(self.asked.language)
+        return model.get(None if self.engine.settings.model_wait is None else 0).score(*need) if model.name else 0.0
+
+    def _is_one_conversation(self, entry: Entry, case: Case) -> bool:
+        """The replies so far were equal, or the entry would not have been found. The user's words may differ."""
+        if self._around is None:
+            return True
+        turns = self.engine.paths.as_served(self._around)
+        pairs = surroundings.reworded_turns(context.unpack(entry.context).turns, turns)
+        for stored, asked in (map(self.read, each) for each in pairs or ()):
+            cosine = self._embedder.cosine(stored.embedded, asked.embedded)
+            earlier = replace(case, stored=stored, asked=asked, cosine=cosine, profile=self.profile.pairwise())
+            if not self._run(serve(earlier)).decisive.passed:
+                return False
+        return pairs is not None
+
+    def _rivals(self, entry: Entry, cosine: float, near: Near) -> Iterator[str]:
         """The other prompts that are about as similar, have another answer, and are not ruled out."""
         seen = {self._stored_text(entry)}  # one prompt may be stored in several surroundings
         for other, its_cosine in takewhile(lambda each: each[1] > cosine - _MARGIN, islice(near, _SHORTLIST)):
@@ -171,16 +213,15 @@ class Search:
                 continue
             seen.add(text)
             if text not in self._ruled_out:
-                self._ruled_out[text] = self.engine.matcher.rules_out(
-                    self.read(text), self.asked, its_cosine, self.profile
-                )
+                by_question = replace(self.case(other, its_cosine), answer="")
+                self._ruled_out[text] = not self._run(serve(by_question, verified=False)).decisive.passed
             if not self._ruled_out[text]:
                 yield text
 
     def _stored_text(self, entry: Entry) -> str:
-        return next((each.prompt for each in entry.key.aliases if each.params == self._key.params), entry.prompt)
+        return next((each.prompt for each in entry.key.aliases if each.params == self.key.params), entry.prompt)
 
-    def _outcome(self, entry: Entry, similarity: float, last: Check) -> Lookup:
+    def _lookup(self, entry: Entry, similarity: float, last: Check) -> Lookup:
         if not last.passed:
             return refused(entry, similarity, last)
         reason = f"similar prompt ({similarity:.3f}, threshold {self._threshold:g}); {last}"
@@ -194,6 +235,16 @@ class Search:
         return f"no earlier prompt{about} is similar enough (threshold {self._threshold:g}){unfinished}"
 
 
+def searches(engine: Engine, decision: Decision, profile: Profile) -> Iterator[Search]:
+    """Everywhere that a request's answer may be filed, the closest surroundings first."""
+    reading, key = decision.reading, decision.request.key
+    if (filed := reading.key_in(reading.around))[:5] != key[:5]:
+        yield Search(engine, decision, filed, profile, reading.around)
+    if profile.stand_alone and surroundings.stands_alone(reading):
+        yield Search(engine, decision, reading.key_in(reading.as_opening), profile, reading.as_opening)
+    yield Search(engine, decision, key, profile)
+
+
 def refused(entry: Entry, similarity: float, check: Check) -> Lookup:
     reason = f"a similar prompt ({similarity:.3f}) was refused; {check}"
     return Lookup(False, reason, similarity=similarity, refused_by=check.name, refused=entry)
@@ -203,15 +254,16 @@ def reusable(engine: Engine, entry: Entry, prompt: str, profile: Profile) -> boo
     """Whether a lookup of this prompt, under the entry's model and params, could be served the entry."""
     if prompt == entry.prompt:
         return entry.freshness == "fresh"
-    if (search := for_entry(engine, entry, prompt, profile)) is None:
+    if profile.threshold is None or (search := for_entry(engine, entry, prompt, profile)) is None:
         return False
-    compared = search.compare(entry)
-    return (search.remembered_verdict(entry, compared) or compared.decisive).passed
+    outcome = search.judge(entry)
+    return (search.remembered_verdict(entry, outcome) or outcome.decisive).passed
 
 
 def for_entry(engine: Engine, entry: Entry, prompt: str, profile: Profile) -> Search | None:
     """A search for the prompt under the entry's model and params. None if no wording could be served the entry."""
-    search = Search(engine, entry.key._replace(prompt=prompt), profile.pairwise())
-    if entry.exact_only or search.excluded or decide(Request(entry.key, profile), engine.settings).exact_only:
+    decision = admit(Request(entry.key._replace(prompt=prompt), profile), engine.settings)
+    if entry.exact_only or decision.exact_only:
         return None
+    search = Search(engine, decision, decision.request.key, profile.pairwise())
     return None if search.unfit(entry) else search

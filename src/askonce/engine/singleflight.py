@@ -13,7 +13,7 @@ from askonce.core.results import Audit, Lookup
 from askonce.core.signals import new_signal
 from askonce.core.validation import MAX_LIST_LENGTH
 from askonce.engine.process_locks import ProcessLocks
-from askonce.policy.decision import Decision
+from askonce.rules.admit import Decision
 from askonce.store.protocol import Store
 from askonce.store.records import EntryOptions, StoreVersion
 

@@ -4,17 +4,15 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
-from askonce.config.profiles import Profile
 from askonce.config.settings import Settings
 from askonce.core.keys import Key
 from askonce.core.text import digest
-from askonce.matching import reading as readings
-from askonce.matching.passages import passages
-from askonce.matching.reading import Reading
+from askonce.models.passages import passages
+from askonce.reading.question import VERSION, Question, read, sentence_of
 from askonce.store.records import Point
 
 if TYPE_CHECKING:
-    from askonce.matching.embedder import Embedder
+    from askonce.models.embedder import Embedder
 
 
 class Space(NamedTuple):
@@ -35,7 +33,7 @@ class Spaces(NamedTuple):
     def all(self) -> list[Space]:
         return [self.prompts, self.responses, *self.by_template.values()]
 
-    def for_lookup(self, reading: Reading) -> Space:
+    def for_lookup(self, reading: Question) -> Space:
         return self.by_template[reading.template] if reading.template else self.prompts
 
 
@@ -43,20 +41,20 @@ def spaces_of(embedder: "Embedder", settings: Settings) -> Spaces:
     """A change to what a space takes must change its name, so that its vectors are made again."""
 
     def prompt(key: Key, response: str) -> list[Point]:
-        reading = readings.read(key.prompt)
-        points = [question_point(embedder, each, readings.read(each.prompt)) for each in (*key.aliases, key)]
-        if reading.material or reading.embedded != readings.sentence_of(reading.tokens):
+        reading = read(key.prompt)
+        points = [question_point(embedder, each, read(each.prompt)) for each in (*key.aliases, key)]
+        if reading.material or reading.embedded != sentence_of(reading.tokens):
             points.append(whole_point(embedder, key))
         return points
 
     def templated(template: str, key: Key, response: str) -> list[Point]:
-        read = ((each, readings.read(each.prompt, template)) for each in (*key.aliases, key))
-        return [question_point(embedder, each, reading) for each, reading in read if reading.template]
+        found = ((each, read(each.prompt, template)) for each in (*key.aliases, key))
+        return [question_point(embedder, each, reading) for each, reading in found if reading.template]
 
     def response(key: Key, response: str) -> list[Point]:
         return [Point("", embedder.passage(piece)) for piece in passages(response) if piece.strip()]
 
-    made_by = f"{readings.VERSION}/{embedder.identity}"
+    made_by = f"{VERSION}/{embedder.identity}"
     templates = {profile.template for profile in settings.profiles.values() if profile.template}
     return Spaces(
         Space(f"prompts/{made_by}", prompt),
@@ -69,22 +67,22 @@ def foreign_space(embedder: "Embedder", template: str | None) -> Space:
     """Prompts that are not in English, by the multilingual embedder. It is filled by the lookups that need it."""
 
     def points(key: Key, response: str) -> list[Point]:
-        read = [(each, readings.in_its_language(readings.read(each.prompt, template))) for each in (*key.aliases, key)]
-        return [question_point(embedder, *each) for each in read if each[1].language and each[1].template == template]
+        found = [(each, read(each.prompt, template, multilingual=True)) for each in (*key.aliases, key)]
+        return [question_point(embedder, *each) for each in found if each[1].language and each[1].template == template]
 
-    return Space(f"languages/{digest(template or '')}/{readings.VERSION}/{embedder.identity}", points)
+    return Space(f"languages/{digest(template or '')}/{VERSION}/{embedder.identity}", points)
 
 
-def probe(embedder: "Embedder", key: Key, reading: Reading, profile: Profile) -> Point:
+def probe(embedder: "Embedder", key: Key, reading: Question, whole: bool) -> Point:
     """Where a lookup searches. An edited document is in no group with its original, so is sought by its whole."""
-    return whole_point(embedder, key) if reading.may_be_edited(profile) else question_point(embedder, key, reading)
+    return whole_point(embedder, key) if whole else question_point(embedder, key, reading)
 
 
-def question_point(embedder: "Embedder", key: Key, reading: Reading) -> Point:
+def question_point(embedder: "Embedder", key: Key, reading: Question) -> Point:
     return Point(group_of(key, reading), embedder.embed(reading.embedded))
 
 
-def group_of(key: Key, reading: Reading) -> str:
+def group_of(key: Key, reading: Question) -> str:
     """What must be equal anyway names the group, so that entries which differ in it cannot fill the shortlist."""
     fixed = reading.material + (reading.form if reading.form_only else reading.language or "")
     return digest(key.scope + fixed) if fixed else key.scope

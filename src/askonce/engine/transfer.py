@@ -15,8 +15,8 @@ from askonce.engine.spaces import Space, Spaces
 from askonce.engine.writes import entry_options
 from askonce.files.records import Unread
 from askonce.files.rows import read_rows
-from askonce.policy.decision import decide
-from askonce.policy.request import Request, WriteOptions, checked_options
+from askonce.rules.admit import admit
+from askonce.rules.request import Request, WriteOptions, checked_options
 from askonce.store.records import Answer, ExportedEntry, ImportSummary, Point
 
 _COLUMNS = {
@@ -43,7 +43,7 @@ def warm(
     """`model` is for the rows that name none."""
     owner = Owner(engine.settings.namespace)
     any_row = Request(Key("", owner, "", "", "{}"), engine.settings.profile(), checked_options(options))
-    kept = entry_options(engine, decide(any_row, engine.settings))
+    kept = entry_options(engine, admit(any_row, engine.settings))
 
     def read() -> Iterator[tuple[int, ExportedEntry]]:
         row = None

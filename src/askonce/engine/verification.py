@@ -13,11 +13,11 @@ from askonce.core.errors import StoreError
 from askonce.core.results import Check, Verdict
 from askonce.core.text import digest
 from askonce.ledger import accounts
+from askonce.rules.case import Reason
 from askonce.store.protocol import Store
 
 log = logging.getLogger("askonce")
 
-VERIFY = "verify"
 _MAX_IN_BACKGROUND = 4
 _CLOSING_SECONDS = 5.0
 
@@ -72,7 +72,7 @@ class UserVerifier:
                 "askonce: verify must return True, False, None or a Verdict, but failed: %s", type(error).__name__
             )
             self._store.count_all(entry.owner, accounts.for_verification(None))
-            return Check(VERIFY, False, f"your function failed ({type(error).__name__})")
+            return Reason.VERIFY.check(False, f"your function failed ({type(error).__name__})")
         try:
             self._store.count_all(entry.owner, counted)
             if verdict.same is not None:
@@ -83,7 +83,7 @@ class UserVerifier:
 
     def _mark(self, entry: Entry, asked: str, same: bool) -> str:
         """Verdicts are filed with the rejections, under names of their own, and are cleared and erased with them."""
-        return digest(f"{VERIFY} {same} {self._identity} {entry.id} {digest(entry.response)} {asked}")
+        return digest(f"verify {same} {self._identity} {entry.id} {digest(entry.response)} {asked}")
 
     def _reset(self) -> None:
         self._lock = threading.Lock()
@@ -106,4 +106,6 @@ def _literals(values: Iterable[object]) -> str:
 
 
 def _check(same: bool) -> Check:
-    return Check(VERIFY, same, f"your function says that the answer {'serves' if same else 'does not serve'} both")
+    return Reason.VERIFY.check(
+        same, f"your function says that the answer {'serves' if same else 'does not serve'} both"
+    )

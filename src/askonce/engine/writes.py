@@ -4,13 +4,13 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from askonce.core import validation
-from askonce.core.budget import Budget
 from askonce.core.keys import Key, OwnerFilter
 from askonce.core.results import Stored
-from askonce.engine import in_context
 from askonce.engine.engine import Engine
-from askonce.policy.decision import Decision
-from askonce.policy.request import Request
+from askonce.reading.variables import Variables
+from askonce.rules import surroundings
+from askonce.rules.admit import Decision
+from askonce.rules.request import Request
 from askonce.store.records import Answer, EntryOptions, Selector, StoreVersion
 from askonce.store.sources import snapshots
 
@@ -55,12 +55,29 @@ def write_for(
 ) -> Stored | None:
     """The answer to a request, with its context and without its variables' values."""
     validation.text("response", answer.text)
-    # Under pressure no model is asked which earlier turns are unrelated, so all of them count.
-    with Budget(0 if answer.embed == "soon" and engine.workers.under_pressure else None).applied():
-        key, answer = in_context.for_storing(engine, decision, answer, masked_wire)
+    key, answer = for_storing(engine, decision, answer, masked_wire)
     if stored := write(engine, key, answer, options, version):
         _remove_other(engine, decision.request, key, answer.text)
     return stored
+
+
+def for_storing(engine: Engine, decision: Decision, answer: Answer, masked_wire: bytes | None) -> tuple[Key, Answer]:
+    """The key with its context, and the answer with its variables masked; or else both as they are, for this caller."""
+    request, hinted = decision.request, decision.request.hinted
+    if not hinted and (answer.exact_only or decision.recording):
+        return request.key, answer
+    reading = decision.reading
+    if hinted and request.earlier:
+        if answer.exact_only or surroundings.is_bound_to_prompt(reading, answer.text, answer.wire or b""):
+            return hinted.own_key, replace(answer, exact_only=True)
+        if hinted.variables:
+            text = Variables(hinted.variables).mask_answer(answer.text, reading.all_text)
+            if text is None or (answer.wire and not masked_wire):
+                return hinted.own_key, replace(answer, exact_only=True)
+            answer = replace(answer, text=text, wire=masked_wire)
+    turns = engine.paths.as_served(reading.around)
+    context = surroundings.context_of(reading, turns, answer.text, decision.keeps_history)
+    return request.key._replace(context=context.packed()), answer
 
 
 def _remove_other(engine: Engine, request: Request, written: Key, answer: str) -> None:

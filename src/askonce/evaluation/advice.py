@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import count
 from typing import Literal
 
-from askonce.config.profiles import STRICT_THRESHOLD, Profile
+from askonce.config.profiles import Profile
 from askonce.config.settings import Settings
 from askonce.core.intervals import wilson
 from askonce.evaluation.sweep import Outcome
@@ -64,8 +64,6 @@ def profile_toml(threshold: float, base: Profile, settings: Settings) -> str:
     names = ("calibrated" if number == 1 else f"calibrated-{number}" for number in count(1))
     name = next(each for each in names if each not in settings.profiles)
     lines = [f"[profiles.{name}]", f"extends = {json.dumps(base.name, ensure_ascii=False)}", f"threshold = {threshold}"]
-    if threshold < STRICT_THRESHOLD and settings.verifier is not None:
-        lines.append("affirm = true")  # it was measured with the verifier, and does not hold without
     return "\n".join(lines) + "\n"
 
 

@@ -9,7 +9,7 @@ from askonce.engine import fetch
 from askonce.engine.engine import Engine
 from askonce.evaluation.sweep import Share
 from askonce.evaluation.traffic import NO_ANSWER, Call
-from askonce.policy.decision import decide
+from askonce.rules.admit import admit
 from askonce.store.records import Answer
 
 MAX_EXAMPLES = 20
@@ -63,7 +63,7 @@ def replay(engine: Engine, clock: LogClock, profile: str, priced: Iterable[tuple
     result, settings = ReplayResult(profile), engine.settings
     for call, price in priced:
         clock.now = call.time or 0
-        decision = decide(call.request._replace(profile=settings.profile(profile)), settings)
+        decision = admit(call.request._replace(profile=settings.profile(profile)), settings)
         served, lead, _ = fetch.plan_or_fail(engine, decision)
         if lead:
             fetch.complete(engine, lead, Answer(call.answer.text, exact_only=bool(call.answer.exact_only)))

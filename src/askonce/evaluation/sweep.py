@@ -5,12 +5,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from askonce.cache import Cache
-from askonce.config.profiles import DEFAULT_THRESHOLD
+from askonce.config.profiles import FAR_THRESHOLD
 from askonce.core.intervals import wilson
+from askonce.core.results import Explanation
 from askonce.evaluation.pairs import LabelledPair
 
-THRESHOLDS = tuple(hundredths / 100 for hundredths in range(round(DEFAULT_THRESHOLD * 100), 101))
-_OWN_SIMILARITY = ("shared text", "whole text")
+THRESHOLDS = tuple(hundredths / 100 for hundredths in range(round(FAR_THRESHOLD * 100), 101))
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,16 +61,13 @@ def sweep(
 
 
 def _thresholds_passed(cache: Cache, pair: LabelledPair, profile: str | None, thresholds: Sequence[float]) -> int:
-    """At how many thresholds, from the lowest up, the pair is a hit. Only two checks depend on the threshold."""
-    lowest = cache.explain(pair.a, pair.b, profile=profile, threshold=thresholds[0])
-    if not lowest.hit:
+    """At how many thresholds, from the lowest up, the pair is a hit. A higher one never lets more through."""
+
+    def explain(threshold: float) -> Explanation:
+        return cache.explain(pair.a, pair.b, answer="", profile=profile, threshold=threshold)
+
+    if not (lowest := explain(thresholds[0])).hit:
         return 0
-    at_most = bisect_right(thresholds, lowest.similarity)
-    if all(check.name not in _OWN_SIMILARITY for check in lowest.checks):
-        return at_most
-
-    # That check has a similarity of its own, which an explanation gives only rounded, in words.
-    def misses(threshold: float) -> bool:
-        return not cache.explain(pair.a, pair.b, profile=profile, threshold=threshold).hit
-
-    return bisect_left(thresholds, True, 1, at_most, key=misses)
+    return bisect_left(
+        thresholds, True, 1, bisect_right(thresholds, lowest.similarity), key=lambda x: not explain(x).hit
+    )

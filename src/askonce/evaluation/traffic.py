@@ -10,7 +10,6 @@ from tempfile import TemporaryFile
 from typing import NamedTuple
 
 from askonce.config.settings import Settings
-from askonce.context.hints import HINTS_FIELD, read_hints, with_hints
 from askonce.core.errors import InvalidInputError
 from askonce.core.keys import Key, Owner, canonical_json, make_key, property_orders
 from askonce.core.text import digest, estimate_tokens
@@ -19,14 +18,16 @@ from askonce.gateway.keys import added_params
 from askonce.logs.call import LoggedCall
 from askonce.logs.messages import api_of_reply
 from askonce.logs.reader import LogReader
-from askonce.policy.decision import decide
-from askonce.policy.request import Prompt, Request
-from askonce.policy.storing import Storage, decide_storage
 from askonce.prefix.layout import lay_out
 from askonce.prefix.rules import Rules
 from askonce.providers.base import AnswerApi, Json, MalformedError, ParsedRequest
 from askonce.providers.parsing import omit, pick
 from askonce.providers.registry import ANSWER_APIS, usage_of
+from askonce.reading.request import Prompt
+from askonce.rules.admit import admit
+from askonce.rules.hints import HINTS_FIELD, read_hints, with_hints
+from askonce.rules.keep import Storage, keep
+from askonce.rules.request import Request
 
 NO_MODEL = "unnamed"
 NO_ANSWER = Storage("(no response was logged)")
@@ -165,9 +166,9 @@ def _converted(logged: LoggedCall, settings: Settings, with_scope: bool) -> tupl
     if logged.response is None:
         return request, NO_ANSWER
     if logged.plain:
-        return request._replace(system=""), Storage(logged.response["choices"][0]["message"]["content"])
+        return request, Storage(logged.response["choices"][0]["message"]["content"])
     reply = _api_of(logged).parse_reply(logged.response, parsed)
-    answer = decide_storage(decide(request, settings), reply, settings, parsed.formats)
+    answer = keep(admit(request, settings), reply, settings, logged.time or 0, parsed.formats)
     if answer.refusal:  # there is no answer to compare a hit with
         request = request._replace(directives=request.directives._replace(skip=True))
     return request, answer

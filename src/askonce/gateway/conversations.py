@@ -26,12 +26,12 @@ from askonce.gateway.headers import NAMESPACE_HEADER
 from askonce.gateway.replay import RawReply
 from askonce.gateway.steps import Pause, Steps, work
 from askonce.gateway.types import Incoming, RefusedError, Reply
-from askonce.policy.decision import Decision
 from askonce.providers import json_edit, sse
 from askonce.providers.base import Json, MalformedError
 from askonce.providers.openai import responses_state as state
 from askonce.providers.openai.responses import Responses
 from askonce.providers.parsing import compact, parse_object, pick
+from askonce.rules.admit import Decision
 from askonce.store.counters import FLUSH_SECONDS
 from askonce.store.records import REPLY_KIND, JournalRecord, Selector
 

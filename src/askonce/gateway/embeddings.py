@@ -18,12 +18,12 @@ from askonce.gateway.replay import RawReply
 from askonce.gateway.steps import Steps, work
 from askonce.gateway.types import Headers, Incoming, RefusedError, Reply
 from askonce.ledger import accounts, billing
-from askonce.policy.decision import PROVIDER_DOWN, decide
-from askonce.policy.request import RequestDirectives
-from askonce.policy.storing import refusal_by_traits
 from askonce.providers import failures
 from askonce.providers.base import Embedding, EmbeddingApi, Json, ParsedRequest
 from askonce.providers.parsing import parse_object, text_at
+from askonce.rules.admit import PROVIDER_DOWN, admit
+from askonce.rules.keep import refusal_by_traits
+from askonce.rules.request import RequestDirectives
 from askonce.store.records import Answer
 
 
@@ -42,7 +42,7 @@ class EmbeddingsExchange:
         self._keys = [hash_key(self._owner, batch.model, text, request.key.params) for text in batch.texts]
         # Never stored: it only lets identical requests find each other.
         whole = hash_key(self._owner, batch.model, "".join(key.id for key in self._keys), '{"@batch":true}')
-        self._decision = decide(request._replace(key=whole), self._engine.settings)
+        self._decision = admit(request._replace(key=whole), self._engine.settings)
         self._found: dict[str, Entry] = {}
         self._kept: dict[str, Embedding] = {}
         self._missing: list[int] = []

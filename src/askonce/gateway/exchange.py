@@ -17,8 +17,8 @@ from askonce.gateway.replay import Replayer
 from askonce.gateway.steps import Start, Steps, within, work
 from askonce.gateway.types import Incoming, Reply
 from askonce.gateway.upstream import UpstreamCall
-from askonce.policy.decision import PROVIDER_DOWN, Decision
 from askonce.providers.base import Json, ParsedRequest
+from askonce.rules.admit import PROVIDER_DOWN, Decision
 
 # How long a request that needs another's answer as an entry waits for the write, before it makes its own call.
 _WRITE_WAIT_SECONDS = 3.0
@@ -87,7 +87,7 @@ class Exchange:
         return plan
 
     def _forward(self, upstream: UpstreamCall, flight: Flight) -> Steps[Reply]:
-        call, asked, bypass = upstream.call, self._decision.directives, self._decision.bypass
+        call, asked, bypass = upstream.call, self._decision.directives, self._decision.passes_by
         forwarding.require_permission(self._engine.mode, asked, flight.reason)
         yield from upstream.prepare()
         reader = yield from forwarding.opened(call)

@@ -10,8 +10,8 @@ from askonce.gateway.call import HttpCall
 from askonce.gateway.headers import forwarded_headers
 from askonce.gateway.steps import Start, Steps, work
 from askonce.gateway.types import NoReplyError, RefusedError, Reply
-from askonce.policy.modes import Mode
-from askonce.policy.request import RequestDirectives
+from askonce.rules.modes import Mode
+from askonce.rules.request import RequestDirectives
 
 
 def require_permission(mode: Mode, directives: RequestDirectives, reason: str) -> None:

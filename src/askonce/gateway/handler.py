@@ -6,7 +6,6 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import TypeVar
 
-from askonce.context.hints import HINTS_FIELD, read_hints
 from askonce.core.errors import InvalidInputError
 from askonce.engine.engine import Engine
 from askonce.engine.tracing import SDK
@@ -24,14 +23,15 @@ from askonce.gateway.replay import Replayer
 from askonce.gateway.steps import Steps, work
 from askonce.gateway.tracing import traced
 from askonce.gateway.types import Incoming, NoReplyError, RefusedError, Reply
-from askonce.policy.decision import decide
-from askonce.policy.reads import is_read
-from askonce.policy.request import Request
 from askonce.providers import json_edit
 from askonce.providers.base import Json, MalformedError
 from askonce.providers.openai import responses_state
 from askonce.providers.parsing import parse_object
 from askonce.providers.registry import ANSWER_APIS, EMBEDDING_APIS
+from askonce.rules.admit import admit
+from askonce.rules.hints import HINTS_FIELD, read_hints
+from askonce.rules.reads import is_read
+from askonce.rules.request import Request
 
 T = TypeVar("T")
 
@@ -158,7 +158,7 @@ class Gateway:
         echo = parsed.echo | {responses_state.PREVIOUS: incoming.continues} if incoming.continues else parsed.echo
         replayer = Replayer(api, parsed.framing, echo)
         request = keys.request_of(self.engine, incoming, controls, parsed, replayer.unusable)
-        replayer.request, decision = request, decide(request, self.engine.settings)
+        replayer.request, decision = request, admit(request, self.engine.settings)
         if api.keeps_replies and not decision.recording:  # a recording's later requests name the recorded ids
             replayer.new_id = self._context.conversations.new_id
             replayer.on_served = partial(

@@ -16,8 +16,8 @@ from askonce.core import validation
 from askonce.core.entry import Entry
 from askonce.core.errors import InvalidInputError
 from askonce.gateway.types import CONTROL_PREFIX, Headers
-from askonce.policy import loosening
-from askonce.policy.request import NO_HINTS, Hints, RequestDirectives, Traits, WriteOptions
+from askonce.rules import loosening
+from askonce.rules.request import NO_HINTS, Hints, RequestDirectives, Traits, WriteOptions
 
 NAMESPACE_HEADER = f"{CONTROL_PREFIX}namespace"
 _NAMES = ("profile", "threshold", "namespace", "ttl", "tags", "sample", "token", "skip")

@@ -5,7 +5,6 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
 from askonce.config.settings import Settings
-from askonce.context.hints import with_hints
 from askonce.core import validation
 from askonce.core.entry import Entry
 from askonce.core.keys import Key, Owner, canonical_json, hash_key, property_orders
@@ -15,10 +14,12 @@ from askonce.gateway.headers import Controls
 from askonce.gateway.identity import caller_of, credentials, name_matches
 from askonce.gateway.replay import RawReply
 from askonce.gateway.types import Incoming
-from askonce.policy.decision import follows_orders
-from askonce.policy.request import EarlierKey, Prompt, Request
 from askonce.providers.base import AnswerApi, Json, ParsedRequest
 from askonce.providers.registry import ANSWER_APIS, VENDORS
+from askonce.reading.request import Prompt
+from askonce.rules.freshness import follows_orders
+from askonce.rules.hints import with_hints
+from askonce.rules.request import EarlierKey, Request
 
 _VERSION_HEADERS = [name for vendor in VENDORS.values() for name in vendor.version_headers]
 _SHOWN = frozenset({"reasoning_effort", "tool_choice", "verbosity", "encoding_format", "truncation"})

@@ -13,8 +13,8 @@ from askonce.engine.engine import Engine
 from askonce.gateway.headers import hit_headers
 from askonce.gateway.replay import Replayer
 from askonce.gateway.types import Incoming, Reply
-from askonce.policy.request import Request
 from askonce.providers.base import AnswerApi
+from askonce.rules.request import Request
 
 _MAX_REPEATS, _MAX_PROMPT = 10_000, 2000
 _MAX_READY_BYTES = 8 * 2**20

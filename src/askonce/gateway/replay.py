@@ -5,14 +5,14 @@ import secrets
 from collections.abc import Callable
 from typing import NamedTuple
 
-from askonce.context.details import lists_tokens
-from askonce.context.variables import Variables
 from askonce.core.entry import Entry
 from askonce.gateway.types import Headers, Reply
-from askonce.policy.request import Request
 from askonce.providers import sse, streams
 from askonce.providers.base import AnswerApi, Json, MalformedError
 from askonce.providers.parsing import parse_object, with_changes
+from askonce.reading.variables import Variables
+from askonce.rules.request import Request
+from askonce.rules.surroundings import lists_tokens
 
 
 class _Prepared(NamedTuple):

@@ -4,7 +4,6 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
 
-from askonce.context.variables import Variables, text_of
 from askonce.engine import fetch
 from askonce.engine.singleflight import Flight
 from askonce.gateway import identity
@@ -16,13 +15,14 @@ from askonce.gateway.steps import Pause, Steps, work
 from askonce.gateway.types import Incoming
 from askonce.ledger import accounts, billing
 from askonce.logs.call import LoggedCall
-from askonce.policy.decision import Decision
-from askonce.policy.storing import decide_storage
 from askonce.prefix import compression, history
 from askonce.prefix.layout import Layout, lay_out
 from askonce.providers import failures, json_edit
 from askonce.providers.base import Json, MalformedError, ParsedRequest
 from askonce.providers.parsing import terms_of, text_at
+from askonce.reading.variables import Variables
+from askonce.rules.admit import Decision
+from askonce.rules.keep import keep
 from askonce.store.records import Answer, JournalRecord
 
 
@@ -112,7 +112,8 @@ class UpstreamCall:
             if self._context.counts_tokens(source, bool(parsed.output_tokens)) and "no usage" in parsed.traits:
                 traits = {**traits, "usage missing": ""}
             parsed = parsed._replace(traits={**parsed.traits, **traits})
-            text, refusal, exact_only = decide_storage(self._decision, parsed, self._settings, self._parsed.formats)
+            kept = keep(self._decision, parsed, self._settings, self._engine.clock(), self._parsed.formats)
+            text, refusal, exact_only, _ = kept
             if not refusal:
                 answer = Answer(text, parsed.output_tokens, 0, bool(exact_only), raw.packed(), "soon", age=age)
         stores = answer is not None and flight is not None and flight.replaces_entry
@@ -130,7 +131,7 @@ class UpstreamCall:
             return None
         hinted, masked = self._decision.request.hinted, None
         if hinted and hinted.variables:
-            masked = raw.masked(self._api, Variables(hinted.variables), text_of(hinted.whole), self.call.echo)
+            masked = raw.masked(self._api, Variables(hinted.variables), hinted.whole.all_text(), self.call.echo)
         result = fetch.complete(self._engine, flight, replace(answer, bill=bill), masked_wire=masked)
         if flight.write_failed:
             return WRITE_FAILED

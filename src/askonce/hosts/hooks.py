@@ -65,7 +65,7 @@ def _handle(event: Json, settings: Mapping[str, Any]) -> Json | None:
 
 def _suggest(prompt: str, settings: Json) -> Json | None:
     from askonce.cache import Cache
-    from askonce.engine.candidates import by_keywords
+    from askonce.search.candidates import by_keywords
 
     with Cache(**settings, embedder=None) as cache:
         found = by_keywords(cache.internal.engine, cache.internal.owners(None), prompt, _MAX_SUGGESTIONS)

@@ -14,9 +14,9 @@ from mcp.types import CallToolResult, InputRequiredResult, Tool
 from starlette.types import Receive, Scope, Send
 
 from askonce.cache import Cache
+from askonce.client import Client
 from askonce.core.errors import AskonceError, InvalidInputError
 from askonce.core.keys import Owner
-from askonce.engine.client import Client
 from askonce.mcp.server import StrictServer
 from askonce.mcp.tools import add_tools
 

@@ -21,9 +21,9 @@ from askonce.config.load import load_settings
 from askonce.config.project import default_store, is_project
 from askonce.core.errors import AskonceError, ConfigError, InvalidInputError, ModelUnavailableError
 from askonce.core.text import well_formed
-from askonce.matching.models import Models
 from askonce.mcp import replies, schemas
 from askonce.mcp.tools import add_tools
+from askonce.models.loading import Models
 
 # Hosts commonly give up on a call after a minute.
 MODEL_WAIT_SECONDS = 20

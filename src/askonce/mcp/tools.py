@@ -15,13 +15,14 @@ from askonce.core.entry import Entry
 from askonce.core.errors import InvalidInputError
 from askonce.core.results import Lookup, Relation
 from askonce.core.text import well_formed
-from askonce.engine import duplicates, outdated
+from askonce.engine import outdated
 from askonce.engine.engine import NO_ENTRY
 from askonce.mcp import replies
 from askonce.mcp.replies import DEFAULT_MODEL
 from askonce.mcp.truncation import MAX_TEXT_CHARS, drop_large_fields, fit_to_budget
-from askonce.policy.request import WriteOptions
-from askonce.policy.storing import veto
+from askonce.rules.keep import veto
+from askonce.rules.request import WriteOptions
+from askonce.search import duplicates
 
 READS = ToolAnnotations(read_only_hint=True, open_world_hint=False)
 # Storing is destructive too: it replaces the key's answer and what was derived from it.

@@ -5,12 +5,12 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 
-from askonce.policy.request import Choice, Ending, ParsedReply
 from askonce.providers import parsing
 from askonce.providers.base import AnswerApi, Event, Folded, Json, MalformedError, ParsedRequest, Vendor
 from askonce.providers.parsing import compact, count_at, expect, omit, pick, reads
 from askonce.providers.sse import event_of, kind_of, payload_of
 from askonce.providers.usage import usage_in
+from askonce.rules.request import Choice, Ending, ParsedReply
 
 _ERROR_TYPES = parsing.ERROR_TYPES | {413: "request_too_large", 504: "timeout_error", 529: "overloaded_error"}
 _STATEFUL = ("container", "thread", "resumption")

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any, Literal, NamedTuple, Protocol
 
-from askonce.policy.request import NO_FORMATS, Formats, ParsedReply, Traits
+from askonce.rules.request import NO_FORMATS, Formats, ParsedReply, Traits
 
 Json = dict[str, Any]
 Framing = Literal["json", "stream", "stream with usage"]

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from askonce.policy.request import ParsedReply
 from askonce.providers import streams
 from askonce.providers.anthropic import Messages
 from askonce.providers.base import Event, Folded, Json, ParsedRequest
 from askonce.providers.parsing import omit, reads
 from askonce.providers.sse import event_of, payload_of
+from askonce.rules.request import ParsedReply
 
 _METRICS, _GUARDRAIL = "amazon-bedrock-invocationMetrics", "amazon-bedrock-guardrailAction"
 

@@ -10,7 +10,6 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
-from askonce.policy.request import Choice, Ending, ParsedReply, Trait
 from askonce.providers import json_edit, parsing, streams, vectors
 from askonce.providers.base import (
     AnswerApi,
@@ -28,6 +27,7 @@ from askonce.providers.base import (
 )
 from askonce.providers.parsing import compact, count_at, expect, objects_at, omit, pick, reads, text_at
 from askonce.providers.sse import payload_of
+from askonce.rules.request import Choice, Ending, ParsedReply, Trait
 
 _ENDINGS: dict[str, Ending] = {"stop": "finished", "length": "cut"}
 _TEXTS, _LISTS = ("content", "response", "thinking"), ("tool_calls", "images", "logprobs")

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterable
 from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 
-from askonce.policy.request import Trait
 from askonce.providers.base import Framing, Json, MalformedError, ParsedRequest, Terms
 from askonce.providers.tools import asks_for_search, formats_of, offered_later, shows_search
+from askonce.rules.request import Trait
 
 P = ParamSpec("P")
 T = TypeVar("T")

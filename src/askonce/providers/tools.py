@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from askonce.policy.request import Formats
 from askonce.providers.base import Json
+from askonce.rules.request import Formats
 
 # Each provider has its own name for the option, and nearly all of them say "search".
 _SEARCH_OPTION = re.compile(

@@ -9,12 +9,12 @@ from urllib.parse import unquote
 from askonce.config.settings import Settings
 from askonce.core.errors import ConfigError
 from askonce.gateway.types import Headers, RefusedError, Reply
-from askonce.policy.modes import MODES
-from askonce.policy.reads import is_read
 from askonce.providers.base import Vendor
 from askonce.proxy.access import Caller
 from askonce.proxy.credentials import KEY_HEADERS, KEY_PARAMETER
 from askonce.proxy.upstreams import Destination, Upstream, configured
+from askonce.rules.modes import MODES
+from askonce.rules.reads import is_read
 
 # Routes that run a model or list the models. The rest reach what the account keeps for all who share its key.
 _SHARED_READS = re.compile(r"/models(?:/[^/]+){0,2}$|/api/(?:tags|version|ps)$")

@@ -23,11 +23,11 @@ from askonce.cache import CLOSE_WAIT_SECONDS, Cache
 from askonce.config.load import load_settings
 from askonce.config.settings import Settings
 from askonce.core.errors import ConfigError
-from askonce.policy.modes import MODES
 from askonce.proxy import access, descriptors, logs
 from askonce.proxy.app import App
 from askonce.proxy.provider_keys import ProviderKeys
 from askonce.proxy.upstreams import configured
+from askonce.rules.modes import MODES
 
 SHUTDOWN_SECONDS = 120
 # Lookups run Python in threads. At the default 5 ms, a hit would wait that long for its turn.

@@ -11,10 +11,10 @@ from askonce.config.settings import Settings
 from askonce.core.errors import ConfigError
 from askonce.gateway import routing
 from askonce.gateway.types import CONTROL_PREFIX, HOP_BY_HOP, RefusedError
-from askonce.policy.modes import MODES
 from askonce.providers.base import Vendor
 from askonce.providers.registry import APIS, VENDORS
 from askonce.proxy.credentials import issuer_of
+from askonce.rules.modes import MODES
 
 PREFIX, NAMED = "/v1", "/u/"
 

@@ -9,7 +9,7 @@ from tempfile import mkdtemp
 from askonce.config.limits import UNBOUNDED, Size
 from askonce.config.settings import Settings
 from askonce.core.errors import ConfigError
-from askonce.policy.modes import MODES
+from askonce.rules.modes import MODES
 from askonce.store.cipher import Cipher
 from askonce.store.protocol import Store
 from askonce.store.records import StoreLimits

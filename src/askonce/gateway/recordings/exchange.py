@@ -13,11 +13,11 @@ from askonce.gateway.recordings.folder import Folder
 from askonce.gateway.replay import RawReply
 from askonce.gateway.steps import Pause, Steps, work
 from askonce.gateway.types import Incoming, RefusedError, Reply
-from askonce.policy.decision import decide
-from askonce.policy.request import Request
-from askonce.policy.storing import decide_storage
 from askonce.providers.base import Json
 from askonce.providers.registry import ANSWER_APIS, APIS
+from askonce.rules.admit import admit
+from askonce.rules.keep import keep
+from askonce.rules.request import Request
 
 
 class RecordedExchange:
@@ -36,7 +36,7 @@ class RecordedExchange:
         self._label = requests.masked(label, folder.masks)["body"]["label"]
         key = Key(requests.id_of(self._request), Owner(controls.namespace), "", question, "{}")
         asked = Request(key, controls.profile, directives=controls.directives, can_compute=True, automatic=True)
-        self._decision = decide(asked, engine.settings)
+        self._decision = admit(asked, engine.settings)
 
     def respond(self) -> Steps[Reply]:
         decision, folder, id = self._decision, self._folder, self._decision.request.key.id
@@ -90,7 +90,7 @@ class RecordedExchange:
             return Arrival(raw.body)
         if self._api and self._parsed:
             reply = self._api.parse_reply(raw.parsed(self._api), self._parsed)
-            refusal = decide_storage(self._decision, reply, settings, self._parsed.formats).refusal
+            refusal = keep(self._decision, reply, settings, self._engine.clock(), self._parsed.formats).refusal
         elif self._incoming.route not in APIS and len(raw.body) > settings.max_body_bytes:
             refusal = "it is over max_body_bytes"
         if refusal:

@@ -8,18 +8,19 @@ from langchain_core.caches import RETURN_VAL_TYPE, BaseCache
 
 from askonce.async_cache import AsyncCache, sync_cache
 from askonce.cache import Cache
-from askonce.context.hints import with_hints
-from askonce.context.variables import Variables, text_of
 from askonce.core import validation
 from askonce.core.errors import AskonceError, InvalidInputError
 from askonce.core.keys import Key
 from askonce.engine import lookup, tracing, writes
 from askonce.integrations.langchain import replies, requests
-from askonce.policy.decision import Decision, decide
-from askonce.policy.request import NO_HINTS, Prompt, Request, RequestDirectives
-from askonce.policy.storing import decide_storage
 from askonce.providers.base import ParsedRequest
 from askonce.providers.parsing import compact
+from askonce.reading.request import Prompt
+from askonce.reading.variables import Variables
+from askonce.rules.admit import Decision, admit
+from askonce.rules.hints import with_hints
+from askonce.rules.keep import keep
+from askonce.rules.request import NO_HINTS, Request, RequestDirectives
 from askonce.store.records import Answer
 
 log = logging.getLogger("askonce")
@@ -84,13 +85,14 @@ class AskonceCache(BaseCache):
         settings, prompt = self._engine.settings, Prompt(parsed.question, parsed.fields, key_of, parsed.turns_field)
         request = Request(prompt.key(), settings.profile(), {"tags": [TAG]}, _DIRECTIVES, automatic=True)
         request = request._replace(system=parsed.system, traits=parsed.traits)
-        return decide(with_hints(request, prompt, NO_HINTS, settings), settings)
+        return admit(with_hints(request, prompt, NO_HINTS, settings), settings)
 
     def _store(self, parsed: ParsedRequest, llm_string: str, generations: RETURN_VAL_TYPE) -> None:
         decision, reply, settings = self._decide(parsed, llm_string), replies.parse(generations), self._engine.settings
-        if decision.stores and not (storage := decide_storage(decision, reply, settings, parsed.formats)).refusal:
+        now = self._engine.clock()
+        if decision.stores and not (storage := keep(decision, reply, settings, now, parsed.formats)).refusal:
             stored, hinted = replies.to_json(generations), decision.request.hinted
-            masked = hinted and Variables(hinted.variables).mask_answer(stored, text_of(hinted.whole))
+            masked = hinted and Variables(hinted.variables).mask_answer(stored, hinted.whole.all_text())
             answer = Answer(
                 storage.text, reply.output_tokens, 0, bool(storage.exact_only), compact(stored).encode(), "soon"
             )

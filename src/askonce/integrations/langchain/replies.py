@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from langchain_core.messages import AIMessage
 from langchain_core.outputs import ChatGeneration, Generation
 
-from askonce.policy.request import Choice, Ending, ParsedReply, Trait
 from askonce.providers.base import Json
 from askonce.providers.parsing import compact, holds_signature, omit
 from askonce.providers.tools import shows_search
+from askonce.rules.request import Choice, Ending, ParsedReply, Trait
 
 _REASONS = ("finish_reason", "stop_reason", "stopReason", "done_reason", "status")
 _ENDINGS: dict[str, Ending] = {

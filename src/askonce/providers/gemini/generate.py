@@ -11,12 +11,12 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import groupby
 from typing import Any
 
-from askonce.policy.request import Choice, Ending, Formats, ParsedReply, Trait
 from askonce.providers import parsing
 from askonce.providers.base import AnswerApi, Event, Folded, Json, MalformedError, ParsedRequest
 from askonce.providers.gemini.vendor import GEMINI, MODEL, camel_case, usage_in
 from askonce.providers.parsing import compact, expect, omit, pick, reads, text_at
 from askonce.providers.sse import payload_of
+from askonce.rules.request import Choice, Ending, Formats, ParsedReply, Trait
 
 _SIGNATURE = "thoughtSignature"
 _FILTERS = "SAFETY RECITATION LANGUAGE BLOCKLIST PROHIBITED_CONTENT SPII MODEL_ARMOR".split()

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Sequence
 
-from askonce.policy.request import ParsedReply
 from askonce.providers import parsing
 from askonce.providers.base import Event, Folded, Json, ParsedRequest
 from askonce.providers.openai import chat_stream
 from askonce.providers.openai.chat import Chat
 from askonce.providers.parsing import compact, expect, omit, reads
 from askonce.providers.sse import payload_of
+from askonce.rules.request import ParsedReply
 
 _OBJECT = "text_completion"
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 
-from askonce.policy.request import Choice, Ending, ParsedReply
 from askonce.providers import parsing
 from askonce.providers.base import AnswerApi, Event, Folded, Json, ParsedRequest
 from askonce.providers.openai import responses_state, responses_stream
@@ -10,6 +9,7 @@ from askonce.providers.openai.vendor import OPENAI
 from askonce.providers.parsing import count_at, expect, omit, pick, reads
 from askonce.providers.sse import kind_of
 from askonce.providers.usage import usage_in
+from askonce.rules.request import Choice, Ending, ParsedReply
 
 _STATEFUL = ("previous_response_id", "conversation", "background", "prompt")
 _CLIENT_TOOLS = ("function", "custom", "computer", "computer_use_preview", "local_shell", "apply_patch")

@@ -11,7 +11,7 @@ from askonce.core.errors import InvalidInputError
 from askonce.core.keys import ANY_END_USER, Key, OwnerFilter, key_id
 from askonce.core.text import digest, estimate_tokens, from_bytes, to_bytes
 from askonce.core.validation import MAX_LIST_LENGTH
-from askonce.policy.decision import freshness_at
+from askonce.rules.freshness import freshness_at
 from askonce.store import eviction
 from askonce.store.records import Answer, EntryOptions, Selector, StoreLimits
 from askonce.store.sql import graph, locking, prompts, running_totals, snapshots, stored_text, word_index

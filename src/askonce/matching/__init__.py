@@ -1,1 +1,0 @@
-"""Deciding whether two prompts ask the same thing."""

@@ -1,1 +1,0 @@
-"""Reading one prompt: its words, its layout, and what it asks for."""

@@ -1,1 +1,0 @@
-"""Models and functions that say whether one answer serves two questions."""

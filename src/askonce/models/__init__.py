@@ -1,0 +1,1 @@
+"""The local models: finding, converting and loading them, and running them."""

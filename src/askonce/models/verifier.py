@@ -1,0 +1,70 @@
+"""A cross-encoder with askonce's adapter, trained on whether one answer serves two questions."""
+
+import math
+from functools import lru_cache
+from typing import TYPE_CHECKING, NamedTuple
+
+from askonce.config import catalog
+from askonce.models import model_files
+
+if TYPE_CHECKING:
+    from askonce.models.tokenizer import Tokenizer
+
+WINDOW_TOKENS = 256
+
+
+class EncodedPair(NamedTuple):
+    """The token ids of two texts, and for each a mark: 1 if only one of the texts has that token."""
+
+    ids: list[int]
+    marks: list[int]
+
+
+class Verifier:
+    """Scores a pair in one pass of the adapted model."""
+
+    def __init__(self, files: model_files.ModelFiles) -> None:
+        from askonce.models.runtime import Encoder
+
+        if files.adapter is None:
+            raise ValueError(f"it must be {' or '.join(catalog.ADAPTED)}, or a folder with a copy of one")
+        self._encoder = Encoder(files.graph(), files.tokenizer, WINDOW_TOKENS)
+        self._remembered = lru_cache(maxsize=512)(self._score)
+
+    def score(self, one: str, other: str) -> float:
+        """From 0 to 1, how surely one answer serves both. What it cannot read to the end scores 0."""
+        return self._remembered(*shorter_first(one, other))
+
+    def _score(self, first: str, second: str) -> float:
+        ids, marks = encode_pair(self._encoder.tokenizer, first, second)
+        if len(ids) > WINDOW_TOKENS:
+            return 0.0
+        return 1 / (1 + math.exp(-self._encoder.run_inputs({"input_ids": ids, "marks": marks})[0]))
+
+
+def load_verifier(name: str, may_download: bool) -> Verifier | None:
+    files = model_files.obtain(name, may_download)
+    return _shared(files, files.weights.stat().st_mtime_ns) if files else None
+
+
+@lru_cache(maxsize=2)  # caches in one process share a loaded model
+def _shared(files: model_files.ModelFiles, modified: int) -> Verifier:
+    return Verifier(files)
+
+
+def shorter_first(one: str, other: str) -> tuple[str, str]:
+    """The verifier reads a pair once, in this order, so its score does not depend on which was stored."""
+    return (one, other) if (len(one), one) <= (len(other), other) else (other, one)
+
+
+def encode_pair(tokenizer: "Tokenizer", first: str, second: str) -> EncodedPair:
+    """Training and lookups share this, so that they cannot drift apart."""
+
+    def spelled(*texts: str) -> tuple[list[int], list[str]]:
+        ids = tokenizer.encode(*texts).ids
+        return ids, [tokenizer.id_to_token(id).lstrip("▁").lower() for id in ids]
+
+    texts = [" ".join(text.split()) for text in (first, second)]
+    shared = set(spelled(texts[0])[1]) & set(spelled(texts[1])[1])
+    ids, pieces = spelled(*texts)
+    return EncodedPair(ids, [int(piece not in shared) for piece in pieces])

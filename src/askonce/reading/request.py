@@ -1,0 +1,269 @@
+"""A request taken apart into its question, its history, its passages, and the rest, which must match."""
+
+import json
+import re
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property, lru_cache
+from typing import Any, NamedTuple
+
+from askonce.core.context import Turn
+from askonce.core.keys import Key, canonical_json, hash_key
+from askonce.core.text import digest
+from askonce.reading import words
+from askonce.reading.labels import Kind, Label, classify
+from askonce.reading.layout import MAX_LENGTH, Layout, split_system, split_user
+from askonce.reading.question import Question, read
+from askonce.reading.variables import strings_in
+
+Json = dict[str, Any]
+
+MAX_TURNS = 400  # with content; older ones must be equal
+DIGEST_LENGTH = 16
+_REMEMBERED_LENGTH, _SMALL_TALK_LENGTH = 4000, 300
+# A long system text states its job first or last.
+_FIRST_INSTRUCTIONS, _LAST_INSTRUCTIONS, _MAX_PARAMS = 5, 3, 200
+# A hit by meaning comes without the model's reasoning, so a history is the same with or without it.
+_REASONING = frozenset(
+    "thinking redacted_thinking reasoning reasoning_content reasoning_details thinking_blocks thought".split()
+)
+_TOOL_FIELDS = ("tools", "functions")
+_FORMAT_FIELD = re.compile(r"response_?(?:format|schema|model)|json_schema|output_format|guided_|grammar")
+
+
+class Prompt(NamedTuple):
+    """The text behind a key, from which the keys of related requests are made."""
+
+    text: str  # the last user text
+    fields: Json  # as a provider's parser gives them, or a library call's params
+    key_of: Callable[["Prompt"], Key]
+    turns_field: str = ""  # the field that holds the conversation, if one does
+    question: str | None = None  # by the application's word
+    added: Mapping[str, object] = {}  # to the key's params
+    shared: bool = False  # among the end users of one caller
+    scoped: bool = False  # a scope stands for the system text and the passages
+
+    def key(self) -> Key:
+        return self.key_of(self)
+
+    def all_text(self) -> str:
+        return "\n".join(strings_in([self.text, self.fields]))
+
+    def split_turns(self) -> tuple[list[Json], list[Json]]:
+        """The turns before the question's, and the others."""
+        turns = self.fields[self.turns_field] if self.turns_field else []
+        for place in reversed(range(len(turns))):
+            parts = turns[place]["content"] if turns[place].get("role") == "user" else ()
+            if any(part.get("text", "") is None for part in parts):
+                return turns[:place], turns[place:]
+        return [], turns
+
+
+class Surroundings(NamedTuple):
+    """What a request holds beside its question."""
+
+    opening: Key  # the request with no history, and with marks in place of the passages in its system text
+    frame: str = ""  # the application's own text around the question and the passages, in the user's turns
+    turns: tuple[Turn, ...] = ()
+    passages: tuple[str, ...] = ()
+
+    @property
+    def group(self) -> str:
+        """Params that stand for what must be equal. The user's earlier turns are compared apart."""
+        if not (self.turns or self.passages or self.frame):
+            return self.opening.params
+        path = [turn.role if turn.role == "user" else turn.digest for turn in self.turns]
+        fixed = [self.opening.params, self.frame, False, path, sorted(set(map(name_of, self.passages)))]
+        return f'{{"@context":"{digest(json.dumps(fixed, separators=(",", ":")))}"}}'
+
+
+class Reading:
+    """One request's text. Each part is read when it is first needed, and once."""
+
+    def __init__(self, key: Key, prompt: Prompt | None = None, whole: Prompt | None = None, system: str = "") -> None:
+        """`whole` is the prompt before a scope left some of it out."""
+        self.key, self._system = key, system
+        self.prompt = prompt or Prompt(key.prompt, json.loads(key.params), lambda _: key)
+        self.whole = whole or self.prompt
+
+    @cached_property
+    def layout(self) -> Layout:
+        prompt = self.prompt
+        return Layout("", prompt.text) if prompt.scoped else split_user(prompt.text, prompt.question)
+
+    @cached_property
+    def asked(self) -> str:
+        """The text that is compared by meaning."""
+        is_later = bool(self.prompt.split_turns()[0]) or "{{" in self.layout.question[:_SMALL_TALK_LENGTH]
+        return without_small_talk(self.layout.question) if is_later else self.layout.question
+
+    @cached_property
+    def question(self) -> Question:
+        """As it was sent. Of a text that is too long to be matched, only the ends are read."""
+        text = self.layout.question
+        return read(text if len(text) <= MAX_LENGTH else f"{text[:_REMEMBERED_LENGTH]}\n{text[-_REMEMBERED_LENGTH:]}")
+
+    @cached_property
+    def around(self) -> Surroundings:
+        return self._surroundings(self.prompt.split_turns()[0])
+
+    @cached_property
+    def as_opening(self) -> Surroundings:
+        """The same without the history."""
+        return self._surroundings([])
+
+    def key_in(self, around: Surroundings) -> Key:
+        """Under which the question is filed and sought in these surroundings."""
+        return hash_key(self.key.owner, self.key.model, self.asked, around.group)._replace(id=self.key.id)
+
+    @cached_property
+    def all_text(self) -> str:
+        return self.whole.all_text()
+
+    @cached_property
+    def instructions(self) -> str:
+        """The application's own words: its system text without passages, its frame, and its other settings."""
+        whole = self.whole
+        skipped = (*_TOOL_FIELDS, *((whole.turns_field, "system", "metadata") if whole.turns_field else ()))
+        settings = _as_lines({name: value for name, value in whole.fields.items() if name not in skipped})
+        frame = (self.layout if whole is self.prompt else split_user(whole.text, whole.question)).frame
+        texts = (_split_system(self._system).frame, *(_split_system(each).frame for each in settings), frame)
+        return re.sub("\0\\w+\0", "\n", "\n".join(filter(None, texts))).strip()
+
+    @cached_property
+    def sets_task(self) -> bool:
+        """Whether the answer is a function of the very text: its case, spacing and typos may be the point."""
+        text = self.instructions
+        said = words.sentences(text[:_REMEMBERED_LENGTH])[:_FIRST_INSTRUCTIONS]
+        said += words.sentences(text[-_REMEMBERED_LENGTH:])[-_LAST_INSTRUCTIONS:]
+        return Label.TASK in self.question.labels.sure or any(has("system", each, Label.TASK) for each in said)
+
+    @property
+    def offers_tools(self) -> bool:
+        return any(map(self.whole.fields.get, _TOOL_FIELDS))
+
+    @property
+    def demands_format(self) -> bool:
+        formats = (value for name, value in self.whole.fields.items() if _FORMAT_FIELD.match(name))
+        return any(value and value not in ("text", {"type": "text"}) for value in formats)
+
+    def _surroundings(self, earlier: Sequence[Json]) -> Surroundings:
+        prompt, last = self.prompt, self.layout
+        if not prompt.turns_field:
+            return Surroundings(self.key, last.frame, (), last.passages)
+        had_earlier, later = prompt.split_turns()
+        passages: list[str] = []
+        system = _without_passages(prompt.fields.get("system"), passages)
+        fields = {**prompt.fields, prompt.turns_field: later, **({"system": system} if passages else {})}
+        opening = prompt._replace(fields=fields).key() if had_earlier or passages else self.key
+        said = [_read_turn(turn) for turn in earlier if turn.get("type") not in _REASONING]
+        turns = [turn for turn, _ in said if turn and not self._is_small_talk(turn)]
+        found = [] if prompt.scoped else [*(layout for _, layout in said if layout.passages), last]
+        frames = [*dict.fromkeys(each.frame for each in found), *(turn.digest for turn in turns[:-MAX_TURNS])]
+        passages += [passage for each in found for passage in each.passages]
+        return Surroundings(opening, "\n".join(frames), tuple(turns[-MAX_TURNS:]), tuple(passages))
+
+    def _is_small_talk(self, turn: Turn) -> bool:
+        if turn.role == "other" or len(turn.text) > _SMALL_TALK_LENGTH:
+            return False
+        if turn.role == "user":
+            return has("user", turn.text, Label.SMALL_TALK)
+        text = turn.text
+        # The assistant may greet by a name that the system text gave it.
+        for name in words.names(text) & self._system_names:
+            text = re.sub(rf"(?i)\b{re.escape(name)}\b", "{{name}}", text)
+        return has("assistant", text, Label.SMALL_TALK)
+
+    @cached_property
+    def _system_names(self) -> set[str]:
+        return words.names(self._system[:_REMEMBERED_LENGTH])
+
+
+def has(kind: Kind, text: str, label: Label) -> bool:
+    return label in classify(kind, text).sure
+
+
+def may_be(text: str, label: Label) -> bool:
+    """Whether a user's text, or any sentence of it, may have this label. In doubt, it has."""
+    said = words.sentences(without_small_talk(text))
+    return len(text) > _REMEMBERED_LENGTH or any(label in classify("user", each).possible for each in said)
+
+
+def without_small_talk(text: str) -> str:
+    """Less first sentences such as "Great, thanks." and "Hi, I'm {{name}}."."""
+    rest = text.strip()
+    for sentence in words.sentences(rest[:_SMALL_TALK_LENGTH])[:-1]:
+        if not has("user", sentence, Label.SMALL_TALK):
+            break
+        text = rest = rest.removeprefix(sentence).lstrip()
+    return text
+
+
+def turn_of(role: str, text: str) -> Turn:
+    return Turn(role, digest(f"{role} {text.strip()}")[:DIGEST_LENGTH], text.strip())
+
+
+def name_of(passage: str) -> str:
+    return digest(passage)[:DIGEST_LENGTH]
+
+
+def text_in(turn: Json) -> str | None:
+    """None if the turn holds more than text and reasoning."""
+    parts = [part for part in turn.get("content") or () if part.get("type") not in _REASONING]
+    extras = turn.keys() - _REASONING - {"role", "content", "phase"}
+    if not turn.get("role") or extras or not all(part.get("type") == "text" for part in parts):
+        return None
+    return "\n".join(part["text"] for part in parts)
+
+
+def _read_turn(turn: Json) -> tuple[Turn | None, Layout]:
+    """A turn that only brings passages is no turn of the conversation."""
+    if (text := text_in(turn)) is None:
+        return Turn("other", digest(canonical_json(turn, "a turn"))[:DIGEST_LENGTH]), Layout("")
+    return (_read_remembered if len(text) <= _REMEMBERED_LENGTH else _read_text)(turn["role"], text)
+
+
+def _read_text(role: str, text: str) -> tuple[Turn | None, Layout]:
+    if role == "assistant":
+        return turn_of(role, text), Layout("")
+    layout = split_user(text) if role == "user" else Layout("")
+    if not layout.passages and (alone := split_system(text)).passages and (role != "user" or "?" not in text):
+        return None, alone
+    if role != "user":
+        return turn_of(role, text)._replace(role="other", text=""), layout
+    return turn_of(role, without_small_talk(layout.question)), layout
+
+
+_read_remembered = lru_cache(maxsize=8192)(_read_text)
+_system_remembered = lru_cache(maxsize=64)(split_system)
+
+
+def _split_system(text: str) -> Layout:
+    return (_system_remembered if len(text) <= 10 * _REMEMBERED_LENGTH else split_system)(text)
+
+
+def _without_passages(node: Any, found: list[str]) -> Any:
+    if isinstance(node, list):
+        return [_without_passages(each, found) for each in node]
+    if not isinstance(node, Mapping):
+        return node
+    if node.get("type") == "text":
+        layout = _split_system(node["text"])
+        found += layout.passages
+        return {**node, "text": layout.frame}
+    return {name: _without_passages(each, found) for name, each in node.items()}
+
+
+def _as_lines(params: Json) -> Iterator[str]:
+    """Every text, the outer first. A word alone comes with its name, since `translate_to: de` is an order too."""
+    left: deque[tuple[str, object]] = deque(params.items())
+    for _ in range(_MAX_PARAMS):
+        if not left:
+            return
+        name, value = left.popleft()
+        if isinstance(value, Mapping):
+            left += (each for each in value.items() if each[0] not in ("role", "type"))
+        elif isinstance(value, list | tuple):
+            left += ((name, each) for each in value[:_MAX_PARAMS])
+        elif isinstance(value, str) and not name.startswith("@"):
+            yield value if " " in value else f"{name}: {value}".replace("_", " ")

@@ -1,0 +1,154 @@
+"""Whether and how a request is looked up, and how long its answer is kept."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from askonce.config.settings import Settings
+from askonce.reading.labels import Label
+from askonce.reading.layout import MAX_LENGTH
+from askonce.reading.request import Reading
+from askonce.rules.modes import MODES
+from askonce.rules.request import Request, RequestDirectives, Trait
+
+_NEVER_CACHED: dict[Trait, str] = {
+    "undescribed": "{} does not describe the settings, or gives only the name of one, such as a schema class",
+    "audio": "it asks for audio, which the provider keeps only for a while",
+    "provider state": "it depends on state that the provider keeps ({})",
+    "warm-up": "it only warms the provider's cache",
+    "server tool": "it uses a tool that the provider runs",
+    "unknown weights": "the server did not tell the digest of the model's weights",
+}
+_EXACT_ONLY: dict[Trait, str] = {
+    "tool result": "the turn ends in a tool's result",
+    "continuation": "the model continues this very text",
+    "several answers": "it asks for several answers",
+    "no text": "the last user turn has no text",
+    "embedding": "it asks for an embedding",
+    "reports on prompt": "the reply reports on this very text ({})",
+}
+CHANGING = {
+    Label.LIVE: "it asks about the present moment, so its answer will change",
+    Label.RANDOM: "it asks for a new random value",
+}
+TEXT_TASK = "it sets a task on the very text, which must match byte for byte"
+# The statuses at which a stale answer is better than the provider's.
+PROVIDER_DOWN = frozenset({429, 500, 502, 503, 504, 529})
+
+
+@dataclass
+class Decision:
+    """What the engine is to do with a request."""
+
+    request: Request
+    directives: RequestDirectives  # the request's own, less those that the mode overrides
+    bypass: str | None  # why nothing is looked up
+    serves: bool  # False: a hit is only compared with the model's answer
+    forwards: bool  # on a miss, the provider may be called
+    stores: bool  # and its reply stored, if `keep` agrees
+    recording: bool
+    keeps_history: bool  # its text may be kept for reviews and the doctor
+    shares_errors: bool  # identical calls under way have the same credentials, so one's failure is the others' too
+    max_ttl: float | None = None
+
+    # The next three read the request's words, which an exact hit never needs.
+
+    @cached_property
+    def reading(self) -> Reading:
+        request = self.request
+        return Reading(request.key, request.prompt, request.hinted.whole if request.hinted else None, request.system)
+
+    @cached_property
+    def exact_only(self) -> str | None:
+        """Why it is not matched by meaning."""
+        if self.recording:
+            return "it is being recorded"
+        request = self.request
+        if reason := _reason(_EXACT_ONLY, request):
+            return reason
+        # Reading more would hold up the call, and with the interpreter's lock every other call too.
+        prompt = request.hinted.whole if request.hinted else request.prompt
+        if request.automatic and prompt and len(prompt.text) + _text_length(prompt.fields) > MAX_LENGTH:
+            return f"it holds over {MAX_LENGTH:,} characters of text"
+        if self.reading.sets_task:
+            return TEXT_TASK
+        return "it asks for data, which holds for its own input only" if self.reading.demands_format else self.changing
+
+    @cached_property
+    def changing(self) -> str | None:
+        """Why its answer will not hold the next time. A tool's result is in the key, and so is what it reports."""
+        if self.recording or self.request.traits.keys() & {"tool result", "embedding"}:
+            return None
+        found = next((why for label, why in CHANGING.items() if label in self.reading.question.labels.sure), None)
+        return None if found and self.reading.sets_task else found  # "Translate: what time is it?"
+
+    @property
+    def offers_tools(self) -> bool:
+        return "tools" in self.request.traits or self.reading.offers_tools
+
+    @property
+    def passes_by(self) -> str | None:
+        """Why a miss is neither stored nor shared with identical calls under way."""
+        if self.bypass or not (self.request.automatic or self.request.can_compute):
+            return self.bypass
+        # A model with tools may look the state up, and its call of the tool is as good the next time.
+        return None if self.changing == CHANGING[Label.LIVE] and self.offers_tools else self.changing
+
+    @property
+    def ttl(self) -> float | None:
+        """An entry with sources lasts until they change."""
+        options = self.request.options
+        usual = None if options.get("sources") else self.request.profile.ttl
+        limits = [each for each in (options.get("ttl", usual), self.max_ttl) if each is not None]
+        return None if self.recording else min(limits, default=None)
+
+    @property
+    def stale_while_revalidate(self) -> float:
+        return self.request.options.get("stale_while_revalidate", self.request.profile.stale_while_revalidate)
+
+    @property
+    def after_error(self) -> RequestDirectives | None:
+        """What may be served when the provider is down; None if nothing may."""
+        asked = self.directives
+        if not asked.stale_if_error or asked.no_cache or self.bypass or not self.serves:
+            return None
+        return asked._replace(max_stale=asked.stale_if_error)
+
+
+def admit(request: Request, settings: Settings) -> Decision:
+    mode, asked = MODES[settings.mode], request.directives
+    recording = mode.recording and request.automatic and request.can_compute  # only HTTP exchanges are recorded
+    offline = recording and mode.offline
+    if offline:  # there is no provider to prefer
+        asked = asked._replace(skip=False, no_cache=False, max_age=None, min_fresh=0)
+    if "embedding" in request.traits or (request.automatic and not request.can_compute):
+        asked = asked._replace(max_stale=asked.max_stale or 0)  # nothing would refresh a stale entry
+    bypass = "the cache was skipped" if asked.skip else None
+    if request.automatic and not (bypass or recording):  # what is not recorded cannot be replayed
+        bypass = _reason(_NEVER_CACHED, request)
+    max_ttl = settings.url_ttl if "linked content" in request.traits and not recording else None
+    if max_ttl == 0:
+        bypass = bypass or "it gives an image or a file by URL, and url_ttl is 0"
+    elif max_ttl is not None:  # for entries that were stored before it was set
+        asked = asked._replace(max_age=max_ttl if asked.max_age is None else min(asked.max_age, max_ttl))
+    forwards = not (offline or asked.only_if_cached)
+    stores = forwards and not (bypass or asked.no_store)
+    serves = mode.serves or not (request.automatic or request.can_compute)
+    if not (serves or bypass):
+        # A lookup in shadow mode is for comparing answers, and an embedding cannot be wrong.
+        stores = stores and "embedding" not in request.traits
+        bypass = None if stores and request.can_compute else "nothing is served in shadow mode"
+    # A recording is made to be shared, so it must not hold system prompts and tool results.
+    keeps_history = settings.history and not (asked.skip or asked.no_store or recording)
+    shares_errors = not (settings.share_credentials or recording)
+    return Decision(request, asked, bypass, serves, forwards, stores, recording, keeps_history, shares_errors, max_ttl)
+
+
+def _reason(table: dict[Trait, str], request: Request) -> str | None:
+    return next((text.format(request.traits[trait]) for trait, text in table.items() if trait in request.traits), None)
+
+
+def _text_length(node: object) -> int:
+    """Images and files are not read, so they do not count."""
+    if isinstance(node, dict):
+        return sum(len(v) if k == "text" and isinstance(v, str) else _text_length(v) for k, v in node.items())
+    return sum(map(_text_length, node)) if isinstance(node, list) else 0

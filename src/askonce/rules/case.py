@@ -1,0 +1,124 @@
+"""What the checks on a stored answer are given, what they may ask the engine for, and the codes of their reasons."""
+
+from collections.abc import Generator
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import cached_property
+from typing import NamedTuple, TypeVar
+
+from askonce.config.profiles import CLOSE_THRESHOLD, Profile
+from askonce.config.settings import Settings
+from askonce.core.results import Check
+from askonce.reading.pair import Pair
+from askonce.reading.question import Question
+from askonce.reading.request import Reading
+
+T = TypeVar("T")
+
+
+class Reason(StrEnum):
+    """The name of a check, as `refused_by` and the counters give it."""
+
+    FRESHNESS = "freshness"
+    REQUEST = "request"
+    SOURCES = "sources"
+    REJECTED = "rejected"
+    REVIEW = "review"
+    HISTORY = "history"
+    PASSAGES = "passages"
+    DETAILS = "details"
+    KEPT = "kept"
+    EXACT_ONLY = "exact only"
+    LANGUAGE = "language"
+    SIMILARITY = "similarity"
+    MATERIAL = "material"
+    DATA = "data"
+    FORM = "form"
+    TOOLS = "tools"
+    OPERATOR_KEY = "operator key"
+    NUMBERS = "numbers"
+    UNITS = "units"
+    DATES = "dates"
+    IDENTIFIERS = "identifiers"
+    CODE = "code"
+    CAPITALS = "capitals"
+    PUNCTUATION = "punctuation"
+    OPPOSITES = "opposites"
+    LOOKALIKES = "lookalikes"
+    PARTICLES = "particles"
+    ROLES = "roles"
+    ORDER = "order"
+    SHARED_TEXT = "shared text"
+    REPEATS = "repeats"
+    SUBJECT = "subject"
+    NEGATION = "negation"
+    NAMES = "names"
+    SMALL_WORDS = "small words"
+    WORDING = "wording"
+    VERIFIER = "verifier"
+    VERIFY = "verify"
+    AGREEMENT = "agreement"
+
+    def check(self, passed: bool, detail: str = "") -> Check:
+        return Check(self.value, passed, detail)
+
+    def unless(self, difference: str | None) -> Check:
+        return Check(self.value, difference is None, difference or "")
+
+
+class Cosine(NamedTuple):
+    """A need: the similarity of two texts."""
+
+    one: str
+    other: str
+
+
+class Score(NamedTuple):
+    """A need: the verifier's score for two texts, or 0 if it is off."""
+
+    one: str
+    other: str
+
+
+class Embeds(NamedTuple):
+    """A need: 1 if the embedder has tokens for all of a text, and otherwise 0."""
+
+    text: str
+
+
+class Rivals(NamedTuple):
+    """A need: how many stored prompts with other answers the question may mean too, counted up to `most`."""
+
+    most: int
+
+
+Need = Cosine | Score | Embeds | Rivals
+Asking = Generator[Need, float, T]
+
+
+@dataclass(frozen=True)
+class Case:
+    """A stored question with its answer, and a question that it may serve."""
+
+    stored: Question
+    asked: Question
+    cosine: float  # of their embedded texts
+    answer: str  # empty where none is known
+    answered_at: float
+    reading: Reading  # of the request that asks
+    offers_tools: bool
+    profile: Profile
+    settings: Settings
+
+    @cached_property
+    def pair(self) -> Pair:
+        return Pair(self.stored.text, self.stored.tokens, self.asked.text, self.asked.tokens)
+
+    @property
+    def threshold(self) -> float:
+        return self.profile.threshold or 0.0
+
+    @property
+    def is_declared(self) -> bool:
+        """Whether the user asked for far matches on the verifier's word."""
+        return self.threshold < CLOSE_THRESHOLD

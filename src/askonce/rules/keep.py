@@ -1,0 +1,125 @@
+"""Whether a reply is stored, and whether it may then be served by meaning."""
+
+import logging
+import re
+from typing import NamedTuple
+
+from askonce.config.settings import Settings
+from askonce.reading import answer as answers
+from askonce.reading.labels import Label
+from askonce.rules.admit import Decision
+from askonce.rules.formats import format_fault
+from askonce.rules.request import NO_FORMATS, Choice, Formats, ParsedReply, Trait, Traits
+
+log = logging.getLogger("askonce")
+
+_NOT_STORED: dict[Trait, str] = {
+    "server tool": "the answer rests on a search or a tool that the provider ran",
+    "usage missing": "the reply counts no tokens, unlike this model's other replies, so it may be an error message",
+    "no-store": "the provider sent Cache-Control: no-store (see ignore_no_store)",
+}
+_EXACT_ONLY: dict[Trait, str] = {
+    "reports on prompt": "the reply reports on this very text",
+    "signed reasoning": "the answer holds reasoning that is signed for this very prompt",
+}
+# Some gateways send their own failures as the text of a successful reply. No model ran, so no tokens are counted.
+_MAX_ERROR_LENGTH = 1000
+_ERROR_LABEL = re.compile(r"\W{0,4}(?:\w+\W{1,2}){0,2}\w*(?:error|exception)\W{0,2}\d{0,3}[\]:]", re.IGNORECASE)
+_FAILURE = re.compile(
+    r"error|exception|fail|unavailable|overload|time.?d?.?out|rate.?limit|too many|quota|capacity|exceed|insufficient"
+    r"|try again|retry|went wrong|unable to|could not|upstream|gateway|unauthori|forbidden|denied|invalid|expired"
+    r"|not (?:found|available|enough)|no (?:\w+ )?available|maintenance|\bbusy|\b(?:40[0-4]|429|50[0-4]|529)\b"
+    r"|\bcredits?\b|balance is|api key|blocked|throttl|temporarily|unreachable|connection (?:re|lost|closed)"
+    r"|错误|失败|异常|重试|不足",
+    re.IGNORECASE,
+)
+
+
+class Storage(NamedTuple):
+    """What becomes of a reply."""
+
+    text: str  # what a person would call the answer
+    refusal: str | None = None  # why it is not stored
+    exact_only: str | None = None  # why it is served only for the very same request
+    is_random: bool = False  # so that identical calls under way must not get it either
+
+
+def keep(
+    decision: Decision, reply: ParsedReply, settings: Settings, now: float, formats: Formats = NO_FORMATS
+) -> Storage:
+    """With several choices, the least usable one decides."""
+    if not reply.choices:
+        return Storage("", refusal="the reply is an error")
+    judged = [_judge(choice, decision.recording) for choice in reply.choices]
+    text, refusal, exact_only, _ = max(judged, key=lambda each: (bool(each.refusal), bool(each.exact_only)))
+    if not (refusal or decision.recording):  # a test must be able to replay a bad answer too
+        texts = [choice.text for choice in reply.choices if not choice.tool_calls]
+        refusal = _refusal_by_content(decision, reply, settings, formats) or (decision.changing if texts else None)
+        if not refusal and (sign := _passing(decision, texts, now)):
+            return Storage(text, f"the answer holds {sign.what}", is_random=sign.label == Label.RANDOM)
+        refusal = refusal or veto(decision.request.key.prompt, text, settings)
+        exact_only = exact_only or (None if formats.text is None else "the answer is data in a given format")
+    several = "the reply has several answers" if len(judged) > 1 else None
+    by_trait = next((why for trait, why in _EXACT_ONLY.items() if trait in reply.traits), None)
+    return Storage(text, refusal, exact_only or several or by_trait or decision.exact_only)
+
+
+def veto(prompt: str, answer: str, settings: Settings) -> str | None:
+    """What holds for every answer that a model gave, by whichever front end it comes."""
+    if not answer.strip():
+        return "the answer is empty"
+    try:
+        allowed = settings.should_store is None or settings.should_store(prompt, answer)
+        return None if allowed else "should_store said no"
+    except Exception as fault:
+        log.warning("askonce: should_store raised %s", type(fault).__name__)
+        return "should_store failed"
+
+
+def refusal_by_traits(decision: Decision, traits: Traits, settings: Settings) -> str | None:
+    found = traits.keys() - ({"no-store"} if settings.ignore_no_store else set())
+    return None if decision.recording else next((why for trait, why in _NOT_STORED.items() if trait in found), None)
+
+
+def _refusal_by_content(decision: Decision, reply: ParsedReply, settings: Settings, formats: Formats) -> str | None:
+    if refusal := refusal_by_traits(decision, reply.traits, settings):
+        return refusal
+    if _reads_as_error(reply):
+        return "the reply counts no tokens, and reads as an error message"
+    return next(filter(None, (format_fault(choice, formats) for choice in reply.choices)), None)
+
+
+def _passing(decision: Decision, texts: list[str], now: float) -> answers.Sign | None:
+    """What shows that the answer will not hold the next time."""
+    signs = (sign for text in texts for sign in answers.signs(text, now, lambda: decision.reading.all_text))
+    return next((sign for sign in signs if sign.sure or _points_to(decision, sign.label)), None)
+
+
+def _points_to(decision: Decision, label: Label) -> bool:
+    if "tool result" in decision.request.traits:
+        return False
+    return label in decision.reading.question.labels.possible and not decision.reading.sets_task
+
+
+def _reads_as_error(reply: ParsedReply) -> bool:
+    """A stream need not count its tokens, so there it takes a text that is labelled as an error."""
+    text = reply.choices[0].text
+    if reply.output_tokens or len(text) > _MAX_ERROR_LENGTH:
+        return False
+    return bool(_ERROR_LABEL.match(text) or ("no usage" in reply.traits and _FAILURE.search(text)))
+
+
+def _judge(choice: Choice, recording: bool) -> Storage:
+    text = "\n".join(filter(None, [choice.text, *choice.tool_calls]))
+    if choice.ending == "refused":  # a test must be able to replay one
+        reason = "the answer was refused or filtered"
+        return Storage(text.strip() or "(a refusal)", None if recording else reason, reason)
+    if choice.ending == "unfinished":
+        return Storage(text, refusal="the answer did not finish")
+    if not text.strip():
+        return Storage(text, refusal="the answer is empty")
+    if choice.ending == "cut":
+        return Storage(text, exact_only="the answer was cut by the token limit")
+    if choice.tool_calls:  # their arguments come from this very wording
+        return Storage(text, exact_only="the answer calls tools")
+    return Storage(text)

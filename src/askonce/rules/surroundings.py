@@ -1,0 +1,189 @@
+"""Whether an answer holds amid other text. One that was made with some context reaches no request that lacks it,
+unless the application declared that context irrelevant."""
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+
+from askonce.core import context
+from askonce.core.context import Context, Passage, Turn
+from askonce.core.entry import Entry
+from askonce.core.text import digest
+from askonce.reading import words
+from askonce.reading.labels import Label
+from askonce.reading.layout import DESCRIBES_USER, Layout, split_system, split_user
+from askonce.reading.material import asks
+from askonce.reading.request import Json, Prompt, Reading, has, may_be, name_of, text_in
+from askonce.reading.variables import greeted_strangers, strings_in
+
+MAX_USER_TEXT, _MAX_KEPT_TEXT = 600, 12_000
+# The models' work for one conversation is bounded, however long it is.
+_MAX_REWORDED, _MAX_DETAILS, _LAST_DIGITS = 16, 200, 4
+_SOURCE = "(?:source|document|doc|passage|excerpt|snippet|chunk|context|article|result|ref|reference|paragraph)s?"
+_CITES = re.compile(
+    rf"[\[【(]\^?\d{{1,2}}(?:[,;–-] ?\d{{1,2}})*[\]】)†]|[¹²³⁴⁵⁶⁷⁸⁹]|\b(?:{_SOURCE}|citations?)(?:_?ids?)?\W{{0,4}}\d"
+    rf"|\b(?:first|second|third|fourth|fifth|last|final) (?:\w+ )?{_SOURCE}\b",
+    re.IGNORECASE,
+)
+_ASKS_ORDER = re.compile(r"\b(?:first|last|earliest|latest|happen(?:s|ed)|(?:in|what) order|sequence|timeline)\b", re.I)
+_ABOUT_THE_USER = re.compile(DESCRIBES_USER, re.IGNORECASE)
+# A field of a record: `Town: Leeds`, `town=leeds` or `"town": "leeds"`.
+_FIELD = re.compile(
+    r"""\w["']?[:=] ?(?:["']([^"'\n]{1,80})["']|((?:[^\s,;|:]{1,40} ){0,3}[^\s,;|:]{1,40})(?=[,;|]|$))""", re.MULTILINE
+)
+_VARIABLE = re.compile(r"\{\{\w+\}\}")
+_INTRODUCES = words.roots("customer user client name current talk speak chat assist today date".split())
+_TOKEN_LISTS = re.compile(rb'"(?:logprobs?|logprobsResult|context|token_ids)":\s*(?:\{|\[\s*[^\s\]])')
+
+
+def within_scope(prompt: Prompt) -> Prompt:
+    """Only the question, and what no scope can stand for: images, tools' results, and all that tells of the user."""
+    question = prompt.question or split_user(prompt.text).question
+    about = sorted({digest(each) for each in _about_the_user(prompt, question)})
+    scoped = prompt._replace(text=question, question=None, scoped=True)
+    scoped = scoped._replace(added={**prompt.added, "@about the user": digest("".join(about))}) if about else scoped
+    if not prompt.turns_field:
+        return scoped
+    earlier, (last, *later) = prompt.split_turns()
+    # An application that has rewritten the question has put into it what it needs of the history.
+    if not (question.strip() in prompt.text and may_be(question, Label.FOLLOW_UP)):
+        earlier = list(filter(_outlasts_scope, earlier))
+    parts = [part for part in last["content"] if part.get("type") != "text" or part["text"] is None]
+    fields = {name: value for name, value in prompt.fields.items() if name != "system"}
+    return scoped._replace(fields={**fields, prompt.turns_field: [*earlier, {**last, "content": parts}, *later]})
+
+
+def stands_alone(reading: Reading) -> bool:
+    """Whether a later question may get the answer that it got as an opening one."""
+    turns = reading.around.turns
+    if not turns or not asks(reading.asked.strip()) or may_be(reading.asked, Label.FOLLOW_UP):
+        return False
+    said = (turn for turn in turns if turn.role != "assistant")
+    return not any(turn.role == "other" or may_be(turn.text, Label.PERSONAL) for turn in said)
+
+
+def context_of(reading: Reading, turns: Sequence[Turn], answer: str, keeps_text: bool) -> Context:
+    """What an entry keeps of its surroundings. `turns` are the request's own, or those that they were served as."""
+    around, asked = reading.around, reading.asked
+    groups = () if (around.group, asked) == (reading.key.params, reading.key.prompt) else (around.group,)
+    if not groups and reading.whole is reading.prompt:
+        return Context()
+    room, kept = _MAX_KEPT_TEXT * keeps_text, []
+    for turn in reversed(turns):  # text is kept only where it may be compared by meaning
+        text = turn.text if turn.role == "user" and len(turn.text) <= min(room, MAX_USER_TEXT) else ""
+        room -= len(text)
+        kept.append(turn._replace(text=text))
+    return Context(
+        "" if asked == reading.key.prompt else asked,
+        groups,
+        tuple(reversed(kept)),
+        tuple(Passage(name_of(each)) for each in around.passages),
+        bool(around.passages) and refers_to_places(asked, answer),
+        _details(reading, answer),
+    )
+
+
+def missing_detail(entry: Entry, prompt: Prompt) -> str | None:
+    """Why the entry may not go to the sender of this prompt. The reason never says which detail."""
+    taken = context.unpack(entry.context).details if entry.context else ()
+    if not taken or _roots(" ".join(taken)) <= _roots(prompt.all_text()):
+        return None
+    return "the answer repeats something that only the earlier request said"
+
+
+def reworded_turns(stored: Sequence[Turn], asked: Sequence[Turn]) -> list[tuple[str, str]] | None:
+    """The user's turns that differ, each with the same reply. None if the two cannot be one conversation."""
+    if [turn.role for turn in stored] != [turn.role for turn in asked]:
+        return None
+    pairs = [(one, other) for one, other in zip(stored, asked, strict=True) if one.digest != other.digest]
+    comparable = all(one.role == "user" and one.text and other.text for one, other in pairs)
+    return [(one.text, other.text) for one, other in pairs] if comparable and len(pairs) <= _MAX_REWORDED else None
+
+
+def reordered_passages(stored: Context, passages: Sequence[str], question: str) -> str | None:
+    """For the same set of passages."""
+    moved = [each.digest for each in stored.passages] != list(map(name_of, passages))
+    if moved and (stored.cites_positions or refers_to_places(question, "")):
+        return "the passages are not in the same order, and the answer or the question refers to their places"
+    return None
+
+
+def refers_to_places(question: str, answer: str) -> bool:
+    return bool(_CITES.search(answer) or _CITES.search(question) or _ASKS_ORDER.search(question))
+
+
+def is_bound_to_prompt(reading: Reading, answer: str, wire: bytes) -> bool:
+    """A scope stands for the passages, but not for their order."""
+    cites = reading.prompt.scoped and refers_to_places("", answer)
+    return lists_tokens(wire) or (cites and any(each.passages for each in _application_text(reading.whole)))
+
+
+def lists_tokens(reply: bytes) -> bool:
+    """Such a list may spell out a name in pieces, and Ollama's `context` is the whole prompt."""
+    return _TOKEN_LISTS.search(reply) is not None
+
+
+def _roots(text: str) -> set[str]:
+    return words.roots(words.plain_words(text))
+
+
+def _outlasts_scope(turn: Json) -> bool:
+    if (text := text_in(turn)) is None:
+        return turn.get("type") != "reasoning"
+    return turn["role"] == "user" and may_be(split_user(text).question, Label.PERSONAL)
+
+
+def _application_text(prompt: Prompt) -> list[Layout]:
+    """The system text, and what stands around the question in the user's turns."""
+    found = [split_user(prompt.text, prompt.question), *map(split_system, strings_in(prompt.fields.get("system")))]
+    for turn in prompt.split_turns()[0]:
+        if turn.get("role") != "assistant" and (text := text_in(turn)):
+            found.append(split_user(text) if turn["role"] == "user" else split_system(text))
+    return found
+
+
+def _about_the_user(prompt: Prompt, question: str) -> Iterator[str]:
+    for frame, _, passages in _application_text(prompt._replace(question=question)):
+        yield from filter(_tells_of_user, passages)
+        said = words.sentences(re.sub("\0\\w+\0", "\n", frame))
+        if telling := list(filter(_tells_of_user, said)):
+            yield from [*telling, *filter(_FIELD.search, said)]  # the further lines of a record say little alone
+
+
+@lru_cache(maxsize=4096)
+def _tells_of_user(text: str) -> bool:
+    """A sentence that only gives a variable's value was declared irrelevant. One that says more of it was not."""
+    for sentence in words.sentences(text):
+        if _VARIABLE.search(sentence):
+            if not _roots(_VARIABLE.sub("", sentence)) <= _INTRODUCES:
+                return True
+        elif _ABOUT_THE_USER.match(sentence) or has("system", sentence, Label.PERSONAL):
+            return True
+    return False
+
+
+def _details(reading: Reading, answer: str) -> tuple[str, ...]:
+    """The answer's words that come from text outside the match. It goes only to a caller who sent them too."""
+    whole, said = reading.whole, words.plain_words(answer)
+    shown = _application_text(whole)
+    frames, passages = (
+        "\n".join(texts) for texts in zip(*((x.frame, "\n".join(x.passages)) for x in shown), strict=True)
+    )
+    turns = [(turn.get("role"), text_in(turn) or "") for turn in whole.split_turns()[0]]
+    told = "\n".join([shown[0].question, *(split_user(text).question for role, text in turns if role == "user")])
+    own = words.plain_words(told)
+    if reading.prompt.scoped:  # otherwise the application's and the assistant's text must be equal
+        around = "\n".join([frames, *(text for role, text in turns if role == "assistant")])
+        values = "\n".join(map("".join, _FIELD.findall(frames)))
+        own |= words.names(around) | words.ids(around) | words.plain_words(values)
+        own |= words.plain_words(around) & (words.names(answer) | words.addressed(answer))
+        own |= words.plain_words("\n".join(each for each in words.sentences(frames) if may_be(each, Label.PERSONAL)))
+        if greeted_strangers(answer, whole.all_text()):  # a nickname, which may be of any name
+            said |= words.names(f"{around}\n{told}")
+    # Passages are the application's knowledge, so only an e-mail address or the reader's name there is a detail.
+    known = words.plain_words(passages)
+    own = (own - known) | (known & words.addressed(answer)) | {each for each in known if "@" in each}
+    endings, used = {each for each in said if len(each) == _LAST_DIGITS and each.isdigit()}, words.roots(said)
+    found = {word for word in own if words.roots([word]) <= used or word[-_LAST_DIGITS:] in endings}
+    asked = _roots(reading.asked)
+    return tuple(sorted(word for word in found if not words.roots([word]) <= asked)[:_MAX_DETAILS])

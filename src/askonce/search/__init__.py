@@ -1,0 +1,1 @@
+"""Finding entries for a person or an agent: `query`, browsing and `related`."""

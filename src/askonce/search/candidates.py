@@ -1,0 +1,156 @@
+"""The entries that a search considers: by meaning, by keyword, by identifier and by source file."""
+
+import heapq
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+
+from askonce.core.entry import Entry
+from askonce.core.errors import ModelUnavailableError
+from askonce.core.keys import OwnerFilter, key_id
+from askonce.engine import outdated
+from askonce.engine.engine import Engine
+from askonce.rules.freshness import objection
+from askonce.rules.request import NO_DIRECTIVES
+from askonce.search.keywords import MAX_MENTIONS, Keywords
+from askonce.search.query import Query, count_terms
+from askonce.store.sources.fingerprints import Change
+
+MIN_SHORTLIST = 256
+_SPARE = 5  # each way of searching offers so many more than are wanted
+_MAX_PASSED_OVER = 1000
+_LEAST_KEYWORD_SCORE, _LEAST_SHARED_TERMS = 0.3, 2
+
+
+@dataclass
+class Candidate:
+    """An entry, with what a search has found out about it."""
+
+    entry: Entry
+    changes: list[Change]  # none if it is current
+    literal: float = 0  # the share of the query that it holds letter for letter
+    by_prompt: float = 0  # similarity
+    by_response: float = 0
+
+    @property
+    def similarity(self) -> float:
+        return max(self.by_prompt, self.by_response)
+
+    @cached_property
+    def terms(self) -> Counter[str]:
+        asked = count_terms(self.entry.prompt)
+        return asked + asked + count_terms(self.entry.response)
+
+
+class Candidates:
+    """Gathers one search's candidates, one for each key."""
+
+    def __init__(self, engine: Engine, owners: OwnerFilter, wanted: int, with_outdated: bool) -> None:
+        self._engine, self._owners, self._with_outdated = engine, owners, with_outdated
+        self._wanted = wanted + _SPARE
+        self._seen: dict[str, Candidate | None] = {}
+        self.found: dict[str, Candidate] = {}
+
+    def add_by_file(self, file: str) -> None:
+        for each in self._resolved(watching(self._engine, self._owners, file)):
+            self.found[each.entry.id], each.literal = each, 1.0
+
+    def add_by_words(self, query: Query, keywords: Keywords) -> None:
+        engine = self._engine
+        for literal in query.literals:
+            holders = self._resolved(engine.store.search_words(literal, self._owners, MAX_MENTIONS, engine.clock()))
+            # The word index ignores punctuation and inflection, which count here.
+            held = [each for each in holders if _holds(each.entry, literal)]
+            if not held and ("/" in literal or "." in literal) and " " not in literal:
+                held = list(self._resolved(watching(engine, self._owners, literal)))
+            for each in held:
+                self.found[each.entry.id] = each
+                each.literal = min(1.0, each.literal + len(literal) / len(query.text.strip()))
+        self._add(keywords.candidates)
+
+    def add_by_meaning(self, text: str, floor: float | None) -> ModelUnavailableError | None:
+        """Also gives each candidate its similarities. With no floor, it does only that."""
+        engine, store = self._engine, self._engine.store
+        try:
+            embedder, spaces = engine.indexer.embedder(engine.settings.model_wait)
+            vector = embedder.embed(text)
+        except ModelUnavailableError as error:
+            return error
+        searched = (spaces.prompts, spaces.responses)
+        engine.indexer.catch_up(searched)
+        if floor is not None:
+            shortlist, now = max(MIN_SHORTLIST, 4 * self._wanted), engine.clock()
+            streams = [store.nearest(each.name, vector, self._owners, None, floor, shortlist, now) for each in searched]
+            self._add(id for id, _ in heapq.merge(*streams, key=lambda pair: -pair[1]))
+        for each in self.found.values():
+            each.by_prompt, each.by_response = (
+                store.similarity(space.name, vector, each.entry.version_id) for space in searched
+            )
+        return None
+
+    def note_partial_literals(self, query: Query) -> None:
+        for each in self.found.values():
+            each.literal = each.literal or query.share_held_in_part(each.entry)
+
+    def _add(self, ids: Iterable[str]) -> None:
+        """Outdated entries do not use up the places of current ones."""
+        left = {True: self._wanted, False: _SPARE}
+        for each in self._resolved(islice(ids, self._wanted + _MAX_PASSED_OVER)):
+            if left[current := not each.changes]:
+                left[current] -= 1
+                self.found[each.entry.id] = each
+            if not left[True]:
+                return
+
+    def _resolved(self, version_ids: Iterable[str]) -> Iterator[Candidate]:
+        given = set()
+        for id in map(key_id, version_ids):
+            if id not in self._seen:
+                self._seen[id] = self._resolve(id)
+            if id not in given and (candidate := self._seen[id]):
+                given.add(id)
+                yield candidate
+
+    def _resolve(self, id: str) -> Candidate | None:
+        entry, change = self._engine.choose_version(id)
+        if entry is None or not self._owners.covers(entry.owner):
+            return None
+        if change is None:
+            return None if objection(entry, NO_DIRECTIVES) else Candidate(entry, [])
+        closest = outdated.closest(self._engine, self._owners, id) if self._with_outdated else None
+        return Candidate(*closest) if closest else None
+
+
+def by_keywords(engine: Engine, owners: OwnerFilter, text: str, limit: int) -> list[Candidate]:
+    """Entries worth naming for a text, best first and outdated ones too. It needs no model, and judges no answer."""
+    query, candidates = Query(text), Candidates(engine, owners, limit, with_outdated=True)
+    keywords = Keywords(engine, owners, query)
+    candidates.add_by_words(query, keywords)
+    scored = [
+        (keywords.score(each.terms) + (_LEAST_KEYWORD_SCORE if each.literal else 0), each)
+        for each in candidates.found.values()
+        if each.literal or len(query.terms.keys() & each.terms.keys()) >= _LEAST_SHARED_TERMS
+    ]
+    least = max([_LEAST_KEYWORD_SCORE, *(score * 0.7 for score, _ in scored)])
+    return [each for score, each in sorted(scored, key=lambda pair: -pair[0]) if score >= least][:limit]
+
+
+def watching(engine: Engine, owners: OwnerFilter, source: str) -> Iterator[str]:
+    """The entries made from this file, from a file in this folder, or from this part of a file."""
+    [name] = engine.sources.names([source])
+    path, part = engine.sources.split(name)
+    inside = "" if path == "." else f"{path}/"
+    for id in engine.store.watching(owners, inside and path, _MAX_PASSED_OVER):
+        for each in engine.store.fingerprints(id, inherited=False):
+            # A whole file or a range may hold the symbol, and a class holds its methods.
+            one, other = f"{part}.", f"{each.part}."
+            overlaps = not (each.is_symbol and part.startswith("::")) or one.startswith(other) or other.startswith(one)
+            if overlaps and any(file == path or file.startswith(inside) for file in each.files):
+                yield id
+                break
+
+
+def _holds(entry: Entry, literal: str) -> bool:
+    return any(literal.lower() in text.lower() for text in (entry.prompt, entry.response))
