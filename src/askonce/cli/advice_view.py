@@ -26,7 +26,7 @@ def measure(traffic: "Traffic", settings: Settings) -> dict[str, Any] | None:
     results: dict[tuple[str, ...], ReplayResult] = {}
 
     def count_hits(changes: "Sequence[Change]") -> int:
-        changed, clock = obstacles.as_settings(changes, configured.default_profile), playback.LogClock()
+        changed, clock = obstacles.as_settings(changes), playback.LogClock()
         with scratch_cache(
             settings | changed | {"clock": clock, "mode": "live", "seed": configured.seed or 0}
         ) as cache:
@@ -46,7 +46,7 @@ def measure(traffic: "Traffic", settings: Settings) -> dict[str, Any] | None:
         return None
     by_settings = [change for change, _ in advice.gains if not change.sends_scope]
     after = results[tuple(sorted(each.part for each in by_settings))]
-    return obstacles.as_json(advice, len(samples), configured.default_profile) | {"wrongAfter": after.disagreed}
+    return obstacles.as_json(advice, len(samples)) | {"wrongAfter": after.disagreed}
 
 
 def show(advice: dict[str, Any]) -> None:

@@ -42,7 +42,6 @@ class Profile:
     strict: bool = setting(False, validation.flag)  # every prompt has an operator key, whatever its verb
     template: str | None = setting(None, _template)
     max_edit: float = setting(0, validation.fraction)  # the share of a document's words that may change
-    stand_alone: bool = setting(False, validation.flag)  # a later question may get an opening question's answer
     neighbours: int = setting(0, _neighbours)  # so many must agree on an answer; the verifier need only not object
     audit_rate: float = setting(0, validation.fraction)
     max_error: float | None = setting(None, check_max_error)
@@ -64,7 +63,7 @@ BUILT_IN: dict[str, dict[str, Any]] = {
     "strict": {"extends": "default"},
     "paraphrase": {"threshold": FAR_THRESHOLD, "confidence": 0.7},
     "multilingual": {"extends": "default", "multilingual": True},
-    "conversation": {"extends": "default", "stand_alone": True},
+    "conversation": {"extends": "default"},
     "retrieval": {"extends": "conversation"},
     "document": {"max_edit": 0.02},
     "faq": {"threshold": 0.6, "neighbours": 5, "audit_rate": 0.05, "max_error": 0.02},

@@ -72,4 +72,4 @@ def advice(engine: Engine, arguments: dict[str, Any]) -> object:
                 samples.append(obstacles.Sample(f"{record.owner.namespace} {caller}", parsed))
     settings = engine.settings
     found = obstacles.advise(samples, settings, partial(obstacles.count_repeats, samples, settings))
-    return obstacles.as_json(found, len(samples), settings.default_profile) | {"history": settings.history}
+    return obstacles.as_json(found, len(samples)) | {"history": settings.history}

@@ -238,10 +238,8 @@ class Search:
 def searches(engine: Engine, decision: Decision, profile: Profile) -> Iterator[Search]:
     """Everywhere that a request's answer may be filed, the closest surroundings first."""
     reading, key = decision.reading, decision.request.key
-    if (filed := reading.key_in(reading.around))[:5] != key[:5]:
-        yield Search(engine, decision, filed, profile, reading.around)
-    if profile.stand_alone and surroundings.stands_alone(reading):
-        yield Search(engine, decision, reading.key_in(reading.as_opening), profile, reading.as_opening)
+    if (reading.filed_as.params, reading.filed_as.prompt) != (key.params, key.prompt):
+        yield Search(engine, decision, reading.filed_as, profile, reading.around)
     yield Search(engine, decision, key, profile)
 
 

@@ -3,7 +3,7 @@
 import json
 import re
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
@@ -12,8 +12,10 @@ from askonce.core.keys import Key, canonical_json, hash_key
 from askonce.core.text import digest
 from askonce.reading import words
 from askonce.reading.labels import Kind, Label, classify
+from askonce.reading.language import seems_foreign
 from askonce.reading.layout import MAX_LENGTH, Layout, split_system, split_user
 from askonce.reading.question import Question, read
+from askonce.reading.tokens import tokenize
 from askonce.reading.variables import strings_in
 
 Json = dict[str, Any]
@@ -105,16 +107,25 @@ class Reading:
 
     @cached_property
     def around(self) -> Surroundings:
-        return self._surroundings(self.prompt.split_turns()[0])
+        prompt, last = self.prompt, self.layout
+        if not prompt.turns_field:
+            return Surroundings(self.key, last.frame, (), last.passages)
+        earlier, later = prompt.split_turns()
+        passages: list[str] = []
+        system = _without_passages(prompt.fields.get("system"), passages)
+        fields = {**prompt.fields, prompt.turns_field: later, **({"system": system} if passages else {})}
+        opening = prompt._replace(fields=fields).key() if earlier or passages else self.key
+        said = [_read_turn(turn) for turn in earlier if turn.get("type") not in _REASONING]
+        turns = [turn for turn, _ in said if turn and not self._says_nothing(turn)]
+        found = [] if prompt.scoped else [*(layout for _, layout in said if layout.passages), last]
+        frames = [*dict.fromkeys(each.frame for each in found), *(turn.digest for turn in turns[:-MAX_TURNS])]
+        passages += [passage for each in found for passage in each.passages]
+        return Surroundings(opening, "\n".join(frames), tuple(turns[-MAX_TURNS:]), tuple(passages))
 
     @cached_property
-    def as_opening(self) -> Surroundings:
-        """The same without the history."""
-        return self._surroundings([])
-
-    def key_in(self, around: Surroundings) -> Key:
-        """Under which the question is filed and sought in these surroundings."""
-        return hash_key(self.key.owner, self.key.model, self.asked, around.group)._replace(id=self.key.id)
+    def filed_as(self) -> Key:
+        """The key under which the question is filed and sought by meaning."""
+        return hash_key(self.key.owner, self.key.model, self.asked, self.around.group)._replace(id=self.key.id)
 
     @cached_property
     def all_text(self) -> str:
@@ -147,27 +158,14 @@ class Reading:
         formats = (value for name, value in self.whole.fields.items() if _FORMAT_FIELD.match(name))
         return any(value and value not in ("text", {"type": "text"}) for value in formats)
 
-    def _surroundings(self, earlier: Sequence[Json]) -> Surroundings:
-        prompt, last = self.prompt, self.layout
-        if not prompt.turns_field:
-            return Surroundings(self.key, last.frame, (), last.passages)
-        had_earlier, later = prompt.split_turns()
-        passages: list[str] = []
-        system = _without_passages(prompt.fields.get("system"), passages)
-        fields = {**prompt.fields, prompt.turns_field: later, **({"system": system} if passages else {})}
-        opening = prompt._replace(fields=fields).key() if had_earlier or passages else self.key
-        said = [_read_turn(turn) for turn in earlier if turn.get("type") not in _REASONING]
-        turns = [turn for turn, _ in said if turn and not self._is_small_talk(turn)]
-        found = [] if prompt.scoped else [*(layout for _, layout in said if layout.passages), last]
-        frames = [*dict.fromkeys(each.frame for each in found), *(turn.digest for turn in turns[:-MAX_TURNS])]
-        passages += [passage for each in found for passage in each.passages]
-        return Surroundings(opening, "\n".join(frames), tuple(turns[-MAX_TURNS:]), tuple(passages))
-
-    def _is_small_talk(self, turn: Turn) -> bool:
+    def _says_nothing(self, turn: Turn) -> bool:
         if turn.role == "other" or len(turn.text) > _SMALL_TALK_LENGTH:
             return False
         if turn.role == "user":
-            return has("user", turn.text, Label.SMALL_TALK)
+            # A greeting in another language than the question's may decide that of the answer.
+            return is_small_talk(turn.text) and seems_foreign(tokenize(turn.text)) <= seems_foreign(
+                self.question.tokens
+            )
         text = turn.text
         # The assistant may greet by a name that the system text gave it.
         for name in words.names(text) & self._system_names:
@@ -183,6 +181,11 @@ def has(kind: Kind, text: str, label: Label) -> bool:
     return label in classify(kind, text).sure
 
 
+def is_small_talk(text: str) -> bool:
+    """A "no thanks" is an answer."""
+    return has("user", text, Label.SMALL_TALK) and "no" not in words.split(text.lower())
+
+
 def may_be(text: str, label: Label) -> bool:
     """Whether a user's text, or any sentence of it, may have this label. In doubt, it has."""
     said = words.sentences(without_small_talk(text))
@@ -193,7 +196,7 @@ def without_small_talk(text: str) -> str:
     """Less first sentences such as "Great, thanks." and "Hi, I'm {{name}}."."""
     rest = text.strip()
     for sentence in words.sentences(rest[:_SMALL_TALK_LENGTH])[:-1]:
-        if not has("user", sentence, Label.SMALL_TALK):
+        if not is_small_talk(sentence):
             break
         text = rest = rest.removeprefix(sentence).lstrip()
     return text

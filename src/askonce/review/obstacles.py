@@ -7,19 +7,16 @@ from collections.abc import Callable, Sequence
 from difflib import SequenceMatcher
 from typing import Any, NamedTuple
 
-from askonce.config.profiles import Profile
 from askonce.config.settings import Settings
 from askonce.core.keys import Key, Owner, canonical_json, hash_key
 from askonce.providers.base import ParsedRequest
 from askonce.reading.labels import Label
 from askonce.reading.layout import split_system
 from askonce.reading.question import read
-from askonce.reading.request import Prompt, Reading, Surroundings, may_be
+from askonce.reading.request import Prompt, Reading, may_be
 from askonce.reading.variables import Variables, found_in, has_date
-from askonce.rules.surroundings import stands_alone
 
 SAMPLE = 2000  # requests
-PROFILE = "app"  # in the settings to paste
 _LEAST_VALUES, _MAX_COMPARED, _MAX_VALUE_WORDS, _LEAD_WORDS, _MAX_FRAME_WORDS = 4, 40, 6, 4, 1500
 _TOKEN = re.compile(r"\n|[^\s.,;:!?()\"]+(?:[.,:][^\s.,;:!?()\"]+)*|[^\s]")
 
@@ -37,7 +34,6 @@ class Change(NamedTuple):
     part: str  # of the requests, which separates them
     safe_if: str
     settings: dict[str, Any] = {}
-    options: dict[str, bool] = {}  # of the profile
     sends_scope: bool = False
 
 
@@ -70,61 +66,47 @@ def advise(samples: Sequence[Sample], settings: Settings, count_hits: Callable[[
     return Advice(now, best, kept)
 
 
-def as_settings(changes: Sequence[Change], profile: str) -> dict[str, Any]:
-    """In the shape of the config file. `profile` is the one in use."""
-    found = {name: value for change in changes for name, value in change.settings.items()}
-    if options := {name: value for change in changes for name, value in change.options.items()}:
-        name = PROFILE if profile != PROFILE else f"{PROFILE}-2"
-        found |= {"default_profile": name, "profiles": {name: {"extends": profile, **options}}}
-    return found
+def as_settings(changes: Sequence[Change]) -> dict[str, Any]:
+    """In the shape of the config file."""
+    return {name: value for change in changes for name, value in change.settings.items()}
 
 
-def as_json(advice: Advice, requests: int, profile: str) -> dict[str, Any]:
+def as_json(advice: Advice, requests: int) -> dict[str, Any]:
     return {
         "requests": requests,
         "hitsNow": advice.hits_now,
         "hitsAfter": advice.hits_after,
         "changes": [{"part": each.part, "hits": hits, "safeIf": each.safe_if} for each, hits in advice.gains],
-        "settings": _as_toml([each for each, _ in advice.gains], profile),
+        "settings": _as_toml([each for each, _ in advice.gains]),
     }
 
 
-def _as_toml(changes: Sequence[Change], profile: str) -> str:
-    found = as_settings(changes, profile)
-    tables = {f"\n[profiles.{name}]": table for name, table in found.pop("profiles", {}).items()}
-    lines = []
-    for header, table in {"": found, **tables}.items():
-        lines += [header] * bool(header) + [
-            f"{key} = {json.dumps(each, ensure_ascii=False)}" for key, each in table.items()
-        ]
-    return "\n".join(lines)
+def _as_toml(changes: Sequence[Change]) -> str:
+    return "\n".join(f"{key} = {json.dumps(each, ensure_ascii=False)}" for key, each in as_settings(changes).items())
 
 
 def count_repeats(samples: Sequence[Sample], settings: Settings, changes: Sequence[Change]) -> int:
     """Without a model: the requests that ask in the same words as an earlier one with surroundings that could match."""
-    changed: dict[str, Any] = {
-        name: value for each in changes for name, value in (each.settings | each.options).items()
-    }
-    profile, scoped, seen = settings.profile(), any(each.sends_scope for each in changes), set()
+    changed = as_settings(changes)
+    scoped, seen = any(each.sends_scope for each in changes), set()
     for caller, parsed in samples:
         values = found_in(parsed.system or parsed.question, changed.get("variables", settings.variables))
         reading = _reading(parsed, Variables(values) if values else None)
         around, asked, leans = reading.around, read(reading.asked), may_be(reading.asked, Label.FOLLOW_UP)
-        alone = changed.get("stand_alone", profile.stand_alone) and stands_alone(reading)
         seen.add(
             (
                 (caller, parsed.model, asked.form, asked.material),
                 () if changed.get("share_end_users", settings.share_end_users) else parsed.end_users,
                 () if scoped else (around.opening.params, around.frame),
                 () if scoped else frozenset(around.passages),
-                () if alone or (scoped and not leans) else tuple(turn.digest for turn in around.turns),
+                () if scoped and not leans else tuple(turn.digest for turn in around.turns),
             )
         )
     return len(samples) - len(seen)
 
 
 def _candidates(samples: Sequence[Sample], settings: Settings) -> list[Change]:
-    requests, profile, changes = [each.parsed for each in samples], settings.profile(), []
+    requests, changes = [each.parsed for each in samples], []
     arounds = [_reading(each, None).around for each in requests]
     if not settings.share_end_users and len({each.end_users for each in requests}) > 1:
         changes.append(Change("the end user's id", "no answer is about one user's own data", {"share_end_users": True}))
@@ -135,15 +117,7 @@ def _candidates(samples: Sequence[Sample], settings: Settings) -> list[Change]:
     if templates := _templates(frames, settings.variables):
         part = "a value in the system text, such as a name or the date"
         changes.append(Change(part, "it does not change the answer", {"variables": [*settings.variables, *templates]}))
-    return changes + _of_surroundings(arounds, profile)
-
-
-def _of_surroundings(arounds: Sequence[Surroundings], profile: Profile) -> list[Change]:
-    changes, by_meaning = [], profile.threshold is not None
-    if by_meaning and not profile.stand_alone and any(each.turns for each in arounds):
-        safe_if = "a question on a new matter may be answered as an opening one"
-        changes.append(Change("earlier turns on other matters", safe_if, options={"stand_alone": True}))
-    if len({(each.opening.params, each.frame, frozenset(each.passages)) for each in arounds}) > 1:
+    if len({each.group for each in arounds}) > 1:
         safe_if = 'the application sends "askonce": {"question", "scope"}, with a new scope when its knowledge changes'
         changes.append(Change("the rest of the prompt", safe_if, sends_scope=True))
     return changes

@@ -29,8 +29,6 @@ def _is_looser(chosen: Profile, usual: Profile, floor: float | None) -> bool:
         return False
     if chosen.multilingual and not usual.multilingual:  # it would also download and load two more models
         return True
-    if chosen.stand_alone > usual.stand_alone:
-        return True
     if not chosen.neighbours:  # a threshold that is low because neighbours must agree says nothing of pairs
         usual = usual.pairwise()
     if usual.threshold is None:

@@ -95,8 +95,8 @@ def subject(case: Case) -> Asking[str | None]:
     if case.is_declared or case.asked.is_instruction or case.asked.language:
         return None
     pair, said = case.pair, _roots(case.answer[:_READ_LENGTH])
-    own = yield from _named(pair.one, *pair.extras)
-    new = yield from _named(pair.other, *pair.extras[::-1])
+    own = yield from _named(pair.one, pair.other, *pair.extras)
+    new = yield from _named(pair.other, pair.one, *pair.extras[::-1])
     if lacking := [each.raw for each in new if not _roots(each.raw) <= said]:
         return f"neither the stored question nor its answer names {', '.join(lacking)}"
     return "the stored question names something that this one does not" if own else None
@@ -149,15 +149,22 @@ def _is_verb(side: Side, token: Token) -> bool:
     return before[-1] in SUBJECTS
 
 
-def _named(side: Side, extras: list[Token], others: list[Token]) -> Asking[list[Token]]:
+def _named(side: Side, rest: Side, extras: list[Token], others: list[Token]) -> Asking[list[Token]]:
     """Those of a side's own words that name a thing, and for which the other side has no synonym."""
     found: list[Token] = []
     for token in extras:
-        if _is_in_noun_phrase(side, token, extras, alone=not others):
+        # "How long" is "how much time": such words name what is asked for, and no thing.
+        measures = [each for each in others if _follows(rest, each, "how")]
+        is_measure = _follows(side, token, "how") or (measures and _follows(side, token, "how much", "how many"))
+        if not is_measure and _is_in_noun_phrase(side, token, extras, alone=not others):
             least = _SAME_NAME if token.is_name else _SYNONYM
             if len(found) >= _MAX_COMPARED or not (yield from _is_near(token.text, [x.text for x in others], least)):
                 found.append(token)
     return found
+
+
+def _follows(side: Side, token: Token, *openings: str) -> bool:
+    return " ".join(side.words[: side.tokens.index(token)]).endswith(openings)
 
 
 def _is_in_noun_phrase(side: Side, token: Token, extras: list[Token], alone: bool) -> bool:

@@ -13,7 +13,17 @@ from askonce.reading import words
 from askonce.reading.labels import Label
 from askonce.reading.layout import DESCRIBES_USER, Layout, split_system, split_user
 from askonce.reading.material import asks
-from askonce.reading.request import Json, Prompt, Reading, has, may_be, name_of, text_in
+from askonce.reading.request import (
+    Json,
+    Prompt,
+    Reading,
+    has,
+    is_small_talk,
+    may_be,
+    name_of,
+    text_in,
+    without_small_talk,
+)
 from askonce.reading.variables import greeted_strangers, strings_in
 
 MAX_USER_TEXT, _MAX_KEPT_TEXT = 600, 12_000
@@ -31,8 +41,8 @@ _ABOUT_THE_USER = re.compile(DESCRIBES_USER, re.IGNORECASE)
 _FIELD = re.compile(
     r"""\w["']?[:=] ?(?:["']([^"'\n]{1,80})["']|((?:[^\s,;|:]{1,40} ){0,3}[^\s,;|:]{1,40})(?=[,;|]|$))""", re.MULTILINE
 )
-_VARIABLE = re.compile(r"\{\{\w+\}\}")
-_INTRODUCES = words.roots("customer user client name current talk speak chat assist today date".split())
+_VARIABLE = re.compile(r"\{\{\w+\}\}(?: \w+:)?")  # with the verb of "{{name}} asks:"
+_MOST_INTRODUCING_WORDS = 2
 _TOKEN_LISTS = re.compile(rb'"(?:logprobs?|logprobsResult|context|token_ids)":\s*(?:\{|\[\s*[^\s\]])')
 
 
@@ -51,15 +61,6 @@ def within_scope(prompt: Prompt) -> Prompt:
     parts = [part for part in last["content"] if part.get("type") != "text" or part["text"] is None]
     fields = {name: value for name, value in prompt.fields.items() if name != "system"}
     return scoped._replace(fields={**fields, prompt.turns_field: [*earlier, {**last, "content": parts}, *later]})
-
-
-def stands_alone(reading: Reading) -> bool:
-    """Whether a later question may get the answer that it got as an opening one."""
-    turns = reading.around.turns
-    if not turns or not asks(reading.asked.strip()) or may_be(reading.asked, Label.FOLLOW_UP):
-        return False
-    said = (turn for turn in turns if turn.role != "assistant")
-    return not any(turn.role == "other" or may_be(turn.text, Label.PERSONAL) for turn in said)
 
 
 def context_of(reading: Reading, turns: Sequence[Turn], answer: str, keeps_text: bool) -> Context:
@@ -130,7 +131,10 @@ def _roots(text: str) -> set[str]:
 def _outlasts_scope(turn: Json) -> bool:
     if (text := text_in(turn)) is None:
         return turn.get("type") != "reasoning"
-    return turn["role"] == "user" and may_be(split_user(text).question, Label.PERSONAL)
+    said = without_small_talk(split_user(text).question) if turn["role"] == "user" else ""
+    if not said or is_small_talk(said):
+        return False
+    return not all(map(asks, words.sentences(said))) or may_be(said, Label.PERSONAL)
 
 
 def _application_text(prompt: Prompt) -> list[Layout]:
@@ -154,8 +158,9 @@ def _about_the_user(prompt: Prompt, question: str) -> Iterator[str]:
 def _tells_of_user(text: str) -> bool:
     """A sentence that only gives a variable's value was declared irrelevant. One that says more of it was not."""
     for sentence in words.sentences(text):
-        if _VARIABLE.search(sentence):
-            if not _roots(_VARIABLE.sub("", sentence)) <= _INTRODUCES:
+        *before, after = map(_roots, _VARIABLE.split(sentence))
+        if before:
+            if after or max(map(len, before)) > _MOST_INTRODUCING_WORDS:
                 return True
         elif _ABOUT_THE_USER.match(sentence) or has("system", sentence, Label.PERSONAL):
             return True
