@@ -1,41 +1,39 @@
-"""What each check is worth: the pairs that it alone refuses, which would be served without it."""
+"""What the guards are worth: the pairs that would be served without one of them, and without all of them."""
 
 import tempfile
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from askonce import Cache
-from askonce.matching.guards import DIFFERENCES, DOUBTS, GUARDS
-from askonce.matching.matcher import OPERATOR_KEY, TASK, VERIFIER
+from askonce.rules.case import Reason
+from askonce.rules.serve import ALWAYS, DOUBTS, IN_OTHER_WORDS
 from bench import data, report
 from bench.pairs import QUICK_PAIRS, Pair, held_out, load
 
-CHECKS = ["similarity", "exact only", "language", "shared text", OPERATOR_KEY, *(GUARDS | DOUBTS), VERIFIER]
+# These say what is compared, or read an answer, which a pair does not have.
+_NOT_GUARDS = {Reason.LANGUAGE, Reason.SIMILARITY, Reason.MATERIAL, Reason.EXACT_ONLY, Reason.DATA, Reason.TOOLS}
+GUARDS = [
+    each for each in dict.fromkeys([*ALWAYS, *IN_OTHER_WORDS, Reason.SUBJECT, *DOUBTS]) if each not in _NOT_GUARDS
+]
+PROFILES = ("default", "paraphrase")
 
 
 def run() -> None:
-    pairs = load("support") + load("swaps") + held_out("test")
+    pairs = load("support") + load("swaps") + held_out("tuning") + held_out("test")
     pairs += load("medical")[: None if data.long else QUICK_PAIRS]
-    verified = refused_alone(pairs, {TASK: VERIFIER})
-    unverified = refused_alone(pairs, {}, verifier=None)
-    rows = [
-        [name, *(f"{counts[name, True]}, {counts[name, False]}" for counts in (verified, unverified))]
-        for name in dict.fromkeys((*CHECKS, *DIFFERENCES, "wording"))
-    ]
+    refusing = [refusals(pairs, profile) for profile in PROFILES]
+    groups = {guard.value: [guard] for guard in GUARDS} | {"all of these": GUARDS}
+    rows = [[name, *(served_without(group, pairs, each) for each in refusing)] for name, group in groups.items()]
     valid = sum(pair.same for pair in pairs)
-    report.table(
-        f"Of {valid} valid pairs and {len(pairs) - valid} traps, those that one check alone refuses",
-        ["Check", "Valid, traps", "With the verifier off"],
-        rows,
-    )
+    title = f"Of {valid} valid pairs and {len(pairs) - valid} traps, those that are served too without a guard"
+    report.table(title, ["Without", *(f"{profile}: valid, traps" for profile in PROFILES)], rows)
 
 
-def refused_alone(pairs: Sequence[Pair], aliases: dict[str, str], **settings: object) -> Counter[tuple[str, bool]]:
-    counts = Counter[tuple[str, bool]]()
-    with tempfile.TemporaryDirectory() as folder, Cache(folder, **settings) as cache:
-        for pair in pairs:
-            checks = cache.explain(pair.a, pair.b).checks
-            refusing = {aliases.get(check.name, check.name) for check in checks if not check.passed}
-            if len(refusing) == 1:
-                counts[refusing.pop(), pair.same] += 1
-    return counts
+def refusals(pairs: Sequence[Pair], profile: str) -> list[set[str]]:
+    with tempfile.TemporaryDirectory() as folder, Cache(folder) as cache:
+        explained = (cache.explain(pair.a, pair.b, answer="", profile=profile) for pair in pairs)
+        return [{check.name for check in each.checks if not check.passed} for each in explained]
+
+
+def served_without(group: Collection[str], pairs: Sequence[Pair], refusing: Sequence[set[str]]) -> str:
+    freed = [pair.same for pair, names in zip(pairs, refusing, strict=True) if names and names <= set(group)]
+    return f"{sum(freed)}, {len(freed) - sum(freed)}"

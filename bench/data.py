@@ -14,6 +14,7 @@ RECORDED = "wire"  # a folder of recorded exchanges with the providers, one JSON
 _CORPUS = ("pairs/quora", "pairs/medical", "streams/banking77", "streams/clinc150", "code/nl2bash")
 _PAIRS = ("pairs/support", "pairs/quora", "pairs/swaps", "pairs/medical", "pairs/chinese", "code/humaneval")
 BENCHMARKS = {
+    "defaults": ("streams/webquestions", "code/spider", "code/nl2bash"),
     "store": _CORPUS,
     "eviction": ("streams/banking77",),
     "pairs": _PAIRS,

@@ -226,7 +226,7 @@ class Cache:
     ) -> Explanation:
         """Whether the answer to `a` would be served for `b`, with every check. Nothing is stored or counted.
 
-        Without `answer`, the one that is stored for `a` is read, if there is one.
+        Without `answer`, the one that is stored for `a` and these `params` is read, if there is one.
         """
         texts = validation.text("a", a), validation.text("b", b), answer and validation.text("answer", answer)
         chosen = self.internal.profile(profile, threshold)

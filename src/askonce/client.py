@@ -139,6 +139,8 @@ class Client(NamedTuple):
         if hints["question"]:
             before, _, after = b.rpartition(hints["question"])
             own = a[len(before) : len(a) - len(after)].strip() if a.startswith(before) and a.endswith(after) else None
+        stored = decision(a, own or None)
         if answer is None:
-            answer = next((each.response for each in duplicates.with_prompt(self.engine, self.owners(None), a)), "")
-        return explaining.explain(self.engine, decision(a, own or None), asked, answer)
+            entries = duplicates.with_prompt(self.engine, self.owners(None), a)
+            answer = next((each.response for each in entries if each.params_json == stored.request.key.params), "")
+        return explaining.explain(self.engine, stored, asked, answer)

@@ -52,7 +52,7 @@ class Profile:
         """For one prompt against another: a threshold that counts on neighbours does not hold without them."""
         if not self.neighbours or self.threshold is None:
             return self
-        return replace(self, neighbours=0, threshold=max(self.threshold, FAR_THRESHOLD))
+        return replace(self, neighbours=0, threshold=max(self.threshold, CLOSE_THRESHOLD))
 
 
 BUILT_IN: dict[str, dict[str, Any]] = {

@@ -1,1 +1,1 @@
-"""Carrying out the policy's decisions against the store and the models, for every front end."""
+"""Carrying out the rules' decisions against the store and the models, for every front end."""

@@ -2,6 +2,7 @@
 
 import math
 from functools import lru_cache
+from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from askonce.config import catalog
@@ -11,6 +12,7 @@ if TYPE_CHECKING:
     from askonce.models.tokenizer import Tokenizer
 
 WINDOW_TOKENS = 256
+_NO_ADAPTER = f"it must be {' or '.join(catalog.ADAPTED)}, or a folder with a copy of one"
 
 
 class EncodedPair(NamedTuple):
@@ -27,7 +29,7 @@ class Verifier:
         from askonce.models.runtime import Encoder
 
         if files.adapter is None:
-            raise ValueError(f"it must be {' or '.join(catalog.ADAPTED)}, or a folder with a copy of one")
+            raise ValueError(_NO_ADAPTER)
         self._encoder = Encoder(files.graph(), files.tokenizer, WINDOW_TOKENS)
         self._remembered = lru_cache(maxsize=512)(self._score)
 
@@ -43,6 +45,8 @@ class Verifier:
 
 
 def load_verifier(name: str, may_download: bool) -> Verifier | None:
+    if name not in catalog.ADAPTED and not Path(name).expanduser().is_dir():  # before anything is downloaded
+        raise ValueError(_NO_ADAPTER)
     files = model_files.obtain(name, may_download)
     return _shared(files, files.weights.stat().st_mtime_ns) if files else None
 

@@ -41,6 +41,7 @@ class Sign(NamedTuple):
     label: Label
     what: str
     sure: bool  # otherwise the question must point the same way
+    is_telling: bool = False  # it is enough where the question is in a language that cannot be read
 
 
 def is_data(answer: str) -> bool:
@@ -86,10 +87,10 @@ def signs(answer: str, now: float, request_text: Callable[[], str]) -> Iterator[
         # Within a long answer it is more often an example, unless it stands by itself.
         alone = {line.strip("`*\"' ") for line in text.split("\n")}
         yield Sign(Label.RANDOM, "a random-looking value", short or not alone.isdisjoint(values))
-    if short and any(code not in request_text() for code in _CODE.findall(text) if len(code) > 4):
-        yield Sign(Label.RANDOM, "a code", False)
+    if codes := [code for code in _CODE.findall(text if short else "") if len(code) > 3 and code not in request_text()]:
+        yield Sign(Label.RANDOM, "a code", False, any(len(code) >= 6 and not code.endswith("00") for code in codes))
     if short and times:
-        yield Sign(Label.LIVE, "a time of day", False)
+        yield Sign(Label.LIVE, "a time of day", False, any(int(found[2]) % 5 for found in times))
     if any(Label.LIVE in classify("assistant", each).sure for each in sentences(text[:_SHORT])[:2]):
         yield Sign(Label.LIVE, "a report on the present", False)
 

@@ -23,7 +23,7 @@ _EDITED, _LEAST_FOR_AN_EDIT = 0.65, 0.5
 _READ_SENTENCES, _READ_LENGTH, _MAX_CHANGES = 200, 450, 6
 _VERDICT = re.compile(r"\W*(yes|no)\b\s*(?:[,.!:;—-]|$)", re.IGNORECASE)
 _FENCED = re.compile(r"```[^\n]*\n(.*?)```", re.DOTALL)
-_GUARDS = (guards.negation, guards.added_date, guards.numbers, guards.identifiers, guards.opposites, order.order)
+_GUARDS = (guards.negation, guards.added_date, guards.numbers, guards.identifiers, order.order)
 
 
 def score(one: str, other: str, embedder: "Embedder", verifier: Verifier | None) -> float:

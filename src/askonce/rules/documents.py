@@ -23,8 +23,8 @@ _MAX_EDITS = 64
 _LEAST_SCORE = 0.1
 # One word may turn a document's meaning round; these look for such words.
 _GUARDS = (
-    *(guards.added_number, guards.units, guards.added_date, guards.added_identifier, guards.added_name),
-    *(guards.negation, guards.opposites, guards.lookalikes, guards.particles, guards.small_words),
+    *(guards.added_number, guards.units, guards.added_date, guards.added_identifier),
+    *(guards.negation, guards.lookalikes, guards.particles, guards.small_words),
     *(order.roles, order.moved),
 )
 

@@ -8,7 +8,7 @@ from askonce.reading.lexicon import CONJUNCTIONS, NEGATORS, PREPOSITIONS, words
 from askonce.reading.pair import Pair, Side, contrast
 from askonce.reading.quantities import UNITS
 from askonce.reading.tokens import Kind, Token
-from askonce.reading.words import normalised, stem
+from askonce.reading.words import normalised
 
 # Each spelling of a month or a day of the week, with the name that it stands for.
 _DATES = {
@@ -23,9 +23,7 @@ _SYNTAX = re.compile(r"[=<>{}\[\]|\\]|\w\((?!s\))|&&|^--?[A-Za-z]|^\$\w*[A-Za-z]
 _SYNTAX_MARGIN = 3
 _SIZE_UNIT = re.compile(r"(?<![A-Za-z])(?:[KMGT]i?[bB](?:ps)?|[mM][WVA]|m[mM])\b")
 _OTHER_WORD_IN_CAPITALS = words("us it who co polish turkey china")
-_NEGATIVE_PREFIXES = words("un in im il ir dis non de anti a ab mis")
 _PARTICLES, _LIMITS = words("up down out off"), words("only except unless")
-_PAIRED_PREFIXES = [words(each) for each in ("in im ex out de en dis un", "up down", "over under", "hyper hypo")]
 # Small words that say something of their own. Each class is one meaning.
 _LINKS = words("of for to from by with in into on at about as via per 's and so then")
 _TELLING = [
@@ -121,20 +119,6 @@ def negation(pair: Pair) -> str | None:
     if len(one) == len(other) and not (all(targets) and targets[0] != targets[1]):
         return None
     return contrast(*([" ".join(dict.fromkeys((a.text, b.text))) for a, b in side] for side in (one, other)))
-
-
-def opposites(pair: Pair) -> str | None:
-    """One root under opposed prefixes: safe and unsafe, enable and disable, import and export."""
-    for one in pair.extras[0]:
-        for other in pair.extras[1]:
-            if _opposed_by_prefix(one.text, other.text) or _opposed_by_prefix(other.text, one.text):
-                return contrast([one.text], [other.text])
-    return None
-
-
-def added_name(pair: Pair) -> str | None:
-    one, other = ([token.raw for token in extras if token.is_name] for extras in pair.extras)
-    return contrast(one, other) if one or other else None
 
 
 def lookalikes(pair: Pair) -> str | None:
@@ -235,17 +219,6 @@ def _negated(side: Side) -> Iterator[tuple[Token, Token]]:
     for at, token in enumerate(side.tokens):
         if token.text in NEGATORS and side.words[max(0, at - 1) :] != ["or", "not"]:
             yield token, next((later for later in side.tokens[at + 1 :] if later.is_content), token)
-
-
-def _opposed_by_prefix(word: str, other: str) -> bool:
-    word, other = stem(word).removesuffix("e"), stem(other).removesuffix("e")
-    if word[-3:] != other[-3:] or word == other or len(other) < 3:
-        return False
-    return word.removesuffix(other) in _NEGATIVE_PREFIXES or any(
-        word.startswith(prefix) and len(word) - len(prefix) >= 3 and other.removesuffix(word[len(prefix) :]) in group
-        for group in _PAIRED_PREFIXES
-        for prefix in group
-    )
 
 
 def _shortened(word: str) -> set[str]:

@@ -92,13 +92,15 @@ def _refusal_by_content(decision: Decision, reply: ParsedReply, settings: Settin
 def _passing(decision: Decision, texts: list[str], now: float) -> answers.Sign | None:
     """What shows that the answer will not hold the next time."""
     signs = (sign for text in texts for sign in answers.signs(text, now, lambda: decision.reading.all_text))
-    return next((sign for sign in signs if sign.sure or _points_to(decision, sign.label)), None)
+    return next((sign for sign in signs if sign.sure or _points_to(decision, sign)), None)
 
 
-def _points_to(decision: Decision, label: Label) -> bool:
+def _points_to(decision: Decision, sign: answers.Sign) -> bool:
     if "tool result" in decision.request.traits:
         return False
-    return label in decision.reading.question.labels.possible and not decision.reading.sets_task
+    asked = decision.reading.question
+    points = sign.label in asked.labels.possible or (sign.is_telling and asked.form_only is not None)
+    return points and not decision.reading.sets_task
 
 
 def _reads_as_error(reply: ParsedReply) -> bool:

@@ -113,7 +113,6 @@ IN_OTHER_WORDS: dict[Reason, Rule] = {
     Reason.OPERATOR_KEY: _operator_key,
     Reason.NUMBERS: _guard(guards.numbers, guards.foreign_numbers),
     Reason.DATES: _guard(guards.dates),
-    Reason.OPPOSITES: _guard(guards.opposites),
     Reason.LOOKALIKES: _guard(guards.lookalikes),
     Reason.PARTICLES: _guard(guards.particles),
     Reason.ROLES: _guard(order.roles),
@@ -127,7 +126,6 @@ DOUBTS: dict[Reason, Guard] = {
     Reason.DATES: guards.added_date,
     Reason.IDENTIFIERS: guards.added_identifier,
     Reason.NEGATION: guards.negation,
-    Reason.NAMES: guards.added_name,
     Reason.ORDER: order.moved,
     Reason.SMALL_WORDS: guards.small_words,
 }
