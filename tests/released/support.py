@@ -37,9 +37,10 @@ def isolated(folder):
 
 
 def announced():
-    """The names in backticks under "Unreleased" in CHANGELOG.md. `Cache.get()` and `askonce cache get` name `get`."""
+    """The names in backticks that CHANGELOG.md lists as removed. `Cache.get()` and `askonce cache get` name `get`."""
     unreleased = (HERE.parents[1] / "CHANGELOG.md").read_text("utf-8").split("\n## Unreleased\n")[1].split("\n## ")[0]
-    spans = [span.removesuffix("()") for span in re.findall(r"`([^`\n]+)`", unreleased)]
+    removed = " ".join(re.findall(r"^\|([^|]+)\|", unreleased.split("### Changed")[0], re.MULTILINE))
+    spans = [span.removesuffix("()") for span in re.findall(r"`([^`\n]+)`", removed)]
     return {*spans, *(re.split(r"[ .]", span)[-1] for span in spans)}
 
 
