@@ -24,8 +24,8 @@ from askonce.providers import sse
 from askonce.providers.base import MalformedError
 from askonce.providers.openai.chat import Chat
 
-ASKED = "Où est mon colis, s'il vous plaît?"
-CALLS = [("Be brief", "In Lyon."), ("Be formal", "It is in Lyon, madam."), ("Be brief", "In Lyon.")]
+ASKED = "Où est né Guignol, s'il vous plaît?"
+CALLS = [("Be brief", "In Lyon."), ("Be formal", "It was in Lyon, madam."), ("Be brief", "In Lyon.")]
 URL = "http://127.0.0.1/v1/chat/completions"
 IDS = itertools.count()
 TIME = "2026-03-02T10:00:00.000Z"

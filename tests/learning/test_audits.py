@@ -6,6 +6,16 @@ import pytest
 from askonce import AsyncCache
 from tests.gateway.support import QUESTION, REWORDED, until
 from tests.learning.support import OTHER, RESET, failing
+from tests.support import fake_verifier
+
+
+@pytest.fixture
+def open_cache(open_cache):
+    def open_one(real_judge=False, **settings):
+        cache = open_cache(**settings)
+        return cache if real_judge else fake_verifier(cache, unlike=[(RESET, OTHER)])
+
+    return open_one
 
 
 def audit(cache, fresh, stored=RESET):
@@ -21,14 +31,24 @@ def audit(cache, fresh, stored=RESET):
         (RESET, OTHER, 1),
         ("You can reset it in the app.", "You cannot reset it in the app.", 1),
         ("The link is valid for 10 minutes.", "The link is valid for 30 minutes.", 1),
-        ('{"page": "security", "steps": 2}', '```json\n{"steps":2,"page":"security"}\n```', 0),
-        ('{"page": "security", "steps": 2}', '{"page": "security", "steps": 3}', 1),
     ],
 )
 def test_agreement(open_cache, stored, fresh, wrong):
-    audits = audit(open_cache(audit_rate=1), fresh, stored)
+    audits = audit(open_cache(real_judge=True, audit_rate=1), fresh, stored)
     assert (audits.compared, audits.wrong) == (1, wrong)
     assert audits.low <= audits.rate <= audits.high
+
+
+@pytest.mark.parametrize(
+    ("fresh", "wrong"), [('```json\n{"steps":2,"page":"security"}\n```', 0), ('{"page": "security", "steps": 3}', 1)]
+)
+def test_agreement_of_data(open_cache, fresh, wrong):
+    """It is served for its own prompt only, so only shadow mode compares it."""
+    cache = open_cache(mode="shadow")
+    cache.set("m", QUESTION, '{"page": "security", "steps": 2}')
+    cache.get_or_compute("m", QUESTION, lambda: fresh)
+    compared = cache.stats().shadow.exact
+    assert (compared.compared, compared.wrong) == (1, wrong)
 
 
 def test_a_users_judge_decides(open_cache):
@@ -102,12 +122,12 @@ def test_it_tightens_and_recovers_across_restarts(open_cache, with_models, cli):
     assert "default  level 1 of 4" in cli("stats").stdout
     with open_cache(**settings) as cache:
         assert cache.stats().tightened == {"default": 1}
-        assert "threshold 0.478" in cache.lookup("m", "Who wrote Emma?").reason
+        assert "threshold 0.924" in cache.lookup("m", "Who wrote Emma?").reason
         assert "threshold 0.9994" in cache.lookup("m", "Who wrote Emma?", threshold=0.9994).reason
         audit_each(cache, THINGS[3:], agree=True)
     cache = open_cache(**settings)
     assert cache.stats().tightened == {}
-    assert "threshold 0.45)" in cache.lookup("m", "Who wrote Emma?").reason
+    assert "threshold 0.92)" in cache.lookup("m", "Who wrote Emma?").reason
 
 
 @pytest.mark.both_stores

@@ -11,8 +11,14 @@ from askonce.engine.rejections import names_of
 from tests.gateway.support import QUESTION, REWORDED
 from tests.learning.support import OTHER, RESET, WORDINGS
 from tests.released.test_keys import FIXTURES
+from tests.support import fake_verifier
 
 TWO, THREE = "Can I return 2 items?", "Can I return 3 items?"
+
+
+@pytest.fixture
+def open_cache(open_cache):
+    return lambda **settings: fake_verifier(open_cache(**settings), unlike=[(RESET, OTHER)])
 
 
 def a_hit(cache):
@@ -36,7 +42,8 @@ def test_a_rejection_needs_no_entry_and_lasts_until_it_is_undone(cache, clock):
 
 
 @pytest.mark.both_stores
-def test_same_question_serves_that_pair_alone(cache):
+def test_same_question_serves_that_pair_alone(open_cache):
+    cache = open_cache(default_profile="paraphrase")
     id = cache.set("m", TWO, RESET).id
     assert cache.lookup("m", THREE).refused
     cache.mark(cache.reviews("refused")[0].id, "right")

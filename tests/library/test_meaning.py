@@ -23,15 +23,15 @@ def test_a_paraphrase_hits_in_lookup_but_not_in_get(cache):
     ("options", "hit"),
     [
         ({"profile": "code"}, True),
-        ({"profile": "strict-chat"}, False),
-        ({"profile": "strict-chat", "threshold": 0.9}, True),
+        ({"profile": "chat"}, False),
+        ({"profile": "chat", "threshold": 0.9}, True),
         ({"threshold": 0.99}, False),
         ({"profile": "exact", "threshold": 0.5}, False),
         ({"profile": "lenient"}, True),
     ],
 )
 def test_profiles_and_thresholds(open_cache, options, hit):
-    cache = open_cache(profiles={"lenient": {"extends": "strict-chat", "threshold": 0.9}})
+    cache = open_cache(profiles={"lenient": {"extends": "chat", "threshold": 0.9}})
     cache.set("m", ASKED, "a")
     assert cache.lookup("m", REWORDED, **options).hit is hit
 

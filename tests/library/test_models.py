@@ -119,8 +119,8 @@ for embedder in ({}, {"embedder": lambda texts: [[1.0]], "multilingual_embedder"
     empty = str(tmp_path / "no-models")
     run(script, store, HF_HOME=empty, HF_HUB_CACHE=empty, HF_ENDPOINT=hub.url)
     asked = dict(re.findall(r"^/(\S+)/resolve/(\w+)/", "\n".join(hub.asked), re.MULTILINE))
-    unasked = (catalog.NLI_VERIFIER, catalog.RERANKER)  # the reranker is wanted only once the embedder has answered
-    assert asked == {name: revision for name, revision in catalog.REVISIONS.items() if name not in unasked}
+    # The reranker is wanted only once the embedder has answered.
+    assert asked == {name: revision for name, revision in catalog.REVISIONS.items() if name != catalog.RERANKER}
     assert all(re.fullmatch(r"[0-9a-f]{40}", revision) for revision in catalog.REVISIONS.values())
 
 

@@ -7,8 +7,17 @@ import pytest
 
 from askonce import ModelVerifier
 from demo.provider import Provider
+from tests.support import fake_verifier
 
 BAKE, STORE = "How do I bake bread?", "How do I store bread?"
+
+
+@pytest.fixture
+def open_cache(open_cache):
+    """Far pairs reach the local verifier, which takes baking and storing for two things and all else for one."""
+    return lambda **settings: fake_verifier(
+        open_cache(**{"default_profile": "paraphrase"} | settings), unlike=[(BAKE, STORE)]
+    )
 
 
 def is_long(least, stored, asked, answer):

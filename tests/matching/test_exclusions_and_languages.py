@@ -1,6 +1,6 @@
 import pytest
 
-from askonce.rules.wording import changing_answer
+from tests.support import ANSWER
 
 ASKED, REWORDED = "How do I reset my password?", "How can I reset my password?"
 
@@ -23,9 +23,10 @@ ASKED, REWORDED = "How do I reset my password?", "How can I reset my password?"
     ],
 )
 def test_a_changing_answer_is_not_served_for_another_form(cache, question):
-    cache.set("m", question, "answer")
-    assert changing_answer(question)
-    assert "only an exact match" in cache.lookup("m", question.lower()).reason
+    cache.set("m", question, ANSWER)
+    assert not cache.lookup("m", question.lower())
+    cache.get_or_compute("computed", question, lambda: ANSWER)
+    assert cache.get("computed", question) is None
 
 
 @pytest.mark.parametrize(
@@ -45,8 +46,9 @@ def test_a_changing_answer_is_not_served_for_another_form(cache, question):
         "What does docker pull nginx:latest do?",
     ],
 )
-def test_an_ordinary_question_has_a_lasting_answer(question):
-    assert changing_answer(question) is None
+def test_an_ordinary_question_has_a_lasting_answer(exact_cache, question):
+    computed = exact_cache.fetch("m", question, lambda: ANSWER)
+    assert computed.entry and not computed.entry.exact_only, computed.reason
 
 
 @pytest.mark.parametrize(
@@ -63,19 +65,19 @@ def test_an_ordinary_question_has_a_lasting_answer(question):
     ],
 )
 def test_system_text_can_demand_a_byte_for_byte_match(cache, system, hit):
-    cache.set("m", ASKED, "answer", {"system": system})
+    cache.set("m", ASKED, ANSWER, {"system": system})
     assert cache.lookup("m", ASKED.lower(), {"system": system}).hit == hit
 
 
 @pytest.mark.parametrize("order", ["Proofread this: ", "Translate to French: ", "How many letters are in "])
 def test_user_text_can_demand_it_too(cache, order):
-    cache.set("m", order + "the Cat sat", "answer")
+    cache.set("m", order + "the Cat sat", ANSWER)
     assert "byte for byte" in cache.lookup("m", order + "the cat sat").reason
 
 
 def test_an_order_in_the_middle_of_a_long_prompt_counts(cache):
     filler = "The house stood on a hill above the town. " * 20
-    cache.set("m", f"{filler}Proofread what follows. {filler}", "answer")
+    cache.set("m", f"{filler}Proofread what follows. {filler}", ANSWER)
     assert not cache.lookup("m", f"{filler}Proofread what follows. {filler.lower()}")
 
 
@@ -95,7 +97,7 @@ def test_an_order_in_the_middle_of_a_long_prompt_counts(cache):
     ],
 )
 def test_other_languages_match_in_form_only(cache, one, other):
-    cache.set("m", one, "answer")
+    cache.set("m", one, ANSWER)
     found = cache.lookup("m", other, profile="paraphrase")
     assert not found
     assert "English" in found.reason
@@ -104,14 +106,14 @@ def test_other_languages_match_in_form_only(cache, one, other):
 
 @pytest.mark.parametrize("rest", ["run uvicorn behind nginx with systemd", "use kubectl with minikube and istio"])
 def test_jargon_is_still_english(cache, rest):
-    cache.set("m", f"How do I {rest}?", "answer")
+    cache.set("m", f"How do I {rest}?", ANSWER)
     found = cache.lookup("m", f"How can I {rest}?")
     assert found, found.reason
 
 
 def test_without_its_verifier_only_form_matches(open_cache, tmp_path):
     cache = open_cache(verifier=str(tmp_path))
-    cache.set("m", ASKED, "answer")
+    cache.set("m", ASKED, ANSWER)
     assert cache.lookup("m", ASKED.lower())
     assert cache.lookup("m", REWORDED).refused_by == "verifier"
     assert open_cache(verifier="off").lookup("m", REWORDED)

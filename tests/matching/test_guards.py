@@ -2,7 +2,7 @@
 
 import pytest
 
-from askonce.matching.guards import DIFFERENCES, DOUBTS, GUARDS
+from askonce.rules.serve import ALWAYS, DOUBTS, IN_OTHER_WORDS
 
 TRAPS = [
     ("numbers", "Can I take 2 tablets?", "Can I take three tablets?"),
@@ -17,11 +17,6 @@ TRAPS = [
     ("identifiers", 'Who sang "Help"?', 'Who sang "Hurt"?'),
     ("code", "What does git branch -d do?", "What does git branch -D do?"),
     ("negation", "Why does my card work?", "Why doesn't my card work?"),
-    ("opposites", "Is it safe to swim?", "Is it unsafe to swim?"),
-    ("comparatives", "Does every room have a desk?", "Does any room have a desk?"),
-    ("output", "List the planets as json", "List the planets as a table"),
-    ("output", "explain tort law in french", "explain tort law in german"),
-    ("names", "Who founded Nokia?", "Who founded Sony?"),
     ("capitals", "What does IT do?", "What does it do?"),
     ("lookalikes", "what does nitrite do", "what does nitrate do"),
     ("lookalikes", "How do I change the local?", "How do I change the locale?"),
@@ -30,21 +25,26 @@ TRAPS = [
     ("roles", "Is there a flight to Oslo?", "Is there a flight via Oslo?"),
     ("order", "Ann owes Bob 5 dollars", "Bob owes Ann 5 dollars"),
     ("order", "Can my landlord sue me?", "Can I sue my landlord?"),
-    ("question", "Why did Rome fall?", "When did Rome fall?"),
-    ("person", "What is my address?", "What is your address?"),
-    ("mood", "Should I refinance?", "Can I refinance?"),
-    ("lists", "How do oak and ash differ?", "How do oak, elm and ash differ?"),
-    ("lists", "Are tents allowed?", "Are tents or caravans allowed?"),
+    ("small words", "Why did Rome fall?", "When did Rome fall?"),
+    ("small words", "What is my address?", "What is your address?"),
+    ("small words", "Should I refinance?", "Can I refinance?"),
     ("particles", "How do I check a book?", "How do I check out a book?"),
-    ("workings", "What is a turbine?", "How does a turbine work?"),
-    ("workings", "What are kidneys?", "What do kidneys do?"),
-    ("added name", "How do I file taxes?", "How do I file taxes in Spain?"),
-    ("limits", "Can I export my notes?", "Can I export only my notes?"),
-    ("angle", "What is the fare?", "Why is the fare high?"),
-    ("qualifiers", "How do I clean a sofa?", "How do I clean a leather sofa?"),
+    ("particles", "Can I export my notes?", "Can I export only my notes?"),
 ]
 # No rule knows these. The verifier refuses them, and without it any change of wording does.
 UNLISTED = [
+    ("Is it safe to swim?", "Is it unsafe to swim?"),
+    ("Does every room have a desk?", "Does any room have a desk?"),
+    ("List the planets as json", "List the planets as a table"),
+    ("explain tort law in french", "explain tort law in german"),
+    ("Who founded Nokia?", "Who founded Sony?"),
+    ("How do oak and ash differ?", "How do oak, elm and ash differ?"),
+    ("Are tents allowed?", "Are tents or caravans allowed?"),
+    ("What is a turbine?", "How does a turbine work?"),
+    ("What are kidneys?", "What do kidneys do?"),
+    ("How do I file taxes?", "How do I file taxes in Spain?"),
+    ("What is the fare?", "Why is the fare high?"),
+    ("How do I clean a sofa?", "How do I clean a leather sofa?"),
     ("what is a for loop", "what is a while loop"),
     ("How do I sign in?", "How do I sign up?"),
     ("What is 6 times 3?", "What is 6 plus 3?"),
@@ -57,6 +57,8 @@ UNLISTED = [
     ("Who is the heir?", "Who will be the heir?"),
     ("Plan meals with rice and beans", "Plan meals with corn, rice and beans"),
 ]
+# These look at more than two questions' words, and other files test them.
+NOT_GUARDS = set("language,similarity,material,exact only,data,tools,operator key,shared text,repeats".split(","))
 
 
 @pytest.fixture
@@ -65,7 +67,7 @@ def guards_alone(open_cache):
 
 
 def test_every_guard_has_a_trap():
-    assert {guard for guard, _, _ in TRAPS} == {*GUARDS, *DOUBTS, *DIFFERENCES}
+    assert {guard for guard, _, _ in TRAPS} == {*ALWAYS, *IN_OTHER_WORDS, *DOUBTS} - NOT_GUARDS
 
 
 @pytest.mark.parametrize(("guard", "one", "other"), TRAPS)
@@ -89,7 +91,6 @@ def test_a_trap_misses_with_and_without_the_verifier(cache, guards_alone, one, o
         ("What are the side effects of ibuprofen?", "What side effects does ibuprofen have?"),
         ("How do I reverse a string in Python?", "In Python, how do I reverse a string?"),
         ("What is the difference between TCP and UDP?", "What is the difference between UDP and TCP?"),
-        ("How long does shipping take?", "How long will shipping take?"),
         ("Do I need a visa for Japan?", "Is a visa needed for Japan?"),
         ("Which is the safest and best route for bikes?", "Which is the best and safest route for bikes?"),
         ("Which is the fastest train to Leeds?", "Which train is fastest to Leeds?"),
@@ -109,6 +110,12 @@ def test_no_guard_refuses_an_honest_rewording(guards_alone, one, other):
 def test_the_verifier_takes_the_ways_to_ask_how_for_one(cache, other):
     explained = cache.explain("How do I descale a kettle?", other, profile="paraphrase")
     assert explained.hit, explained.reason
+
+
+def test_whether_a_tense_counts_is_left_to_the_verifier(cache, guards_alone):
+    pair = "How long does shipping take?", "How long will shipping take?"
+    assert cache.explain(*pair).hit
+    assert guards_alone.explain(*pair).reason.startswith("small words")
 
 
 def test_what_is_meant_by_a_word_is_what_it_means(cache):

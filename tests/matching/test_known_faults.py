@@ -5,6 +5,7 @@ import asyncio
 import pytest
 
 from askonce import AsyncCache
+from tests.support import ANSWER
 
 RESET = "How do I reset my password?"
 FORGOT = "I forgot my password, how do I reset it?"
@@ -29,12 +30,12 @@ SHARED = "The warehouse ships each parcel on the day that it is packed. " * 65
     ],
 )
 def test_a_lookalike_misses(cache, profile, stored, asked):
-    cache.set("model", stored, "answer")
+    cache.set("model", stored, ANSWER)
     assert not cache.lookup("model", asked, profile=profile)
 
 
 def test_the_forgotten_password_hits(cache):
-    cache.set("model", RESET, "answer")
+    cache.set("model", RESET, ANSWER)
     assert cache.lookup("model", FORGOT, threshold=0.92).kind == "semantic"
 
 
@@ -46,7 +47,7 @@ def test_the_same_reply_in_another_chat_misses(cache):
 
 
 def test_sync_and_async_agree_at_the_threshold(cache, store, clock):
-    cache.set("model", RESET, "answer")
+    cache.set("model", RESET, ANSWER)
     similarity = cache.lookup("model", FORGOT).similarity
     thresholds = [similarity - 0.001, similarity, similarity + 0.001]
 
@@ -60,13 +61,13 @@ def test_sync_and_async_agree_at_the_threshold(cache, store, clock):
 
 def test_a_rejected_hit_is_never_served_again(open_cache):
     first = open_cache()
-    first.set("model", RESET, "answer")
+    first.set("model", RESET, ANSWER)
     first.reject(first.lookup("model", FORGOT).entry.id, FORGOT)
     assert not first.lookup("model", FORGOT)
     first.close()
 
     restarted = open_cache()
     assert not restarted.lookup("model", FORGOT)
-    restarted.set("model", RESET, "answer")
+    restarted.set("model", RESET, ANSWER)
     assert not restarted.lookup("model", FORGOT, profile="paraphrase")
     assert restarted.lookup("model", "How can I reset my password?")

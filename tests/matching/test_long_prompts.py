@@ -2,7 +2,8 @@
 
 import pytest
 
-from askonce.matching import reading
+from askonce.reading import question as reading
+from tests.support import ANSWER
 
 CODE = {
     "python": "def total(items, tax):\n    if tax > 0:\n        return sum(items) + tax\n    return sum(items)",
@@ -40,7 +41,7 @@ ASKED, REWORDED = "How do I reset my password?", "How can I reset my password?"
 
 def served(cache, stored, asked, profile="default"):
     cache.clear()
-    cache.set("m", stored, "answer")
+    cache.set("m", stored, ANSWER)
     return cache.lookup("m", asked, profile=profile)
 
 
@@ -58,7 +59,7 @@ def test_each_wording_finds_its_own_task_on_the_same_code(cache, layout, languag
 @pytest.mark.parametrize("layout", [*LAYOUTS, "{ask} {code}", "{code} {ask}"])
 def test_any_change_to_the_code_misses(cache, layout):
     for code in CODE.values():
-        cache.set("m", layout.format(ask="Explain this code.", code=code), "answer")
+        cache.set("m", layout.format(ask="Explain this code.", code=code), ANSWER)
         for old, new in [("+", "-"), ("tax", "fee"), ("sum", "Sum"), ("\n    return", "\n        return")]:
             if old in code:
                 prompt = layout.format(ask="Explain this code.", code=code.replace(old, new))
@@ -82,7 +83,7 @@ def test_another_request_about_the_same_code_misses(open_cache, verifier):
 
 
 def test_code_on_the_instructions_own_line(cache):
-    cache.set("m", f"Explain this code: {CODE['one line']}", "answer")
+    cache.set("m", f"Explain this code: {CODE['one line']}", ANSWER)
     assert cache.lookup("m", f"What does this function do? {CODE['one line']}", profile="code")
 
 
@@ -117,7 +118,7 @@ def test_shared_text_never_joins_two_questions(cache, profile):
 
 def test_a_difference_counts_wherever_it_is(cache):
     sentences = FILLER * 20
-    cache.set("m", "Summarize this: " + " ".join(sentences), "answer")
+    cache.set("m", "Summarize this: " + " ".join(sentences), ANSWER)
     for at in range(0, len(sentences), 151):
         edited = [*sentences[:at], sentences[at].replace("careful", "short"), *sentences[at + 1 :]]
         assert not cache.lookup("m", "Summarize this: " + " ".join(edited))
@@ -125,7 +126,7 @@ def test_a_difference_counts_wherever_it_is(cache):
 
 
 def test_a_summary_serves_a_reworded_request(cache):
-    cache.set("m", f"Summarize this document:\n\n{DOCUMENT}", "answer")
+    cache.set("m", f"Summarize this document:\n\n{DOCUMENT}", ANSWER)
     for ask in ["Please summarise the following text.", "Give me a summary of this:", "Can you sum up this article?"]:
         assert cache.lookup("m", f"{ask}\n\n{DOCUMENT}"), ask
         assert cache.lookup("m", f"{DOCUMENT}\n\n{ask}"), ask
@@ -166,7 +167,7 @@ def test_edits_are_limited_to_max_edit_to_summaries_and_to_english(open_cache):
 
 
 def test_a_template_finds_entries_from_before_it_was_configured(open_cache):
-    open_cache().set("m", TEMPLATE.format(context=DOCUMENT, question=ASKED), "answer")
+    open_cache().set("m", TEMPLATE.format(context=DOCUMENT, question=ASKED), ANSWER)
     cache = open_cache(profiles={"rag": {"template": TEMPLATE}})
     for context, question, hit in [
         (DOCUMENT, REWORDED, True),
@@ -184,19 +185,19 @@ def test_a_templates_own_words_can_exclude_it(open_cache):
 
 
 def test_a_new_way_of_reading_derives_vectors_again(open_cache, monkeypatch):
-    open_cache().set("m", ASKED, "answer")
+    open_cache().set("m", ASKED, ANSWER)
     monkeypatch.setattr(reading, "VERSION", reading.VERSION + 1)
-    assert open_cache().lookup("m", REWORDED).response == "answer"
+    assert open_cache().lookup("m", REWORDED).response == ANSWER
 
 
 def test_explain_reject_and_query_agree_with_lookup(cache):
-    id = cache.set("m", ASKED, "answer").id
+    id = cache.set("m", ASKED, ANSWER).id
     assert {"similarity", "operator key", "negation", "verifier"} <= {
         check.name for check in cache.explain(ASKED, REWORDED).checks
     }
     assert [cache.query(text)[0].reusable for text in (REWORDED, "Why do I reset my password?")] == [True, False]
     cache.reject(id, REWORDED)
-    cache.set("m", ASKED, "answer")
+    cache.set("m", ASKED, ANSWER)
     assert not cache.lookup("m", REWORDED)
     assert not cache.lookup("m", REWORDED.lower())
     assert not cache.query(REWORDED)[0].reusable

@@ -72,7 +72,7 @@ def test_numbers_count_by_their_value(shared, stored, same, other):
 def test_a_language_that_it_was_not_trained_on_matches_in_form_only(shared):
     shared.set("it", "Come posso cambiare la mia password?", "it")
     assert shared.lookup("it", "come posso cambiare la mia password")
-    assert "German" in shared.lookup("it", "Come faccio a cambiare la mia password?").reason
+    assert "nor plainly another language" in shared.lookup("it", "Come faccio a cambiare la mia password?").reason
 
 
 def test_without_its_models_english_and_exact_matches_still_work(open_cache, tmp_path):

@@ -1,5 +1,7 @@
 import pytest
 
+from tests.support import ANSWER, fake_verifier
+
 
 def keys_agree(cache, one, other):
     return next(check.passed for check in cache.explain(one, other).checks if check.name == "operator key")
@@ -18,7 +20,7 @@ def keys_agree(cache, one, other):
 )
 def test_other_keys_never_meet(open_cache, settings, stored, asked):
     cache = open_cache(**settings)
-    cache.set("model", stored, "answer")
+    cache.set("model", stored, ANSWER)
     assert not keys_agree(cache, stored, asked)
     for profile in ("default", "paraphrase"):
         for threshold in (0, 0.5, None):
@@ -26,7 +28,7 @@ def test_other_keys_never_meet(open_cache, settings, stored, asked):
 
 
 def test_a_rewording_under_one_key_hits(cache):
-    cache.set("model", "How do I cancel my subscription?", "answer")
+    cache.set("model", "How do I cancel my subscription?", ANSWER)
     assert cache.lookup("model", "How can I cancel my subscription?").kind == "semantic"
 
 
@@ -51,8 +53,7 @@ def test_strict_keys_every_verb(open_cache):
 
 def test_users_extend_the_verbs(open_cache):
     pair = ("How do I merge my branch?", "How do I squash my branch?")
-    careless = {"profiles": {"default": {"confidence": 0}}}
-    assert open_cache(**careless).explain(*pair).hit
-    extended = open_cache(operator_verbs=["Merge"], **careless)
-    assert extended.explain(*pair).reason.startswith("operator key")
+    assert fake_verifier(open_cache()).explain(*pair, profile="paraphrase").hit
+    extended = fake_verifier(open_cache(operator_verbs=["Merge"]))
+    assert extended.explain(*pair, profile="paraphrase").reason.startswith("operator key")
     assert not keys_agree(extended, "Help with merging my branch", "Help with squashing my branch")

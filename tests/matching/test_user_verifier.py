@@ -8,9 +8,18 @@ import pytest
 from askonce import ConfigError, InvalidInputError, ModelVerifier, Verdict
 from demo.provider import Provider
 from tests.gateway.support import QUESTION, REWORDED, until
-from tests.learning.support import LOOSELY, failing, fill
+from tests.learning.support import LOOSELY, RESET, failing, fill
+from tests.support import fake_verifier
 
 BAKE, STORE = "How do I bake bread?", "How do I store bread?"
+
+
+@pytest.fixture
+def open_cache(open_cache):
+    """Far pairs reach the local verifier, which takes baking and storing for two things and all else for one."""
+    return lambda **settings: fake_verifier(
+        open_cache(**{"default_profile": "paraphrase"} | settings), unlike=[(BAKE, STORE)]
+    )
 
 
 class Recording:
@@ -40,7 +49,7 @@ def test_it_is_asked_once_about_a_pair_and_its_answer(open_cache):
 @pytest.mark.parametrize(("verdict", "refused_by"), [(False, "verify"), (None, None), ("yes", "verify")])
 def test_it_may_refuse_a_hit_or_leave_it_to_the_local_checks(open_cache, verdict, refused_by):
     cache = open_cache(verify=Recording(verdict))
-    cache.set("m", QUESTION, "answer")
+    cache.set("m", QUESTION, RESET)
     assert cache.lookup("m", REWORDED).refused_by == refused_by
 
 
@@ -67,7 +76,7 @@ def test_it_has_no_say_on_rules_thresholds_rejections_or_form(open_cache):
 def test_a_failure_is_a_miss_and_is_not_remembered(open_cache):
     outcomes = [failing, lambda: True]
     cache = open_cache(verify=lambda stored, asked, answer: outcomes.pop(0)())
-    cache.set("m", QUESTION, "answer")
+    cache.set("m", QUESTION, RESET)
     assert "ConnectionError" in cache.lookup("m", REWORDED).reason
     assert cache.lookup("m", REWORDED)
 
@@ -117,5 +126,5 @@ def test_a_model_that_is_down_costs_only_the_hit(open_cache):
     with Provider() as provider:
         provider.script(503)
         cache = open_cache(verify=ModelVerifier("gpt-4o-mini", base_url=f"{provider.url}/v1", api_key="key"))
-        cache.set("m", QUESTION, "answer")
+        cache.set("m", QUESTION, RESET)
         assert cache.get_or_compute("m", REWORDED, lambda: "fresh") == "fresh"

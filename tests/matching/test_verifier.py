@@ -6,13 +6,20 @@ import pytest
 
 from askonce.config import catalog
 from askonce.models import model_files
+from tests.support import ANSWER, fake_verifier
 
 CODE = "\n```python\ndef total(prices):\n    return sum(prices) + 1\n```"
 DOG, DOGS = "Can I bring a dog?", "Are dogs allowed on board?"
 
 
+@pytest.fixture
+def open_cache(open_cache):
+    """Far matches are asked for, so that the verifier decides."""
+    return lambda **settings: open_cache(**{"default_profile": "paraphrase"} | settings)
+
+
 def served(cache, stored, asked, **options):
-    cache.set(stored, stored, "answer")
+    cache.set(stored, stored, ANSWER)
     return cache.lookup(stored, asked, **options)
 
 
@@ -29,8 +36,9 @@ def served(cache, stored, asked, **options):
     ],
 )
 def test_a_change_that_no_rule_lists_misses_both_ways(cache, one, other):
-    assert not served(cache, one, other)
-    assert not served(cache, other, one)
+    for profile in ("default", "paraphrase"):
+        assert not served(cache, one, other, profile=profile)
+        assert not served(cache, other, one, profile=profile)
 
 
 @pytest.mark.parametrize(
@@ -45,20 +53,21 @@ def test_a_change_that_no_rule_lists_misses_both_ways(cache, one, other):
 def test_a_free_rewording_hits_but_never_below_the_threshold(cache, one, other):
     found = served(cache, one, other)
     assert found.kind == "semantic", found.reason
-    assert cache.lookup(one, other, profile="strict").hit == (found.similarity >= 0.92)
+    assert cache.lookup(one, other, profile="default").hit == (found.similarity >= 0.92)
     assert not cache.lookup(one, other, threshold=min(1, found.similarity + 0.001))
 
 
 def test_confidence_is_the_least_score(open_cache):
-    cache = open_cache(profiles={"certain": {"confidence": 1}, "careless": {"confidence": 0}})
+    profiles = {"certain": {"confidence": 1}, "careless": {"confidence": 0}}
+    cache = open_cache(profiles={name: {"extends": "paraphrase"} | table for name, table in profiles.items()})
     assert served(cache, "Why is the sky blue?", "What makes the sky look blue?", profile="certain").refused_by
     assert served(cache, "How do I bake bread?", "How do I store bread?", profile="careless")
     assert served(cache, "Take 2 tablets?", "Take 3 tablets?", profile="careless").refused_by == "numbers"
 
 
-def test_the_strict_profiles_never_lower_a_threshold(open_cache):
+def test_the_strict_profile_never_lowers_a_threshold(open_cache):
     settings = open_cache(embedder=None, profiles={"default": {"threshold": 0.97}})._engine.settings
-    assert [settings.profile(name).threshold for name in ("strict", "strict-chat")] == [0.97, 0.95]
+    assert settings.profile("strict").threshold == 0.97
 
 
 def test_a_reason_quotes_the_users_words(cache):
@@ -72,18 +81,12 @@ def test_a_copy_of_the_base_model_in_a_folder_gets_the_adapter(cache, open_cache
     (folder / "model.safetensors").symlink_to(files.weights)
     for file in (files.config, files.tokenizer):
         shutil.copy(file, folder)
-    assert open_cache(verifier=folder).explain(DOG, DOGS).reason == cache.explain(DOG, DOGS).reason
-
-
-def test_an_inference_model_still_serves_as_the_verifier(open_cache):
-    cache = open_cache(verifier=catalog.NLI_VERIFIER)
-    assert served(cache, "How do I reset my password?", "How can I reset my password?")
-    assert served(cache, "How do I sign in?", "How do I sign out?").refused_by
-    assert served(cache, "How do I bake bread?", "How do I store bread?").refused_by == "verifier"
+    assert open_cache(verifier=folder).explain(DOG, DOGS).checks == cache.explain(DOG, DOGS).checks
 
 
 @pytest.mark.parametrize("one_answer", [True, False])
 def test_a_far_rewording_misses_among_as_similar_prompts_with_other_answers(cache, one_answer):
+    fake_verifier(cache, score=0.97)
     cache.set("m", "Can I bring a dog on the ferry?", "Yes, on a lead.")
     assert cache.lookup("m", DOGS)
     for near in ("Is there a fee for dogs on the ferry?", "Where can dogs stay on the ferry?", "Can I bring a cat?"):
@@ -93,6 +96,7 @@ def test_a_far_rewording_misses_among_as_similar_prompts_with_other_answers(cach
 
 
 def test_prompts_that_a_guard_rules_out_do_not_make_a_rewording_miss(cache):
+    fake_verifier(cache, score=0.97)
     for number in range(7, 20):
         cache.set("m", f"How do I return parcel {number}?", f"Use label {number}.")
     assert cache.lookup("m", "What is the way to send back parcel 7?").response == "Use label 7."
