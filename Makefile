@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install test test-lowest test-beside test-old-sdks test-ollama lint demo bench train
+.PHONY: install test test-lowest test-beside test-old-sdks test-ollama lint demo bench train train-labels
 
 install: $(INSTALLED)
 
@@ -41,6 +41,10 @@ bench: $(INSTALLED)
 ADAPTER ?= english
 train: .training/venv/.installed
 	.training/venv/bin/python -m training $(ADAPTER) $(ARGS)
+
+# Retrains the classifier of src/askonce/reading/labels.py.
+train-labels: .training/venv/.installed
+	.training/venv/bin/python -m training.labels $(ARGS)
 
 .training/venv/.installed: pyproject.toml
 	$(PYTHON) -m venv .training/venv

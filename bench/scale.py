@@ -13,7 +13,7 @@ import numpy as np
 
 from askonce import Cache
 from askonce.core.keys import Owner, OwnerFilter, make_key
-from askonce.engine.candidates import MIN_SHORTLIST
+from askonce.search.candidates import MIN_SHORTLIST
 from askonce.store.records import Answer, EntryOptions, Point
 from askonce.store.sql import entries, spaces
 from bench import corpus, data, postgres, report

@@ -15,7 +15,7 @@ import numpy as np
 
 from askonce import Cache
 from askonce.core.keys import OwnerFilter
-from askonce.engine.candidates import MIN_SHORTLIST
+from askonce.search.candidates import MIN_SHORTLIST
 from bench import corpus, report
 from bench.corpus import MODEL, PARAMS
 

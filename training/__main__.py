@@ -20,7 +20,7 @@ def main() -> None:
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--checkpoints", type=Path, default=ROOT / ".training", help="default: %(default)s")
     parser.add_argument(
-        "--output", type=Path, default=ROOT / "src/askonce/matching/adapters", help="default: %(default)s"
+        "--output", type=Path, default=ROOT / "src/askonce/models/adapters", help="default: %(default)s"
     )
     arguments = parser.parse_args()
     torch.set_num_threads(arguments.threads)

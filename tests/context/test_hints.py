@@ -270,12 +270,28 @@ def test_no_personal_detail_ever_crosses(connect, provider):
     ],
 )
 def test_a_detail_that_a_scope_leaves_out_stays_with_its_owner(connect, provider, system, history, opening, repeated):
+    """Whether or not the text is seen to be about the user."""
     caller, hints = connect(), {"question": RESET, "scope": "kb-1", "shared": True}
-    own = turns(*history, opening + RESET, system=f"{SYSTEM}\n{system}")
-    for model, answer, is_shared in (("one", RESET_ANSWER, True), ("two", f"{RESET_ANSWER} {repeated}", False)):
-        say(caller, provider, own, answer, askonce=hints, user="first", model=model)
-        assert say(caller, provider, own, askonce=hints, user="first", model=model).text == answer
-        assert say(caller, provider, turns(RESET), askonce=hints, user="second", model=model).hit == is_shared
+    own, answer = turns(*history, opening + RESET, system=f"{SYSTEM}\n{system}"), f"{RESET_ANSWER} {repeated}"
+    say(caller, provider, own, answer, askonce=hints, user="first")
+    assert say(caller, provider, own, askonce=hints, user="first").text == answer
+    assert not say(caller, provider, turns(RESET), askonce=hints, user="second").hit
+
+
+@pytest.mark.parametrize(
+    ("system", "is_shared"),
+    [
+        ("Keep your answers short.", True),
+        ("Context:\nPasswords are reset in Settings.", True),
+        ("You are talking to Dana.", False),
+        ("Account holder: Dana Ruiz", False),
+        ("The customer has diabetes.", False),
+    ],
+)
+def test_a_scope_does_not_stand_for_a_sentence_about_the_user(connect, provider, system, is_shared):
+    caller, hints = connect(), {"question": RESET, "scope": "kb-1", "shared": True}
+    say(caller, provider, turns(RESET, system=f"{SYSTEM}\n{system}"), RESET_ANSWER, askonce=hints, user="first")
+    assert say(caller, provider, turns(RESET), askonce=hints, user="second").hit == is_shared
 
 
 @pytest.mark.parametrize("stream", [False, True])
@@ -291,7 +307,8 @@ def test_reasoning_and_lists_of_tokens_do_not_cross(serve, provider, stream, pla
 
     def ask(name, stream=False):
         messages = turns(RESET, system=f"You are talking to {name}.")
-        body = {"model": "m", "messages": messages, "stream": stream, "askonce": {"scope": "kb", "shared": True}}
+        hints = {"scope": "kb", "shared": True, "variables": {"name": name}}
+        body = {"model": "m", "messages": messages, "stream": stream, "askonce": hints}
         return proxy.http.post("/v1/chat/completions", json=body)
 
     provider.script(edit=lambda chunk: chunk.replace(place, added + place))
@@ -305,7 +322,12 @@ def test_ollamas_thinking_does_not_cross(serve, provider):
     provider.digests["m:latest"] = "weights"
     proxy = serve(upstreams={"local": {"api": "ollama", "url": provider.url}})
     provider.script(edit=lambda chunk: chunk.replace(b'"content"', b'"thinking": "Dana asks.", "content"'))
-    bodies = [{"messages": turns(RESET, system=f"You are talking to {name}.")} for name in ("Dana", "Kim")]
-    usual = {"model": "m", "stream": False, "askonce": {"scope": "kb", "shared": True}}
-    first, second = (proxy.http.post("/u/local/api/chat", json=usual | body) for body in bodies)
+
+    def ask(name):
+        messages = turns(RESET, system=f"You are talking to {name}.")
+        hints = {"scope": "kb", "shared": True, "variables": {"name": name}}
+        body = {"model": "m", "messages": messages, "stream": False, "askonce": hints}
+        return proxy.http.post("/u/local/api/chat", json=body)
+
+    first, second = ask("Dana"), ask("Kim")
     assert ("Dana" in first.text, "Dana" in second.text, len(provider.requests)) == (True, False, 1)

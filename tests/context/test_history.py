@@ -1,4 +1,4 @@
-"""Conversations: small talk, paths through the cache, and questions that stand alone."""
+"""Conversations: small talk and paths through the cache are overlooked, and no other history is."""
 
 import pytest
 
@@ -79,9 +79,8 @@ def test_a_path_is_followed_by_a_process_that_did_not_serve_its_start(connect, p
     assert say(connect(models=True), provider, turns(CANCEL_REWORDED, CANCEL_ANSWER, "Yes, cancel it")).hit
 
 
-@pytest.mark.parametrize("profile", ["default", "retrieval"])
-def test_follow_ups_never_cross_paths(connect, provider, profile):
-    caller = connect(models=True, default_profile=profile)
+def test_follow_ups_never_cross_paths(connect, provider):
+    caller = connect(models=True)
     for follow_up in ["Yes, cancel it", "and for Pro?", "How long does that take?", "What is the fee?"]:
         say(caller, provider, turns(CANCEL, CANCEL_ANSWER, follow_up), "The fee for a cancelled subscription is $5.")
         for before in [
@@ -93,19 +92,20 @@ def test_follow_ups_never_cross_paths(connect, provider, profile):
             assert not say(caller, provider, turns(*before, follow_up), "What do you mean?").hit, (before, follow_up)
 
 
-def test_a_question_on_a_new_matter_stands_alone_where_the_profile_says_so(connect, provider):
-    later = turns(SHIPPING, SHIPPING_ANSWER, "Thanks! Another question: how can I reset my password?")
-    caller = connect(models=True)
+def test_a_question_on_a_new_matter_keeps_its_history_too(connect, provider):
+    caller, later = connect(models=True, default_profile="conversation"), (SHIPPING, SHIPPING_ANSWER)
     say(caller, provider, turns(RESET), RESET_ANSWER)
-    assert not say(caller, provider, later, headers={"cache-control": "no-store"}).hit
-    assert say(caller, provider, later, headers={"x-askonce-profile": "conversation"}).text == RESET_ANSWER
+    assert not say(caller, provider, turns(*later, "Thanks! Another question: how can I reset my password?")).hit
+
+    say(caller, provider, turns(*later, CANCEL), CANCEL_ANSWER)
+    assert not say(caller, provider, turns(CANCEL)).hit
 
 
 def test_a_remote_caller_is_not_granted_the_looser_profile(serve):
     reply = serve().http.post(
         "/v1/chat/completions",
         json={"model": "m", "messages": turns(RESET)},
-        headers={"x-askonce-profile": "retrieval"},
+        headers={"x-askonce-profile": "paraphrase"},
     )
     assert "looser than this server allows" in reply.headers["x-askonce-reason"]
 
@@ -128,40 +128,20 @@ def test_a_history_that_could_change_the_answer_counts(connect, provider, before
     assert not say(caller, provider, turns(*before, RESET), headers={"cache-control": "no-store"}).hit
 
 
-def test_a_later_answer_opens_a_conversation_only_if_it_took_nothing_from_its_history(connect, provider):
-    caller = connect(models=True, default_profile="conversation")
-    say(caller, provider, turns(SHIPPING, SHIPPING_ANSWER, RESET), RESET_ANSWER)
-    assert say(caller, provider, turns(RESET)).text == RESET_ANSWER
-    assert not say(caller, provider, turns(RESET), headers={"x-askonce-profile": "default"}).hit
-
-    asked = "Which museums are worth a visit?"
-    say(caller, provider, turns("What is the capital of Peru?", "Lima.", asked), "In Lima, see the Larco Museum.")
-    assert not say(caller, provider, turns(asked)).hit
-
-
-def test_a_reworded_history_matches_unless_the_question_is_about_its_wording(connect, provider):
+def test_a_reworded_history_with_other_replies_is_another_conversation(connect, provider):
     caller = connect(models=True, default_profile="conversation")
     reworded = (CANCEL_REWORDED, "Go to Billing and choose Cancel subscription. Shall I cancel it for you?")
-    for question, hit in [("Is there a fee for that?", True), ("Explain the second step", False)]:
+    for question in ["Is there a fee for that?", "Explain the second step"]:
         say(caller, provider, turns(CANCEL, CANCEL_ANSWER, question))
-        assert say(caller, provider, turns(*reworded, question)).hit == hit
+        assert not say(caller, provider, turns(*reworded, question)).hit
 
 
-@pytest.mark.parametrize(
-    ("remark", "hit"),
-    [
-        ("Lovely sunny weather today.", True),
-        ("lol it's so hot here", True),
-        ("My dog is coming too.", False),
-        ("my ferret is tagging along lol", False),
-        ("I'm a student.", False),
-    ],
-)
-def test_an_idle_remark_is_overlooked_and_any_other_is_not(connect, provider, remark, hit):
+@pytest.mark.parametrize("remark", ["My dog is coming too.", "my ferret is tagging along lol", "I'm a student."])
+def test_a_remark_in_an_earlier_turn_is_not_overlooked(connect, provider, remark):
     caller, booking = connect(models=True, default_profile="conversation"), "I want a room for three nights."
     rest = ("A standard room is $110 a night.", "Does that include all charges?")
     say(caller, provider, turns(booking, *rest))
-    assert say(caller, provider, turns(f"{booking} {remark}", *rest)).hit == hit
+    assert not say(caller, provider, turns(f"{booking} {remark}", *rest)).hit
 
 
 @pytest.mark.parametrize(
@@ -191,10 +171,10 @@ def test_the_users_choice_among_offers_is_not_overlooked(connect, provider):
 
 
 @pytest.mark.parametrize("options", [{}, {"askonce": {"scope": "kb"}}])
-def test_a_follow_up_goes_on_from_the_question_that_stood_alone(connect, provider, options):
+def test_a_follow_up_keeps_its_whole_history(connect, provider, options):
     caller, topic = connect(models=True, default_profile="conversation"), (CANCEL, CANCEL_ANSWER, "Yes, cancel it")
     say(caller, provider, turns(*topic), "Done. It ends in May.", **options)
-    assert say(caller, provider, turns(SHIPPING, SHIPPING_ANSWER, *topic), **options).hit
+    assert not say(caller, provider, turns(SHIPPING, SHIPPING_ANSWER, *topic), **options).hit
     assert not say(caller, provider, turns("mine is the old model", "Got it, the 2019 one.", *topic), **options).hit
 
 

@@ -85,24 +85,21 @@ def test_the_order_counts_once_the_answer_cites_by_position(connect, provider, a
     assert not say(caller, provider, layout([DELIVERY, REFUNDS], REFUND)).hit
 
 
-@pytest.mark.parametrize(
-    ("passages", "hit"),
-    [
-        ([THEMES, REFUNDS], True),
-        ([REFUNDS], True),
-        ([DELIVERY, PASSWORDS], False),
-        ([CHANGED, DELIVERY, PASSWORDS], False),
-        ([REFUNDS, DELIVERY.replace("each weekday", "on Mondays"), PASSWORDS], False),
-        ([REFUNDS, "Since March, all sales are final and no money is paid back."], False),
-        ([REFUNDS, "Reply in French."], False),
-        ([REFUNDS, "The customer is on the Basic plan."], False),
-    ],
-)
-def test_other_passages_hit_if_those_used_are_there_and_none_conflicts(connect, provider, passages, hit):
+def test_any_other_set_of_passages_misses(connect, provider):
     caller, layout = connect(models=True, default_profile="retrieval"), LAYOUTS["announced"]
     say(caller, provider, layout([REFUNDS, DELIVERY, PASSWORDS], REFUND), REFUND_ANSWER)
-    said = say(caller, provider, layout(passages, REFUND_REWORDED))
-    assert said.hit == hit, said.reason
+    for passages in [
+        [THEMES, REFUNDS],
+        [REFUNDS],
+        [REFUNDS, DELIVERY, PASSWORDS, THEMES],
+        [DELIVERY, PASSWORDS],
+        [CHANGED, DELIVERY, PASSWORDS],
+        [REFUNDS, DELIVERY.replace("each weekday", "on Mondays"), PASSWORDS],
+        [REFUNDS, "Since March, all sales are final and no money is paid back."],
+        [REFUNDS, "Reply in French."],
+        [REFUNDS, "The customer is on the Basic plan."],
+    ]:
+        assert not say(caller, provider, layout(passages, REFUND), headers={"cache-control": "no-store"}).hit, passages
 
 
 def test_an_answer_that_found_nothing_is_not_served_once_there_is_more(connect, provider):

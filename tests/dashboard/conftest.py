@@ -31,7 +31,8 @@ def browser():
 @pytest.fixture(scope="module")
 def shared_server(tmp_path_factory):
     folder, clock = tmp_path_factory.mktemp("dashboard"), Clock()
-    profiles = {"audited": {"audit_rate": 1, "max_error": 0.001}, "chat": {"reworded_history": True}}
+    # Low enough that a question with another number is near, and so is refused.
+    profiles = {"audited": {"audit_rate": 1, "max_error": 0.001}, "chat": {"threshold": 0.8}}
     with Provider() as provider:
         settings = {"openai_upstream": f"{provider.url}/v1", "anthropic_upstream": provider.url, "project": folder}
         settings |= {"stale_if_error": 3600, "judge": operator.eq, "profiles": profiles, "default_profile": "chat"}

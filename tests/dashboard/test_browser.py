@@ -246,7 +246,7 @@ def test_signing_in_keeps_the_page_and_empty_pages_say_what_to_do(serve, page):
     sign_in("wrong")
     expect(page.get_by_role("alert")).to_contain_text("missing or wrong")
     sign_in(TOKEN)
-    shows(page, re.compile("OPENAI_BASE_URL.*it is about the present moment", re.DOTALL))
+    shows(page, re.compile("OPENAI_BASE_URL.*it asks about the present moment", re.DOTALL))
     for name, advice in (("Review", "in other words"), ("Entries", "Point your client")):
         follow(page, name)
         expect(page.locator(".empty")).to_contain_text(advice)
@@ -269,7 +269,7 @@ def test_the_overview_gives_reasons_by_namespace_and_period(site, page):
         site.lookup(prompt)
     site.ask("What time is it right now?")
     page.reload()
-    for said in (r"nothing similar was stored\s*1", r"was refused\s*1", r"Refusals\s*1", r"present moment\s*1"):
+    for said in (r"nothing similar was stored\s*1", r"was refused\s*1", r"Refusals\s*1", r"will change\s*1"):
         shows(page, re.compile(said))
     expect(page.get_by_role("row", name="Missed").get_by_role("cell")).to_have_text(list("0001001"))
     follow(page, "24 hours")

@@ -71,7 +71,7 @@ def old(store):
 def test_the_gateway(old):
     client = wrapped(old)
     assert [outcome(client.post(*request)) for request in STILL_SERVED] == ["exact"] * 4
-    assert outcome(client.post(*chat("schema", REWORDED, **in_order("why", "answer")))) == "semantic"
+    assert outcome(client.post(*chat("schema", REWORDED, **in_order("why", "answer")))) == "miss"  # it is data
     others = [chat("schema", **in_order("answer", "why")), customer("ben"), NOT_ECHOED]
     assert [outcome(client.post(*request)) for request in others] == ["miss"] * 3
     assert outcome(client.post(*STILL_SERVED[1])) == "exact"
@@ -101,7 +101,8 @@ def test_each_object_is_held_to_its_own_schemas_order(answer, served):
 def test_the_library(old):
     params = in_order("why", "answer")
     assert old.get("m", QUESTION, in_order("answer", "why")) is None
-    assert old.lookup("m", REWORDED, params).response == old.get("m", QUESTION, params).response == ANSWER
+    assert old.lookup("m", QUESTION, params).response == old.get("m", QUESTION, params).response == ANSWER
+    assert not old.lookup("m", REWORDED, params).hit  # it is data
     old.invalidate(old.set("m", QUESTION, json.dumps({"why": "", "answer": ""}), params).id)
     assert old.get("m", QUESTION, params) is None  # the new answer had replaced the old one
 

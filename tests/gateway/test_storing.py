@@ -60,10 +60,10 @@ def test_a_verdict_on_one_text_is_not_served_for_another(serve):
     assert proxy.cache.stats().exact_only["the reply reports on this very text (moderation)"] == 2
 
 
-def test_stats_name_the_words_that_switched_matching_by_meaning_off(proxy):
+def test_stats_count_the_task_that_switched_matching_by_meaning_off(proxy):
     proxy.http.post(PATHS["messages"], json=body_of("messages", system="Translate the text into German."))
     ((reason, count),) = proxy.cache.stats().exact_only.items()
-    assert ("Translate" in reason, count) == (True, 1)
+    assert ("a task on the very text" in reason, count) == (True, 1)
 
 
 @pytest.mark.parametrize(("url_ttl", "hits"), [(None, [True, True]), (60, [True, False]), (0, [False, False])])

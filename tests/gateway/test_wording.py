@@ -7,21 +7,20 @@ from tests.gateway.support import QUESTION, REWORDED, user
 pytestmark = pytest.mark.parametrize("way", ["proxy"])
 
 SYSTEMS = {
-    "Localise each UI string into German": "Localise each UI string",
-    "You are a subtitle writer. Render the line in French": "You are a subtitle writer",
-    "You are a support agent. If the customer is wrong, politely correct it.": None,
-    "You work for a translation agency": None,
+    "Localise each UI string into German": True,
+    "You are a subtitle writer. Render the line in French": True,
+    "You are a support agent. If the customer is wrong, politely correct it.": False,
+    "You work for a translation agency": False,
 }
 
 
 def test_only_a_task_on_the_users_text_stops_matching_by_meaning(connect):
     caller = connect(models=True)
-    for system, quoted in SYSTEMS.items():
+    for system, is_task in SYSTEMS.items():
         turn = {"role": "system", "content": system}
         caller.ask([turn, user(QUESTION)])
         said = caller.ask([turn, user(REWORDED)])
-        assert said.hit == (quoted is None), said.reason
-        assert quoted is None or quoted in said.reason
+        assert (said.hit, "a task on the very text" in said.reason) == (not is_task, is_task), (system, said.reason)
 
 
 def test_a_question_about_live_state_bypasses_the_cache(caller):

@@ -104,10 +104,10 @@ VERDICTS = {
 @pytest.mark.parametrize(("use", "api", "reply"), [(use, *case) for use, cases in VERDICTS.items() for case in cases])
 def test_what_may_be_stored(use, api, reply):
     decision, parsed = decision_for(bare_request(api)), api.parse_reply(reply, bare_request(api))
-    storage = keep(decision, parsed, SETTINGS)
+    storage = keep(decision, parsed, SETTINGS, 0)
     assert bool(storage.refusal) == (use in ("refusal", "none"))
     assert storage.refusal or bool(storage.exact_only) == (use == "exact")
-    assert bool(keep(replace(decision, recording=True), parsed, SETTINGS).refusal) == (use == "none")
+    assert bool(keep(replace(decision, recording=True), parsed, SETTINGS, 0).refusal) == (use == "none")
     if use == "any":
         assert (storage.text, parsed.output_tokens) == ("Oslo", 4)
 

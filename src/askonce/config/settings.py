@@ -224,6 +224,7 @@ class Settings:
     share_end_users: bool = setting(False, validation.flag, trusted_only=True)
     variables: tuple[str, ...] = setting((), template.check_variables, trusted_only=True)
     key_headers: tuple[str, ...] = setting((), _lower_case_names)
+    ignore_headers: tuple[str, ...] = setting((), _lower_case_names, trusted_only=True)
     ignore_metadata: tuple[str, ...] = setting(_TRACING_IDS, _lower_case_names, trusted_only=True)
     ignore_cookies: tuple[str, ...] = setting((), _lower_case_names, trusted_only=True)
     ignore_no_store: bool = setting(False, validation.flag, trusted_only=True)

@@ -7,7 +7,7 @@ from itertools import islice, pairwise
 from typing import NamedTuple
 
 from askonce.reading import language
-from askonce.reading.labels import Label, classify
+from askonce.reading.labels import MAX_LENGTH, Label, classify
 from askonce.reading.tokens import tokenize
 from askonce.reading.words import UNSPACED, sentences, split
 
@@ -67,6 +67,11 @@ def is_structured(answer: str) -> bool:
 def is_terse(answer: str) -> bool:
     """A word or a few: a fact such as "Paris", or a label."""
     return len(answer) < _SHORT and sum(word[0].isalnum() for word in split(answer)) <= _MOST_TERSE_WORDS
+
+
+def declines(answer: str) -> bool:
+    """An apology, a refusal or a request to try again. A long answer that opens with one goes on to answer."""
+    return len(answer) <= MAX_LENGTH and Label.NO_ANSWER in classify("assistant", answer).sure
 
 
 def is_foreign(answer: str) -> bool:

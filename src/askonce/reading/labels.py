@@ -22,15 +22,20 @@ _DIGITS = re.compile(r"\d+")
 
 
 class Label(StrEnum):
+    """What a text may be. training/data/labels/README.md defines each."""
+
     LIVE = "live"
     RANDOM = "random"
     TASK = "task"
     SMALL_TALK = "small-talk"
     FOLLOW_UP = "follow-up"
     PERSONAL = "personal"
+    NO_ANSWER = "no-answer"
 
 
 class Labels(NamedTuple):
+    """The labels of one text, at two thresholds."""
+
     sure: frozenset[Label]
     possible: frozenset[Label]  # These pass a lower threshold, so they include the sure ones.
 

@@ -68,6 +68,8 @@ def veto(prompt: str, answer: str, settings: Settings) -> str | None:
     """What holds for every answer that a model gave, by whichever front end it comes."""
     if not answer.strip():
         return "the answer is empty"
+    if answers.declines(answer):
+        return "the answer only apologises or declines"
     try:
         allowed = settings.should_store is None or settings.should_store(prompt, answer)
         return None if allowed else "should_store said no"

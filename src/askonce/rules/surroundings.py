@@ -10,14 +10,13 @@ from askonce.core.context import Context, Passage, Turn
 from askonce.core.entry import Entry
 from askonce.core.text import digest
 from askonce.reading import words
-from askonce.reading.labels import Label
+from askonce.reading.labels import Label, classify
 from askonce.reading.layout import DESCRIBES_USER, Layout, split_system, split_user
 from askonce.reading.material import asks
 from askonce.reading.request import (
     Json,
     Prompt,
     Reading,
-    has,
     is_small_talk,
     may_be,
     name_of,
@@ -162,7 +161,7 @@ def _tells_of_user(text: str) -> bool:
         if before:
             if after or max(map(len, before)) > _MOST_INTRODUCING_WORDS:
                 return True
-        elif _ABOUT_THE_USER.match(sentence) or has("system", sentence, Label.PERSONAL):
+        elif _ABOUT_THE_USER.match(sentence) or Label.PERSONAL in classify("system", sentence).possible:
             return True
     return False
 
@@ -181,6 +180,7 @@ def _details(reading: Reading, answer: str) -> tuple[str, ...]:
         around = "\n".join([frames, *(text for role, text in turns if role == "assistant")])
         values = "\n".join(map("".join, _FIELD.findall(frames)))
         own |= words.names(around) | words.ids(around) | words.plain_words(values)
+        own |= {word for word in words.plain_words(around) if word[:1].isdigit()}
         own |= words.plain_words(around) & (words.names(answer) | words.addressed(answer))
         own |= words.plain_words("\n".join(each for each in words.sentences(frames) if may_be(each, Label.PERSONAL)))
         if greeted_strangers(answer, whole.all_text()):  # a nickname, which may be of any name
