@@ -11,7 +11,7 @@ from askonce.core.text import digest
 from askonce.engine.engine import END_USER_TAG, Engine
 from askonce.engine.rejections import keys_to, names_of, shared_names
 from askonce.rules.request import Request
-from askonce.store.records import JournalRecord, ReviewVerdict
+from askonce.store.records import ENTRY_TAG, JournalRecord, ReviewVerdict
 
 # Each outcome is bounded apart, so that a flood of hits does not push out the disagreements.
 OUTCOMES = ("hit", "refused", "disagreed")
@@ -75,8 +75,14 @@ def record(
         own_version=entry.version_id if own else "",
     )
     # It quotes two people's prompts, and must go when either is erased.
-    users = (tag for tag in (*map(engine.end_user_tag, request.end_users), *entry.tags) if tag.startswith(END_USER_TAG))
-    engine.store.append_journal(JournalRecord(outcome, key.owner, began, tuple(dict.fromkeys(users)), packed(review)))
+    tags = (*history_tags(engine, request, entry.id), *(tag for tag in entry.tags if tag.startswith(END_USER_TAG)))
+    engine.store.append_journal(JournalRecord(outcome, key.owner, began, tuple(dict.fromkeys(tags)), packed(review)))
+
+
+def history_tags(engine: Engine, request: Request, *quoted: str) -> tuple[str, ...]:
+    """A record of the request goes with its end users, with its own entry and with the `quoted` ones."""
+    ids = dict.fromkeys((request.key.id, (request.hinted.own_key if request.hinted else request.key).id, *quoted))
+    return *map(engine.end_user_tag, request.end_users), *(ENTRY_TAG + id for id in ids)
 
 
 def caller_name(principal: str) -> str:
@@ -144,7 +150,7 @@ def _by_question(reviews: Iterable[Review]) -> dict[tuple[str, ...], list[Review
     """A hit or a refusal asks whether two questions are the same; a disagreement, whether an answer is right."""
     groups: dict[tuple[str, ...], list[Review]] = {}
     for each in reviews:
-        forms = (*each.stored_names[:1], *each.asked_names[:1]) or (each.namespace, each.stored, each.asked)
+        forms = (*each.stored_names[:1], *each.asked_names[:1]) or (each.namespace, each.stored, each.asked or each.id)
         answer = each.answer_digest or each.answer if each.outcome == "disagreed" else ""
         groups.setdefault((*forms, answer), []).append(each)
     return groups

@@ -20,6 +20,7 @@ from askonce.core.entry import Entry
 from askonce.core.keys import Owner, OwnerFilter
 from askonce.core.signals import new_signal
 from askonce.core.text import digest
+from askonce.engine import reviews
 from askonce.engine.engine import Engine
 from askonce.gateway import identity
 from askonce.gateway.headers import NAMESPACE_HEADER
@@ -71,7 +72,9 @@ class Conversations:
         head = f"{entry.id}{digest(original)[:_CHECK_DIGITS]}" if original else secrets.token_hex(19)
         return f"{_PREFIX}{head}{secrets.token_hex(6)}"
 
-    def keep(self, incoming: Incoming, decision: Decision, request: Json, began: float, reply: Json) -> None:
+    def keep(
+        self, incoming: Incoming, decision: Decision, request: Json, began: float, reply: Json, entry: str
+    ) -> None:
         """For a hit, or a reply that is being stored. It does no I/O.
 
         The record is dated from when its request `began`, so that an erasure since then covers it.
@@ -81,9 +84,9 @@ class Conversations:
         if state.is_own(id := reply.get("id")):
             record = _Record(reply, state.items_of(request))
         else:  # the provider has the rest
-            record = _Record(pick(reply, "id", "output"), (), decision.request.key.id)
+            record = _Record(pick(reply, "id", "output"), (), entry)
         ids = [each for each in (id, *(item.get("id") for item in reply["output"])) if isinstance(each, str)]
-        tags = list(map(self._engine.end_user_tag, decision.request.end_users))
+        tags = list(reviews.history_tags(self._engine, decision.request, entry))
         self._write(self._owner(incoming), record, ids, tags, began, decision.keeps_history)
 
     def resolved(self, incoming: Incoming) -> Steps[Incoming]:

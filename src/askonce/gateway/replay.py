@@ -89,7 +89,7 @@ class Replayer:
         self.api, self.framing, self.echo, self.request = api, framing, echo, request
         # For an API that keeps replies. `new_id` is given the provider's id where the hit is exact.
         self.new_id: Callable[[Entry, str | None], str] | None = None
-        self.on_served: Callable[[Json], None] | None = None
+        self.on_served: Callable[[Json, str], None] | None = None  # it is given the entry's id too
         self._last: _Prepared | None = None  # an entry is checked first, and then served
 
     def unusable(self, entry: Entry) -> str | None:
@@ -105,7 +105,7 @@ class Replayer:
             self.unusable(entry)
         assert self._last
         if self.on_served and self._last.reply:
-            self.on_served(self._last.reply)
+            self.on_served(self._last.reply, entry.id)
         if self.framing == "json":
             return Reply(200, [("content-type", "application/json"), *headers], self._last.body)
         stream = streams.FORMATS[self.api.stream_type]

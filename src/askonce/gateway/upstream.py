@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
 
-from askonce.engine import fetch
+from askonce.engine import fetch, reviews
 from askonce.engine.singleflight import Flight
 from askonce.gateway import identity
 from askonce.gateway.call import OVERTAKEN, WRITE_FAILED, Arrival, HttpCall
@@ -118,7 +118,7 @@ class UpstreamCall:
                 answer = Answer(text, parsed.output_tokens, 0, bool(exact_only), raw.packed(), "soon", age=age)
         stores = answer is not None and flight is not None and flight.replaces_entry
         if stores and self._on_stored:
-            self._on_stored(reply)
+            self._on_stored(reply, self._decision.request.key.id)
         return Arrival(raw.body, partial(self._record, raw, reply, answer, seconds), stores, refusal)
 
     def _record(self, raw: RawReply, reply: Json, answer: Answer | None, seconds: float) -> str | None:
@@ -156,7 +156,7 @@ class UpstreamCall:
         bill = self._count(reply, failures.outcome_of(reply), seconds)
         if self._layout and self._decision.keeps_history:
             logged = LoggedCall(self._request, reply, self._sent_at, self._began_at, self._api.name, self._scope)
-            tags = tuple(map(self._engine.end_user_tag, self._parsed.end_users))
+            tags = reviews.history_tags(self._engine, self._decision.request)
             self._engine.store.append_journal(
                 JournalRecord(history.KIND, self._owner, self._sent_at, tags, history.packed(logged))
             )

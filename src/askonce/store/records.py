@@ -23,6 +23,7 @@ MAX_LINKS = 16
 MAX_JOURNAL_RECORDS = 2000  # of each kind
 # This kind is looked up by tag to continue a conversation, so it has more room: so many times the usual limits.
 REPLY_KIND, REPLY_RECORDS, REPLY_BYTES = "reply", 25, 4
+ENTRY_TAG = "entry:"  # before the id of each entry whose text a journal record or a verdict holds
 TIMELINE_HOURS = 90 * 24
 
 
@@ -116,7 +117,7 @@ class Answer:
 
 
 class JournalRecord(NamedTuple):
-    """An event in the journal. An end user's tag among `tags` lets it be erased with them."""
+    """An event in the journal. It is deleted with any end user or entry that `tags` names."""
 
     kind: str
     owner: Owner
