@@ -16,7 +16,7 @@ _NO_ADAPTER = f"it must be {' or '.join(catalog.ADAPTED)}, or a folder with a co
 
 
 class EncodedPair(NamedTuple):
-    """The token ids of two texts, and for each a mark: 1 if only one of the texts has that token."""
+    """The token ids of two texts, and for each a mark: 1 if only one text has that token, plus 2 in answers."""
 
     ids: list[int]
     marks: list[int]
@@ -61,7 +61,7 @@ def shorter_first(one: str, other: str) -> tuple[str, str]:
     return (one, other) if (len(one), one) <= (len(other), other) else (other, one)
 
 
-def encode_pair(tokenizer: "Tokenizer", first: str, second: str) -> EncodedPair:
+def encode_pair(tokenizer: "Tokenizer", first: str, second: str, of_answers: bool = False) -> EncodedPair:
     """Training and lookups share this, so that they cannot drift apart."""
 
     def spelled(*texts: str) -> tuple[list[int], list[str]]:
@@ -71,4 +71,4 @@ def encode_pair(tokenizer: "Tokenizer", first: str, second: str) -> EncodedPair:
     texts = [" ".join(text.split()) for text in (first, second)]
     shared = set(spelled(texts[0])[1]) & set(spelled(texts[1])[1])
     ids, pieces = spelled(*texts)
-    return EncodedPair(ids, [int(piece not in shared) for piece in pieces])
+    return EncodedPair(ids, [(piece not in shared) + 2 * of_answers for piece in pieces])

@@ -13,6 +13,7 @@ from askonce.reading.words import UNSPACED, sentences, split
 
 _READ_LENGTH, _SHORT, _MOST_TERSE_WORDS = 20_000, 300, 4
 _FENCED = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
+_MARKUP = re.compile(r"\*\*|^[ \t]*(?:[-*•]|\d+[.)]) +", re.MULTILINE)
 _QUOTED = re.compile(r"""`[^`\n]*`|"[^"\n]*"|(?<!\w)'[^'\n]*'""")
 _STRUCTURED = re.compile(r"""\{.*\}|\[\s*(?:[\[{"'].*|[-\d\s,.]*)\]|<(\w+)\b.*</\1>""", re.DOTALL)
 _QUERY = re.compile(r"(?:SELECT|WITH|INSERT|UPDATE|DELETE|CREATE|ALTER|DROP)\s|select\s.*\sfrom\s|insert into", re.S)
@@ -72,6 +73,12 @@ def is_terse(answer: str) -> bool:
 def declines(answer: str) -> bool:
     """An apology, a refusal or a request to try again. A long answer that opens with one goes on to answer."""
     return len(answer) <= MAX_LENGTH and Label.NO_ANSWER in classify("assistant", answer).sure
+
+
+def statements(answer: str) -> list[str]:
+    """The sentences and list items of the prose, without their markup. Headings state nothing."""
+    said = sentences(_MARKUP.sub("", _FENCED.sub("\n", answer[:_READ_LENGTH])))
+    return [each for each in said if not each.startswith("#") and any(map(str.isalpha, each))]
 
 
 def is_foreign(answer: str) -> bool:
