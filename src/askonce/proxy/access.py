@@ -2,6 +2,7 @@
 
 import hashlib
 import ipaddress
+import re
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
@@ -11,6 +12,8 @@ from askonce.gateway.types import RefusedError
 from askonce.proxy.credentials import api_keys
 
 TOKEN_HEADER = "x-askonce-token"
+# The names of the headers by which proxies, tunnels and CDNs tell of themselves or of the real client.
+_RELAYED = re.compile(r"forwarded|(?:-|client)ip$|^(?:via$|cdn-loop$|x-original-|x-envoy-)")
 
 
 class Caller(NamedTuple):
@@ -42,6 +45,19 @@ def check_exposure(settings: Settings) -> None:
         raise ConfigError(
             f"refusing to listen on {settings.host} without an access token: set ASKONCE_TOKEN, "
             "and have clients send it as X-Askonce-Token"
+        )
+
+
+def check_direct(headers: Mapping[str, str], settings: Settings, http_version: str | None) -> None:
+    """Without a token every caller is the operator, and a reverse proxy on this machine would let in anyone."""
+    if settings.needs_token:
+        return
+    # Unless it is told otherwise, nginx adds no header and rewrites Host, but it speaks HTTP/1.0.
+    if sign := "HTTP/1.0" if http_version == "1.0" else next(filter(_RELAYED.search, headers), None):
+        raise RefusedError(
+            403,
+            f"this request seems to have come through a proxy ({sign}), which needs an access token: "
+            "set ASKONCE_TOKEN, and have clients send it as X-Askonce-Token",
         )
 
 
