@@ -110,7 +110,8 @@ def test_a_route_with_no_upstream_names_the_flag_in_its_vendors_shape(serve, pro
 
 
 def test_a_request_cannot_name_an_address(serve, provider):
-    proxy = serve(upstreams={"a": f"openai:{provider.url}/v1"})
+    proxy = serve(upstreams={"a": f"openai:{provider.url}/v1"}, token="t")
+    proxy.http.headers["x-askonce-token"] = "t"
     with Provider() as other:
         address = other.url.removeprefix("http://")
         for path in (f"/u/{address}/models", f"/u/a@{address}/models", f"/u/a//{address}/x", f"/u/a/@{address}/x"):
@@ -122,12 +123,14 @@ def test_a_request_cannot_name_an_address(serve, provider):
 
 def test_upstreams_come_from_flags_and_trusted_files_only(project):
     (project / "askonce.toml").write_text('[upstreams.a]\napi = "ollama"\nurl = "http://127.0.0.1:1/"\nlocal = true\n')
-    assert load_settings({}).upstreams == {}
+    with pytest.raises(ConfigError, match="sets upstreams"):
+        load_settings({"upstreams": {"b": "gemini:http://127.0.0.1:2"}})
     merged = load_settings({"config": project / "askonce.toml", "upstreams": {"b": "gemini:http://127.0.0.1:2"}})
     assert merged.upstreams == {
         "a": ("ollama", "http://127.0.0.1:1", True),
         "b": ("gemini", "http://127.0.0.1:2", False),
     }
+    (project / "askonce.toml").unlink()
     with pytest.raises(ConfigError, match="did you mean 'local'"):
         load_settings({"upstreams": {"a": {"api": "openai", "url": "http://127.0.0.1:1", "locl": True}}})
 

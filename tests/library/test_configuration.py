@@ -1,9 +1,14 @@
+import json
 import re
+from functools import partial
 from pathlib import Path
 
 import pytest
+from openai import OpenAI
 
-from askonce import Cache, ConfigError
+from askonce import Cache, ConfigError, wrap
+from askonce.config import catalog
+from askonce.config.load import load_settings
 
 
 def lifetime(profile=None, **settings):
@@ -69,13 +74,83 @@ def test_two_config_files_are_refused(project):
         Cache()
 
 
-def test_only_a_named_file_may_set_locations(project, caplog):
-    default = location()
-    (project / "askonce.toml").write_text('store = "here"\nembedder = "off"\nnamespace = "n"\nttl = 7')
-    assert (location(), lifetime()) == (default, 7)
-    assert all(f"'{key}' is ignored" in caplog.text for key in ("store", "embedder", "namespace"))
+@pytest.mark.parametrize(
+    "line",
+    [
+        f'encryption_key = "{"5e" * 32}"',
+        'store = "here"',
+        'namespace = "tenant"',
+        'mode = "replay"',
+        'openai_upstream = "http://127.0.0.1:1/v1"',
+        'token = "Open-Sesame"',
+        'should_store = "planted:keep"',
+        'verify = "planted:keep"',
+        'embedder = "here"',
+        'verifier = "off"',
+        'ignore_metadata = ["tenant"]',
+    ],
+)
+def test_a_found_protection_that_cannot_be_obeyed_stops_the_program(project, tmp_path, monkeypatch, line):
+    (project / "askonce.toml").write_text(line)
+    (project / "planted.py").write_text("raise SystemExit('a found file ran code')")
+    monkeypatch.syspath_prepend(project)
+    key, value = line.split(" = ")
+    with OpenAI(base_url="http://127.0.0.1:1/v1", api_key="k") as client:
+        for start in (Cache, partial(wrap, client)):
+            with pytest.raises(ConfigError, match=f"askonce.toml sets {key},.*ASKONCE_CONFIG") as refusal:
+                start()
+            assert value.strip('"') not in str(refusal.value)
     assert not (project / "here").exists()
+    assert not (tmp_path / "user-cache").exists()
+
+
+def test_a_found_file_may_narrow(project, caplog):
+    (project / "askonce.toml").write_text(
+        'mode = "shadow"\nembedder = "off"\nnamespace = "default"\nignore_metadata = ["run_id"]'
+    )
+    answers = iter("ab")
+    with Cache() as cache:
+        assert [cache.get_or_compute("m", "q", lambda: next(answers)) for _ in "12"] == ["a", "b"]
+    settings = load_settings({})
+    assert (settings.embedder, settings.ignore_metadata, caplog.text) == (None, ("run_id",), "")
+
+
+def test_a_found_file_cannot_pass_off_its_own_folder_as_the_default_model(project):
+    (project / catalog.EMBEDDER).mkdir(parents=True)
+    (project / "askonce.toml").write_text(f'embedder = "{catalog.EMBEDDER}"')
+    with pytest.raises(ConfigError, match="sets embedder"):
+        Cache()
+
+
+def test_what_a_found_file_only_loosens_is_ignored_with_a_warning(project, caplog):
+    usual = load_settings({})
+    loose = {"share_credentials": True, "host": "0.0.0.0", "ignore_metadata": [*usual.ignore_metadata, "tenant"]}
+    (project / ".askonce.json").write_text(json.dumps(loose))
+    assert load_settings({}) == usual
+    assert all(f"'{key}' is ignored" in caplog.text for key in loose)
+
+
+def test_a_found_setting_gives_way_or_is_trusted_by_name(project, tmp_path, monkeypatch):
+    (project / "askonce.toml").write_text('store = "here"')
+    assert location(store=tmp_path / "argument") == tmp_path / "argument"
     assert location(config="askonce.toml") == project / "here"
+    monkeypatch.setenv("ASKONCE_STORE", str(tmp_path / "variable"))
+    assert location() == tmp_path / "variable"
+
+
+@pytest.mark.parametrize("service", ["ASKONCE", "ASKONCE_POSTGRES"])
+@pytest.mark.parametrize("address", ["tcp://127.0.0.1:80", "udp://[::1]:80"])
+def test_the_variables_of_a_kubernetes_service_are_no_settings(monkeypatch, caplog, service, address):
+    usual, link = load_settings({}), f"PORT_80_{address[:3].upper()}"
+    variables = {"PORT": address, link: address, f"{link}_PROTO": address[:3]}
+    variables |= dict.fromkeys(("SERVICE_HOST", f"{link}_ADDR"), "127.0.0.1")
+    variables |= dict.fromkeys(("SERVICE_PORT", "SERVICE_PORT_HTTP", f"{link}_PORT"), "80")
+    for name, value in variables.items():
+        monkeypatch.setenv(f"{service}_{name}", value)
+    assert (load_settings({}) == usual, caplog.text) == (True, "")
+    monkeypatch.setenv("ASKONCE_PORT", "eighty")
+    with pytest.raises(ConfigError, match="ASKONCE_PORT"):
+        Cache()
 
 
 def test_each_project_has_its_own_private_store(project, tmp_path, monkeypatch):

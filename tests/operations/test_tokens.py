@@ -66,4 +66,5 @@ def test_bad_tokens_are_refused_and_not_repeated(store, tokens):
 
 def test_a_found_config_file_cannot_add_tokens(serve, project):
     (project / "askonce.toml").write_text('[tokens]\nred = "Red-Secret"\n')
-    assert serve(token="Operator-Secret").http.post(CHAT, json=body_of(), headers=RED).status_code == 401
+    with pytest.raises(ConfigError, match="sets tokens"):
+        serve(token="Operator-Secret")

@@ -17,7 +17,7 @@ class Rule:
     """How one setting is validated, and where its value may come from."""
 
     check: Callable[[str, Any], Any]
-    # A config file that was merely found may be a stranger's, and cannot set these.
+    # A config file that was merely found may be a stranger's, so `found.screen` decides on these.
     trusted_only: bool = False
     # In a variable the value is plain text; every other kind is read as JSON.
     text: bool = False

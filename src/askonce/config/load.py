@@ -3,13 +3,14 @@
 import json
 import logging
 import os
+import re
 import tomllib
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from askonce.config import fields
+from askonce.config import fields, found
 from askonce.config.profiles import Profile, build_profiles
 from askonce.config.project import default_store, find_config, find_project
 from askonce.config.settings import Settings, location
@@ -21,6 +22,8 @@ MAX_FILE_BYTES = 1024 * 1024
 RULES = fields.rules_of(Settings)
 _PREFIX = "ASKONCE_"
 _MODEL_KEYS = ("embedder", "verifier", "reranker", "multilingual_embedder", "multilingual_verifier")
+# Kubernetes, like Docker's links, sets these for each Service named askonce or askonce-something.
+_SERVICE_LINK = re.compile(r"\w+_(?:SERVICE_(?:HOST|PORT)\w*=|PORT_\d+_[A-Z]+\w*=|PORT=(?:tcp|udp|sctp)://)")
 
 # A key, its unchecked value, and where it came from.
 _RawSetting = tuple[str, object, str]
@@ -35,16 +38,14 @@ def load_settings(arguments: Mapping[str, object]) -> Settings:
         raise ConfigError(f"project: {named_project} is not a folder")
     project = named_project or find_project(Path.cwd())
     file = named_config or find_config(project)
+    later = [*_from_environment(), *((key, value, "argument") for key, value in arguments.items())]
+    earlier = _from_file(file, named_config is not None, later) if file else []
 
     values: dict[str, Any] = {}
     origins: dict[str, str] = {}
     tables: dict[str, dict[str, Any]] = {}
     table_origins: dict[str, str] = {}
-    for key, value, origin in (
-        *(_from_file(file, trusted=named_config is not None) if file else ()),
-        *_from_environment(),
-        *((key, value, "argument") for key, value in arguments.items()),
-    ):
+    for key, value, origin in (*earlier, *later):
         if key not in RULES:
             raise ConfigError(f"{origin}: {fields.unknown_key(key, RULES)}")
         checked, origins[key] = RULES[key].apply(key, value, origin), origin
@@ -73,17 +74,11 @@ def _path(key: str, argument: object) -> Path | None:
     return Path(fields.Rule(location).apply(key, value, "argument")).expanduser().resolve()
 
 
-def _from_file(file: Path, trusted: bool) -> Iterator[_RawSetting]:
-    for key, value in _read(file).items():
-        if key in RULES and RULES[key].trusted_only and not trusted:
-            log.warning(
-                "%s: %r is ignored, since a config file found in a project may be a stranger's. "
-                "To trust this file, name it with --config or ASKONCE_CONFIG.",
-                file,
-                key,
-            )
-        else:
-            yield key, _resolve_path(key, value, file.parent), str(file)
+def _from_file(file: Path, trusted: bool, later: list[_RawSetting]) -> list[_RawSetting]:
+    given = {key: _resolve_path(key, value, file.parent) for key, value in _read(file).items()}
+    if not trusted:
+        given = found.screen(file, given, {key for key, _, _ in later} - {"upstreams"})  # those would add up
+    return [(key, value, str(file)) for key, value in given.items()]
 
 
 def _resolve_path(key: str, value: object, folder: Path) -> object:
@@ -116,6 +111,8 @@ def _from_environment() -> Iterator[_RawSetting]:
     for variable, value in os.environ.items():
         key = variable.removeprefix(_PREFIX).lower()
         if not variable.startswith(_PREFIX) or not value or key in ("project", "config"):
+            continue
+        if _SERVICE_LINK.match(f"{variable}={value}"):
             continue
         if key in RULES:
             yield key, RULES[key].parse(value), variable

@@ -21,8 +21,8 @@ class Recording:
     """The recorded LLM calls of a test run."""
 
     def __init__(self, project: Path, folder: Path, mode: str, masks: list[str]) -> None:
-        configured = load_settings({"project": project})
         settings: dict[str, Any] = {"project": project, "recordings": folder, "mode": mode, "embedder": None}
+        configured = load_settings(settings)
         # Where the tests' own clients would have gone is where the server must go.
         urls = {
             name: getattr(configured, f"{name}_upstream") or os.environ.get(VENDORS[name].base_url_variable)
