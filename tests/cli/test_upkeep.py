@@ -29,10 +29,17 @@ def test_only_all_namespaces_reaches_other_namespaces(cli, cli_json, put):
     other = put("m", "p", "r", "--namespace", "other")
     assert other not in cli("list").stdout
     assert "namespace other" in cli("list", "--all-namespaces").stdout
-    cli("clear", "--all-namespaces", "--namespace", "other", status=2)
-    assert cli_json("clear") == {"cleared": 1}
+    cli("clear", "--yes", "--all-namespaces", "--namespace", "other", status=2)
+    assert cli_json("clear", "--yes") == {"cleared": 1}
     cli("show", other, "--all-namespaces")
-    assert cli_json("clear", "--all-namespaces") == {"cleared": 1}
+    assert cli_json("clear", "--yes", "--all-namespaces") == {"cleared": 1}
+
+
+@pytest.mark.parametrize("options", [[], ["--json"], ["--all-namespaces"]])
+def test_clear_needs_yes_without_a_terminal(cli, cli_json, put, options):
+    put("m", "p", "r")
+    assert "--yes" in cli("clear", *options, input="y\n", status=2).stderr
+    assert cli_json("stats")["entries"] == 1
 
 
 @pytest.mark.parametrize("columns", [40, 80])

@@ -62,17 +62,19 @@ def invalidate(
 
 
 @click.command()
-@click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
+@click.option("--yes", "-y", is_flag=True, help="Do not ask first. Required without a terminal.")
 @settings_options
 @all_namespaces_option
 @json_option
 def clear(settings: Settings, namespace: str | None, yes: bool, as_json: bool) -> None:
     """Delete every entry of the namespace.
 
-    On a terminal it asks first. The counters in `stats` stay.
+    It asks first, so without a terminal it needs --yes. The counters in `stats` stay.
     """
+    if not yes and not (sys.stdin and sys.stdin.isatty()):
+        raise click.UsageError("there is no terminal to ask on, so nothing was deleted; give --yes to delete")
     with open_cache(settings) as cache:
-        if not yes and sys.stdin.isatty():
+        if not yes:
             held = cache.stats(namespace=namespace)
             scope = "every namespace" if namespace else "this namespace"
             question = f"Delete all entries of {scope} ({held.entries:,}) from {held.store}?"
