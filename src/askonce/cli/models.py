@@ -22,8 +22,10 @@ def download(settings: Settings, multilingual: bool) -> None:
     from huggingface_hub.constants import HF_HOME
 
     from askonce.config.load import load_settings
+    from askonce.models.download import patient
     from askonce.models.loading import Models
 
+    patient.set()
     local = Models(load_settings(settings))
     wanted = local.wanted(multilingual)
     if local.reranker.name:  # only searches need it, so a server is ready without it
