@@ -13,6 +13,7 @@ from askonce.core.keys import (
     ALL_NAMESPACES,
     ALL_OWNERS,
     ANY_END_USER,
+    FUNCTIONS_PARAM,
     Key,
     Owner,
     OwnerFilter,
@@ -53,6 +54,10 @@ class Client(NamedTuple):
 
     def request(self, model: str, prompt: str, params: Params, namespace: str | None, profile: Profile) -> Request:
         key = self.key(model, prompt, params, namespace)
+        if params and FUNCTIONS_PARAM in params:
+            rest = {name: value for name, value in params.items() if name != FUNCTIONS_PARAM}
+            stored = make_key(key.owner, model, prompt, rest)
+            return Request(key, profile, earlier=EarlierKey(stored, lambda entry: True, by_meaning=False))
         if key.params[0] == "{":
             return Request(key, profile)
         return Request(

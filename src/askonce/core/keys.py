@@ -16,6 +16,8 @@ ALL_NAMESPACES = "*"
 ANY_END_USER = ":%"
 # Between a key's id and the state of the sources, in the id of one version of its answer.
 VERSION_MARK = "@"
+# Holds the plain functions that a memoized one closes over. Versions 1 and 2 stored its answers without it.
+FUNCTIONS_PARAM = "@functions"
 
 _encode = json.JSONEncoder(sort_keys=True, separators=(",", ":"), check_circular=False).encode
 
