@@ -4,10 +4,13 @@ import json
 import logging
 import re
 
+import anthropic
+import openai
 import pytest
 from botocore.auth import SigV4Auth
 from botocore.awsrequest import AWSRequest
 from botocore.credentials import Credentials as AwsCredentials
+from google.auth import identity_pool
 from google.oauth2.credentials import Credentials
 
 import askonce
@@ -86,13 +89,53 @@ def test_a_bedrock_stream_that_fails_is_not_stored(provider, proxy, model):
     assert message(client, model, QUESTION).content[0].text == "This is answer 2."
 
 
-@pytest.mark.parametrize("name", ["vertex", "gemini on vertex"])
-async def test_vertex_entries_belong_to_the_account_whatever_its_token(provider, proxy, model, name):
-    async def calls_after(credentials):
-        client = askonce.wrap(SDKS[name].make(provider.url, credentials=credentials), proxy.cache)
-        await clients.ask(SDKS[name], client, model, QUESTION)
+def make_google_cloud(url, is_async, credentials):
+    if not hasattr(anthropic, "AnthropicGoogleCloud"):
+        pytest.skip("this version has no such client")
+    kind = clients.of(anthropic, "AnthropicGoogleCloud", is_async)
+    return kind(base_url=url, project="p", workspace_id="w", credentials=credentials, **clients.USUAL)
+
+
+def make_openai_on_vertex(url, is_async, credentials):
+    vertex = pytest.importorskip("openai.providers.vertex").vertex(base_url=f"{url}/v1", credentials=credentials)
+    return clients.of(openai, "OpenAI", is_async)(provider=vertex, **clients.USUAL)
+
+
+ON_GOOGLE = {name: SDKS[name] for name in ("vertex", "gemini on vertex")} | {
+    "google cloud": SDKS["messages"]._replace(make=make_google_cloud),
+    "openai on vertex": SDKS["responses"]._replace(make=make_openai_on_vertex),
+}
+
+
+@pytest.fixture(params=[(name, is_async) for name in ON_GOOGLE for is_async in (False, True)], ids=str)
+def calls_after(request, provider, proxy, model):
+    """Asks through a new client with the given Google credentials, and counts the provider's calls so far."""
+    sdk, is_async = ON_GOOGLE[request.param[0]], request.param[1]
+
+    async def ask(credentials):
+        client = askonce.wrap(sdk.make(provider.url, is_async, credentials=credentials), proxy.cache)
+        await clients.ask(sdk, client, model, QUESTION, is_async=is_async)
         return len(provider.requests)
 
+    return ask
+
+
+@pytest.mark.parametrize("source", ["subject_token_supplier", "credential_source"])
+async def test_the_federated_users_of_one_pool_share_nothing(provider, calls_after, source):
+    def federated(token):
+        # Outside Google's own universe, the library looks nothing up in the background.
+        given = {source: {"file": "token"}, "token_url": provider.url, "scopes": ["any"], "universe_domain": "test"}
+        credentials = identity_pool.Credentials("//iam.example/pools/staff", "jwt", **given)
+        credentials.token = token
+        return credentials
+
+    ann = federated("ya29.ann")
+    assert [await calls_after(ann), await calls_after(federated("ya29.ben"))] == [1, 2]
+    ann.token = "ya29.refreshed"
+    assert await calls_after(ann) == 2
+
+
+async def test_entries_on_google_belong_to_the_account_whatever_its_token(provider, calls_after):
     assert await calls_after(Credentials("ya29.first", refresh_token="ann")) == 1
     assert await calls_after(Credentials("ya29.second", refresh_token="ann")) == 1
     assert await calls_after(Credentials("ya29.third", refresh_token="ben")) == 2

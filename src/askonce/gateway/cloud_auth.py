@@ -6,6 +6,8 @@ Only for the operator's own program. An AWS key id is no secret, so a server cou
 import re
 from collections.abc import Mapping
 
+from askonce.core.objects import cells_of, token_of
+
 # In a request's extensions: the SDK client that made it, for a client that signs or refreshes.
 MAKER = "askonce.client"
 SIGNATURE_HEADERS = ("authorization", "x-amz-date", "x-amz-security-token", "x-amz-content-sha256")
@@ -27,11 +29,26 @@ def with_lasting_identity(headers: Mapping[str, str], client: object) -> Mapping
     if signed := _AWS_KEY_ID.match(authorization):
         kept = {name: value for name, value in headers.items() if name not in SIGNATURE_HEADERS}
         return kept | {"authorization": f"AWS {signed[1]}"}
-    for name in ("credentials", "_credentials", "_google_credentials"):
-        credentials = getattr(client, name, None)
+    for credentials in _google_credentials(client):
         if credentials and authorization == f"Bearer {getattr(credentials, 'token', None)}":
             account = [getattr(credentials, each, None) for each in _GOOGLE_ACCOUNT]
-            if any(each and each != "default" for each in account):
-                details = [getattr(credentials, each, None) for each in _GOOGLE_DETAILS]
+            details = [getattr(credentials, each, None) for each in _GOOGLE_DETAILS]
+            if any(each and each != "default" for each in account[:2]):
                 return {**headers, "authorization": f"Google {account} {details}"}
+            # All the users of a pool have one audience, and may get their tokens from the same path or command.
+            if account[2]:
+                return {**headers, "authorization": f"Google {token_of(credentials)}"}
     return headers
+
+
+def _google_credentials(client: object) -> list[object]:
+    """Each SDK keeps them in another place. OpenAI's provider has them only in the closure that adds the header."""
+    names = ("credentials", "_credentials", "google_credentials", "_google_credentials")
+    prepare = getattr(getattr(client, "_provider_runtime", None), "prepare_request", None)
+    in_provider = _enclosed(_enclosed(prepare, "adc_headers"), "credentials")
+    return [in_provider, *(getattr(client, name, None) for name in names)]
+
+
+def _enclosed(function: object, name: str) -> object:
+    cell = cells_of(function).get(name)
+    return cell and cell.cell_contents
