@@ -1,5 +1,7 @@
 """Every SDK gets a miss, an exact hit, a hit by meaning and a streamed hit, by each way into the cache."""
 
+import json
+
 import pytest
 
 import askonce
@@ -29,6 +31,9 @@ async def test_a_miss_and_each_kind_of_hit(provider, proxy, model, name, way):
         for text, stream in [(question, first_streams), *((t, s) for t in (question, reworded) for s in (False, True))]:
             assert await ask(sdk, client, model, text, stream, is_async) == f"This is answer {number}."
             assert len(provider.requests) == number
+    # Earlier versions stored their entries under keys without any such header.
+    stored = [each.entry.params_json for each in proxy.cache.entries(model=model)]
+    assert (len(stored), [name for each in stored for name in json.loads(each) if "@header" in name]) == (2, [])
 
 
 EMBEDDERS = {

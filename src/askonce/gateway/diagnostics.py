@@ -31,7 +31,7 @@ class MissCauses:
             earlier = self._last.pop(question, None)
             self._last[question] = key._replace(prompt="")
         fields = differing_fields(earlier, key) if earlier and words else []
-        # With many differences it is simply another request. Several tracing ids in the metadata count as one.
+        # With many differences it is simply another request. The metadata count as one, as do the headers.
         if len({field.partition(".")[0] for field in fields}) <= _MAX_FIELDS:
             for field in fields:
                 self._engine.count_named(key.owner, SPLITS, field[:_MAX_NAME])

@@ -11,17 +11,16 @@ from askonce.core.keys import Key, Owner, canonical_json, hash_key, property_ord
 from askonce.core.text import digest
 from askonce.engine.engine import Engine
 from askonce.gateway.headers import Controls
-from askonce.gateway.identity import caller_of, credentials, name_matches
+from askonce.gateway.identity import VERSION_HEADERS, caller_of, credentials, name_matches, separating
 from askonce.gateway.replay import RawReply
 from askonce.gateway.types import Incoming
 from askonce.providers.base import AnswerApi, Json, ParsedRequest
-from askonce.providers.registry import ANSWER_APIS, VENDORS
+from askonce.providers.registry import ANSWER_APIS
 from askonce.reading.request import Prompt
 from askonce.rules.freshness import follows_orders
 from askonce.rules.hints import with_hints
 from askonce.rules.request import EarlierKey, Request
 
-_VERSION_HEADERS = [name for vendor in VENDORS.values() for name in vendor.version_headers]
 _SHOWN = frozenset({"reasoning_effort", "tool_choice", "verbosity", "encoding_format", "truncation"})
 
 
@@ -90,10 +89,13 @@ def check(key: Key) -> None:
 
 
 def _owner_of(engine: Engine, identity: str, controls: Controls, end_users: Sequence[str]) -> Owner:
-    users = map(
-        digest if engine.mode.recording else engine.keyed_hash, () if engine.settings.share_end_users else end_users
-    )
+    users = (_hidden(engine, user) for user in end_users if not engine.settings.share_end_users)
     return Owner(controls.namespace, f"{caller_of(engine, identity)}:{','.join(users)}")
+
+
+def _hidden(engine: Engine, text: str) -> str:
+    """A recording must serve in any store that it is copied to, so it cannot use the store's secret."""
+    return digest(text) if engine.mode.recording else engine.keyed_hash(text)
 
 
 def _metadata_params(metadata: object, settings: Settings) -> Json:
@@ -123,9 +125,11 @@ def _params_of(engine: Engine, incoming: Incoming, controls: Controls, fields: J
         params["@query"] = digest(incoming.query)
     if controls.sample is not None:
         params["@sample"] = controls.sample
-    for name in (*_VERSION_HEADERS, *engine.settings.key_headers):
+    for name in (*VERSION_HEADERS, *engine.settings.key_headers):
         if (value := incoming.headers.get(name)) is not None:
-            params[f"@{name}"] = value if name in _VERSION_HEADERS else digest(value)
+            params[f"@{name}"] = value if name in VERSION_HEADERS else digest(value)
+    for name, value in separating(incoming.headers, engine.settings).items():
+        params[f"@header.{name}"] = _hidden(engine, value)
     return params
 
 

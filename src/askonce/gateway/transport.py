@@ -55,7 +55,10 @@ class _TransportBase:
 
     def _headers(self, request: httpx2.Request) -> Mapping[str, str]:
         maker = request.extensions.get(cloud_auth.MAKER, self._wrapping.maker)
-        return cloud_auth.with_lasting_identity(dict(request.headers), maker)
+        headers = dict(request.headers)
+        if (host := headers.get("host")) and host != request.url.netloc.decode():  # an ingress picks its backend by it
+            headers["virtual-host"] = host
+        return cloud_auth.with_lasting_identity(headers, maker)
 
     def _uncached(self, request: httpx2.Request) -> httpx2.Response | None:
         """None if the request may be passed through."""
