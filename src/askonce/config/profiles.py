@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from askonce.config import fields
@@ -45,6 +46,7 @@ class Profile:
     neighbours: int = setting(0, _neighbours)  # so many must agree on an answer; the verifier need only not object
     audit_rate: float = setting(0, validation.fraction)
     max_error: float | None = setting(None, check_max_error)
+    samples: str = setting("fresh", partial(validation.choice, options=("fresh", "shared")))
     ttl: float | None = setting(86_400, fields.lifetime)
     stale_while_revalidate: float = setting(0, validation.seconds)
 
@@ -66,7 +68,7 @@ BUILT_IN: dict[str, dict[str, Any]] = {
     "conversation": {"extends": "default"},
     "retrieval": {"extends": "conversation"},
     "document": {"max_edit": 0.02},
-    "faq": {"threshold": 0.6, "neighbours": 5, "audit_rate": 0.05, "max_error": 0.02},
+    "faq": {"threshold": 0.6, "neighbours": 5, "audit_rate": 0.05, "max_error": 0.02, "samples": "shared"},
 }
 
 _RULES = fields.rules_of(Profile) | {"extends": fields.Rule(validation.name)}

@@ -39,6 +39,7 @@ class Exchange:
     ) -> None:
         self._context, self._engine, self._decision, self._key = context, context.engine, decision, decision.request.key
         self._replayer, self._denied, self._quick = replayer, denied, context.is_quick(incoming)
+        self.flight: Flight | None = None  # the call whose answer this request gets, unless an entry was served
         self._new_call = partial(UpstreamCall, context, replayer, incoming, body, parsed, decision)
 
     def respond(self) -> Steps[Reply]:
@@ -52,7 +53,7 @@ class Exchange:
             else:
                 plan = partial(self._plan, upstream.call, found)
                 served, lead, follow = yield from forwarding.planned(self._engine, plan)
-            upstream.flight = lead
+            upstream.flight, self.flight = lead, None if served else lead or follow
             if served:
                 if lead:
                     yield from upstream.prepare(may_wait=False)

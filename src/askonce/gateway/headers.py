@@ -36,7 +36,7 @@ class Controls:
     options: WriteOptions
     directives: RequestDirectives
     sample: int | None = None
-    denied: str = ""  # what was asked for and not granted
+    denied: str = ""  # begins the reason: what was asked for and not granted, and which sample this is
     hints: Hints = NO_HINTS  # from the body
 
 
