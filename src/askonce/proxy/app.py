@@ -89,6 +89,8 @@ class App:
             send = self._observed(scope, send)
         try:
             access.check_origin(headers, self._settings, for_clients=is_api or path in _MCP)
+            if path not in _PROBES:  # load testers speak HTTP/1.0 too, so on a provider's routes that is no sign
+                access.check_direct(headers, self._settings, None if is_api else scope.get("http_version"))
             if is_socket and not is_api:
                 raise RefusedError(404, "only a provider's routes take WebSockets")
             if not is_api and (path in _PROBES or self._dashboard.is_shell(scope["method"], path)):
