@@ -5,20 +5,25 @@ import re
 import subprocess
 import sys
 from pathlib import Path
+from typing import Any
 
 import httpx2
+import ollama
+import openai
 import pytest
 from langchain_anthropic import ChatAnthropic
+from langchain_core.caches import BaseCache
 from langchain_core.globals import set_llm_cache
-from langchain_core.language_models import FakeListLLM, GenericFakeChatModel
+from langchain_core.language_models import FakeListLLM, GenericFakeChatModel, SimpleChatModel
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, ToolMessage
-from langchain_openai import ChatOpenAI
+from langchain_openai import ChatOpenAI, OpenAI
 from pydantic import BaseModel, Field, create_model
 
 from askonce import AsyncCache
 from askonce.core.errors import InvalidInputError
 from askonce.integrations.langchain import AskonceCache
 from demo.provider import Provider
+from tests.gateway.support import Proxy
 
 QUESTION, REWORDED = "How do I reset my password?", "How can I reset my password?"
 TOOL = {"name": "find", "description": "Find a page.", "parameters": {"type": "object", "properties": {}}}
@@ -59,7 +64,7 @@ def api(request):
 @pytest.fixture
 def model(api, provider):
     def make(**settings):
-        settings |= {"api_key": SECRET, "max_retries": 0}
+        settings = {"api_key": SECRET, "max_retries": 0} | settings
         if api == "messages":
             return ChatAnthropic(model="claude-test", base_url=provider.url, **settings)
         return ChatOpenAI(
@@ -135,7 +140,7 @@ def test_a_chat_built_on_replayed_answers_hits_on_both_turns(exactly, model, pro
 
 @pytest.mark.parametrize("how", ["call", "cut"])
 def test_tool_calls_and_cut_answers_come_back_whole_and_only_exactly(by_meaning, model, provider, api, how):
-    llm = model().bind_tools([TOOL])
+    llm = model(max_tokens=5).bind_tools([TOOL])
     reply_with(provider, api, how)
     first, again = llm.invoke(QUESTION), llm.invoke(QUESTION)
     assert len(provider.requests) == 1
@@ -202,6 +207,129 @@ async def test_a_plain_text_model_with_an_async_cache(store):
 def test_a_model_that_hides_its_settings_is_not_cached(exactly):
     answers = [GenericFakeChatModel(messages=iter([text])).invoke(QUESTION).text for text in ("one", "two")]
     assert answers == ["one", "two"]
+
+
+class Local(SimpleChatModel):
+    """Like ChatOllama, it reports none of its settings."""
+
+    model: str
+    temperature: float | None = None
+    num_ctx: int | None = None
+    client: Any
+
+    @property
+    def _llm_type(self):
+        return "local"
+
+    def _call(self, messages, stop=None, run_manager=None, **options):
+        return self.client.chat(self.model, [{"role": "user", "content": messages[-1].text}]).message.content
+
+
+@pytest.mark.parametrize("bound", [{}, {"format": "json"}], ids=str)
+def test_a_model_that_reports_no_settings_is_read_itself(exactly, provider, bound, caplog):
+    def ask(url=provider.url, headers=None, **settings):
+        return Local(client=ollama.Client(url, headers=headers), **settings).bind(**bound).invoke(QUESTION).text
+
+    provider.answer = lambda question: json.dumps({"number": len(provider.requests)})
+    llama = {"model": "llama3"}
+    others = [{"num_ctx": 9}, {"headers": {"authorization": "Bearer b"}}, {"url": f"{provider.url}/v1"}]
+    variants = [llama, {"model": "qwen3"}, *(llama | each for each in others)]
+    first, again = ([ask(**each) for each in variants] for _ in range(2))
+    assert (first, len(set(first)), caplog.text) == (again, 5, "")
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+async def test_each_api_key_has_its_own_answers(exactly, model, is_async, caplog):
+    async def ask(key):
+        llm = model(api_key=key)
+        return (await llm.ainvoke(QUESTION) if is_async else llm.invoke(QUESTION)).text
+
+    assert [await ask(key) for key in ("sk-ann", "sk-ben", "sk-ann")] == [f"This is answer {n}." for n in (1, 2, 1)]
+    assert caplog.text == ""
+
+
+def test_share_credentials_lets_two_keys_share(open_cache, model, provider):
+    cache = AskonceCache(open_cache(embedder=None, share_credentials=True))
+    assert model(api_key="sk-ann", cache=cache).invoke(QUESTION).text == model(cache=cache).invoke(QUESTION).text
+
+
+@pytest.mark.filterwarnings("ignore:deprecated")  # OpenAI's SDK, of Completions
+def test_a_plain_text_models_address_and_a_given_clients_key_count(exactly, provider):
+    def ask(url, key):
+        client = openai.OpenAI(base_url=url, api_key=key).completions
+        return OpenAI(model="m", temperature=0, api_key=SECRET, base_url=provider.url, client=client).invoke(QUESTION)
+
+    with Provider(lambda question: "From the other server.") as other:
+        asked = [(provider.url, "a"), (provider.url, "b"), (other.url, "a"), (provider.url, "a")]
+        said = [ask(f"{url}/v1", key) for url, key in asked]
+    assert said == ["This is answer 1.", "This is answer 2.", "From the other server.", "This is answer 1."]
+
+
+@pytest.mark.parametrize("api", ["chat"])
+def test_a_copy_with_another_setting_shares_nothing(exactly, model):
+    llm = model()
+    assert llm.invoke(QUESTION).text != llm.model_copy(update={"model_name": "other"}).invoke(QUESTION).text
+
+
+def test_a_client_that_cannot_be_read_stands_for_itself(exactly, provider, caplog):
+    class Closed:
+        def __init__(self):
+            self.chat = ollama.Client(provider.url).chat
+
+    ann, ben = (Local(model="llama3", client=Closed()) for _ in range(2))
+    assert [each.invoke(QUESTION).text for each in (ann, ben, ann)] == [f"This is answer {n}." for n in (1, 2, 1)]
+    assert caplog.text.count("cannot read client") == 1
+
+
+@pytest.mark.parametrize("api", ["chat"])
+def test_a_key_that_a_function_gives_is_not_cached(exactly, model, provider, caplog):
+    llm = model(api_key=lambda: f"sk-{len(provider.requests)}")
+    assert llm.invoke(QUESTION).text != llm.invoke(QUESTION).text
+    assert caplog.text.count("its openai_api_key is a function") == 1
+
+
+@pytest.mark.parametrize("api", ["chat"])
+async def test_nothing_is_stored_for_a_model_that_cannot_be_found(exact_cache, model, caplog):
+    inner = AskonceCache(exact_cache)
+
+    class InAThread(BaseCache):
+        lookup, update, clear = inner.lookup, inner.update, inner.clear
+
+    for key in ("sk-ann", "sk-ben"):
+        await model(api_key=key, cache=InAThread()).ainvoke(QUESTION)
+    assert (exact_cache.entries(), caplog.text.count("alookup and aupdate")) == ([], 1)
+
+
+def test_a_models_repeats_hit_through_the_server_too(exact_cache, open_cache, api, model, provider):
+    upstreams = {"openai_upstream": f"{provider.url}/v1", "anthropic_upstream": provider.url}
+    proxy = Proxy(open_cache(embedder=None, **upstreams))
+    provider.url = proxy.url
+    try:
+        said = [model(streaming=streaming, timeout=9 + streaming).invoke(QUESTION).text for streaming in (False, True)]
+    finally:
+        proxy.close()
+    assert said == ["This is answer 1."] * 2
+
+
+@pytest.mark.parametrize("api", ["chat"])
+async def test_five_samples_are_five_answers_and_free_the_next_time(exact_cache, model, provider):
+    def new_run():
+        return model(temperature=1, cache=AskonceCache(exact_cache))
+
+    llm = new_run()
+    provider.script(500)
+    with pytest.raises(openai.APIStatusError):
+        llm.invoke(QUESTION)
+    first = [llm.invoke(QUESTION), *llm.batch([QUESTION] * 2), *await llm.abatch([QUESTION] * 2)]
+    again = new_run().batch([QUESTION] * 5)
+    assert len({each.text for each in first}) == 5
+    assert ({each.text for each in again}, len(provider.requests)) == ({each.text for each in first}, 6)
+    assert len({model(temperature=1, seed=7, cache=llm.cache).invoke(QUESTION).text for _ in range(2)}) == 1
+
+
+def test_a_temperature_that_is_not_reported_asks_for_variety_too(exactly, provider):
+    llm = Local(model="llama3", temperature=0.8, client=ollama.Client(provider.url))
+    assert llm.invoke(QUESTION).text != llm.invoke(QUESTION).text
 
 
 def test_no_credential_is_stored(exactly, model, store):

@@ -13,7 +13,7 @@ from types import ModuleType
 from typing import Any, NamedTuple
 
 from askonce.core.errors import InvalidInputError
-from askonce.gateway import cloud_auth
+from askonce.gateway import cloud_auth, identity
 from askonce.gateway.transport import AsyncTransport, Transport, Wrapping
 from askonce.providers.base import Vendor
 from askonce.providers.registry import VENDORS
@@ -50,6 +50,20 @@ def identify(client: object) -> tuple[Vendor, Sdk]:
 def own_headers(client: object, sdk: Sdk) -> dict[str, str]:
     sent = {**sdk.http_client_of(client).headers, **sdk.headers_of(client)}
     return {name.lower(): value for name, value in sent.items() if isinstance(value, str)}
+
+
+def always_sent(client: Any) -> tuple[str, dict[str, str]] | None:
+    """The URL and headers of an HTTP client, an SDK's client or a part of one. None unless they show who is calling."""
+    if _library_of(client):
+        return None if client.auth else (str(client.base_url), dict(client.headers))
+    for each in (client, _http_client_of(client)):
+        for sdk in (_GENERATED, _SDKS["google.genai"]):
+            if sent := _library_of(http_client := sdk.http_client_of(each)) and always_sent(http_client):
+                headers, url = own_headers(each, sdk), getattr(each, "base_url", sent[0])
+                # A cloud's client adds its proof to each request. Ollama's needs none.
+                needs_proof = sdk is not _GENERATED or hasattr(each, "auth_headers")
+                return None if needs_proof and not identity.credentials(headers) else (str(url), headers)
+    return None
 
 
 def _library_of(http_client: object) -> ModuleType | None:
@@ -117,7 +131,8 @@ def _copy_ollama(client: Any, wrapping: Wrapping) -> Any:
 def _genai_state(client: Any) -> dict[str, Any]:
     """The members of the object that sends for a `Client` and for its `aio`."""
     is_client = type(client).__name__.endswith("Client") or hasattr(client, "aio")
-    return vars(vars(client)["_api_client"]) if is_client and "_api_client" in vars(client) else {}
+    api = getattr(client, "__dict__", {}).get("_api_client")
+    return vars(api) if is_client and api else {}
 
 
 def _copy_genai(client: Any, wrapping: Wrapping) -> Any:

@@ -2,9 +2,13 @@
 
 import json
 import logging
-from typing import Any
+import threading
+from typing import Any, NamedTuple
 
+from cachetools import LRUCache
 from langchain_core.caches import RETURN_VAL_TYPE, BaseCache
+from langchain_core.language_models import BaseLanguageModel
+from langchain_core.runnables import run_in_executor
 
 from askonce.async_cache import AsyncCache, sync_cache
 from askonce.cache import Cache
@@ -12,8 +16,9 @@ from askonce.core import validation
 from askonce.core.errors import AskonceError, InvalidInputError
 from askonce.core.keys import Key
 from askonce.engine import lookup, tracing, writes
-from askonce.integrations.langchain import replies, requests
-from askonce.providers.base import ParsedRequest
+from askonce.engine.samples import Runs, own_id
+from askonce.integrations.langchain import models, replies, requests
+from askonce.providers.base import Json, ParsedRequest
 from askonce.providers.parsing import compact
 from askonce.reading.request import Prompt
 from askonce.reading.variables import Variables
@@ -21,19 +26,29 @@ from askonce.rules.admit import Decision, admit
 from askonce.rules.hints import with_hints
 from askonce.rules.keep import keep
 from askonce.rules.request import NO_HINTS, Request, RequestDirectives
+from askonce.rules.samples import as_sample, asks_for_variety
 from askonce.store.records import Answer
 
 log = logging.getLogger("askonce")
 
 TAG = "askonce:langchain"
 _DIRECTIVES = RequestDirectives(unusable=lambda entry: None if entry.wire else "it holds no LangChain reply")
+_MAX_AWAITED = 100_000
+
+Model = BaseLanguageModel[Any] | None
+
+
+class _Call(NamedTuple):
+    """One call of a model."""
+
+    parsed: ParsedRequest
+    settings: Json
+    llm_string: str
+    hidden: Json  # the params that stand for what `llm_string` leaves out
 
 
 class AskonceCache(BaseCache):
-    """For `set_llm_cache` or a model's `cache=`. Give it an open cache, or the settings that `Cache` takes.
-
-    The async methods are LangChain's own, which run these in a thread.
-    """
+    """For `set_llm_cache` or a model's `cache=`. Give it an open cache, or the settings that `Cache` takes."""
 
     def __init__(self, cache: Cache | AsyncCache | None = None, **settings: Any) -> None:
         if not isinstance(cache, Cache | AsyncCache | None):
@@ -43,28 +58,20 @@ class AskonceCache(BaseCache):
         self._opened_here = cache is None
         self.cache = Cache(**settings) if cache is None else sync_cache(cache)
         self._engine = self.cache.internal.engine
+        self._runs, self._lock, self._said = Runs(self._engine), threading.Lock(), set[str]()
+        self._awaited: LRUCache[str, list[int]] = LRUCache(_MAX_AWAITED)  # the samples that missed, by request
 
     def lookup(self, prompt: str, llm_string: str) -> RETURN_VAL_TYPE | None:
-        try:
-            decision = self._decide(requests.parse(prompt, llm_string), llm_string)
-            key, hinted = decision.request.key, decision.request.hinted
-            settings = self._engine.settings
-            with tracing.span(settings, "cache_lookup", key.model, key.prompt, key.owner.namespace) as note:
-                found = note(lookup.serve(self._engine, decision))
-            log.debug("askonce: %s: %s", "hit" if found.hit else "miss", found.reason)
-            if not (found.entry and found.entry.wire):
-                return None
-            stored = json.loads(found.entry.wire)
-            return replies.from_json(Variables(hinted.variables).fill(stored) if hinted else stored)
-        except Exception as fault:
-            _report(fault)
-            return None
+        return self._lookup(models.calling_model(), prompt, llm_string)
 
     def update(self, prompt: str, llm_string: str, return_val: RETURN_VAL_TYPE) -> None:
-        try:
-            self._store(requests.parse(prompt, llm_string), llm_string, return_val)
-        except Exception as fault:
-            _report(fault)
+        self._update(models.calling_model(), prompt, llm_string, return_val)
+
+    async def alookup(self, prompt: str, llm_string: str) -> RETURN_VAL_TYPE | None:
+        return await run_in_executor(None, self._lookup, models.calling_model(), prompt, llm_string)
+
+    async def aupdate(self, prompt: str, llm_string: str, return_val: RETURN_VAL_TYPE) -> None:
+        await run_in_executor(None, self._update, models.calling_model(), prompt, llm_string, return_val)
 
     def clear(self, **kwargs: Any) -> None:
         """Delete what LangChain stored in this namespace, and nothing else."""
@@ -77,20 +84,85 @@ class AskonceCache(BaseCache):
         if self._opened_here:
             self.cache.close()
 
-    def _decide(self, parsed: ParsedRequest, llm_string: str) -> Decision:
-        def key_of(prompt: Prompt) -> Key:
-            params = requests.params_of(prompt.fields, llm_string) | dict(prompt.added)
-            return self.cache.internal.key(parsed.model, prompt.text, params)
+    def _lookup(self, model: Model, prompt: str, llm_string: str) -> RETURN_VAL_TYPE | None:
+        try:
+            first = decision = self._decide(call := self._call(model, prompt, llm_string))
+            number = self._runs.take(first.request).number if asks_for_variety(first, call.settings) else 0
+            if number > 1:
+                decision = self._decide(call, number)
+            key, hinted = decision.request.key, decision.request.hinted
+            settings = self._engine.settings
+            with tracing.span(settings, "cache_lookup", key.model, key.prompt, key.owner.namespace) as note:
+                found = note(lookup.serve(self._engine, decision))
+            sample = f"sample {number} of this run; " if number else ""
+            log.debug("askonce: %s: %s%s", "hit" if found.hit else "miss", sample, found.reason)
+            if found.entry and found.entry.wire:
+                stored = json.loads(found.entry.wire)
+                return replies.from_json(Variables(hinted.variables).fill(stored) if hinted else stored)
+            if number:
+                with self._lock:
+                    self._awaited.setdefault(own_id(first.request), []).append(number)
+        except Exception as fault:
+            _report(fault)
+        return None
 
-        settings, prompt = self._engine.settings, Prompt(parsed.question, parsed.fields, key_of, parsed.turns_field)
+    def _update(self, model: Model, prompt: str, llm_string: str, generations: RETURN_VAL_TYPE) -> None:
+        try:
+            if model is None:
+                self._say_once(
+                    "an answer is stored only when its model calls AskonceCache directly, since LangChain hides whose "
+                    "it is. In a cache that wraps this one, have alookup and aupdate await its methods of those names"
+                )
+            else:
+                self._store(self._call(model, prompt, llm_string), generations)
+        except Exception as fault:
+            _report(fault)
+
+    def _call(self, model: Model, prompt: str, llm_string: str) -> _Call:
+        if model is None:
+            return _Call(*requests.parse(prompt, llm_string, {}), llm_string, {})
+        described, kind = models.describe(model, self._engine.settings), type(model).__name__
+        parsed, settings = requests.parse(prompt, llm_string, described.settings)
+        advice = "Give it an API key as text, or set share_credentials if all its callers may share answers"
+        if described.changing_key:
+            parsed = parsed._replace(traits={**parsed.traits, "undescribed": "LangChain"})
+            self._say_once(f"{kind} is not cached, since its {described.changing_key} is a function. {advice}")
+        elif described.unread:
+            self._say_once(
+                f"the answers of {kind} are reused only with the very same objects, since the cache cannot read "
+                f"{', '.join(sorted(set(described.unread)))}. {advice}, or send its calls through `askonce serve`"
+            )
+        return _Call(parsed, settings, llm_string, {"@model settings": self._engine.keyed_hash(described.identity)})
+
+    def _say_once(self, message: str) -> None:
+        if message not in self._said:
+            self._said.add(message)
+            log.warning("askonce: %s", message)
+
+    def _decide(self, call: _Call, number: int = 1) -> Decision:
+        parsed, settings = call.parsed, self._engine.settings
+        sample, traits = as_sample(number, parsed.traits)
+
+        def key_of(prompt: Prompt) -> Key:
+            params = requests.params_of(prompt.fields, call.llm_string) | call.hidden | dict(prompt.added)
+            return self.cache.internal.key(parsed.model, prompt.text, params | ({"@sample": sample} if sample else {}))
+
+        prompt = Prompt(parsed.question, parsed.fields, key_of, parsed.turns_field)
         request = Request(prompt.key(), settings.profile(), {"tags": [TAG]}, _DIRECTIVES, automatic=True)
-        request = request._replace(system=parsed.system, traits=parsed.traits)
+        request = request._replace(system=parsed.system, traits=traits)
         return admit(with_hints(request, prompt, NO_HINTS, settings), settings)
 
-    def _store(self, parsed: ParsedRequest, llm_string: str, generations: RETURN_VAL_TYPE) -> None:
-        decision, reply, settings = self._decide(parsed, llm_string), replies.parse(generations), self._engine.settings
+    def _store(self, call: _Call, generations: RETURN_VAL_TYPE) -> None:
+        decision, reply, settings = self._decide(call), replies.parse(generations), self._engine.settings
         now = self._engine.clock()
-        if decision.stores and not (storage := keep(decision, reply, settings, now, parsed.formats)).refusal:
+        if decision.stores and not (storage := keep(decision, reply, settings, now, call.parsed.formats)).refusal:
+            # LangChain reports no failed call. Each answer fills the earliest sample that waits, which leaves no gap.
+            with self._lock:
+                awaited = self._awaited.get(own_id(decision.request))
+                number = awaited.pop(awaited.index(min(awaited))) if awaited else 1
+            if number > 1:
+                decision = self._decide(call, number)
+                storage = keep(decision, reply, settings, now, call.parsed.formats)
             stored, hinted = replies.to_json(generations), decision.request.hinted
             masked = hinted and Variables(hinted.variables).mask_answer(stored, hinted.whole.all_text())
             answer = Answer(

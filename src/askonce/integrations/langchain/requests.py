@@ -12,28 +12,27 @@ from askonce.providers.tools import formats_of
 
 _ROLES = {"human": "user", "ai": "assistant", "AIMessageChunk": "assistant", "HumanMessageChunk": "user"}
 _NEVER_SENT = ("type", "response_metadata", "usage_metadata", "artifact", "tool_call_chunks", "chunk_position")
-_MODEL_NAMES = ("model", "model_name", "model_id", "deployment_name")
+MODEL_NAMES = ("model", "model_name", "model_id", "deployment_name")
 _STATEFUL = ("previous_response_id", "use_previous_response_id", "conversation", "container", "reuse_last_container")
-_GENERIC_SETTINGS = frozenset({"_type", "stop", "tools", "tool_choice"})
 _CONNECTION_SUFFIXES = ("timeout", "client")  # settings with these endings cannot change an answer
 
 
-def parse(prompt: str, llm_string: str) -> ParsedRequest:
+def parse(prompt: str, llm_string: str, own: Json) -> tuple[ParsedRequest, Json]:
+    """The request and its settings. `own` are the model's fields, over which the options of the call prevail."""
     try:
-        settings = _settings(llm_string)
+        reported, options = _settings(llm_string)
     except (SyntaxError, ValueError):  # an option is an object's repr, which two different ones may share
-        settings = {}
-    model = next((settings[name] for name in _MODEL_NAMES if isinstance(settings.get(name), str)), None) or "langchain"
+        reported, options = {}, {}
+    settings = reported | own | (own.get("model_kwargs") or reported.get("model_kwargs") or {}) | options
+    model = next((settings[name] for name in MODEL_NAMES if isinstance(settings.get(name), str)), None) or "langchain"
     turns = [_turn(message) for message in _messages(prompt) or [{"type": "human", "content": prompt}]]
     traits = parsing.traits_of(settings | {"model": model}, turns, _STATEFUL, _runs_on_client)
-    relevant = [value for name, value in settings.items() if not name.endswith(_CONNECTION_SUFFIXES)]
-    if settings.keys() <= _GENERIC_SETTINGS or _has_unserialised_object(
-        [relevant, turns]
-    ):  # two such calls would look alike
+    relevant = [value for name, value in reported.items() if not name.endswith(_CONNECTION_SUFFIXES)]
+    if not options or _has_unserialised_object([relevant, options, turns]):  # two such calls would look alike
         traits["undescribed"] = "LangChain"
     parsed = parsing.split_request({"model": model}, "messages", turns, _is_tool_result, traits)
     tools = [tool for tool in settings.get("tools") or () if isinstance(tool, dict)]
-    return parsed._replace(formats=formats_of(settings | {"tools": tools}, []))
+    return parsed._replace(formats=formats_of(settings | {"tools": tools}, [])), settings
 
 
 def params_of(fields: Json, llm_string: str) -> Json:
@@ -42,15 +41,14 @@ def params_of(fields: Json, llm_string: str) -> Json:
     return {"@langchain": digest(llm_string), "messages": digest(history)}
 
 
-def _settings(llm_string: str) -> Json:
+def _settings(llm_string: str) -> tuple[Json, Json]:
     """A model writes `{its JSON}---[the call's pairs]`, or the pairs alone."""
     settings: Json = {}
     pairs = llm_string
     if llm_string.startswith("{"):
         model, end = json.JSONDecoder().raw_decode(llm_string)
-        settings = {"class": model["id"], **model["kwargs"], **(model["kwargs"].get("model_kwargs") or {})}
-        pairs = llm_string[end:].removeprefix("---")
-    return settings | dict(ast.literal_eval(pairs))
+        settings, pairs = model["kwargs"], llm_string[end:].removeprefix("---")
+    return settings, dict(ast.literal_eval(pairs))
 
 
 def _has_unserialised_object(node: object) -> bool:
