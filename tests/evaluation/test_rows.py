@@ -4,6 +4,7 @@ import pytest
 
 from askonce import InvalidInputError
 from askonce.evaluation.pairs import read_pairs
+from askonce.files.records import Unread
 from askonce.files.rows import read_rows
 
 COLUMNS = {"prompt": ["user question"], "response": [], "tag": []}
@@ -29,6 +30,47 @@ def test_files_as_people_save_them_read_alike(project, name, content, line):
     assert rows(project, content, name) == [(line, {"prompt": "é, b", "response": "c"})]
 
 
+@pytest.mark.parametrize(
+    ("encoding", "text"),
+    [
+        ("cp1252", "Où est né Guignol?"),
+        ("cp1252", "It’s £5 – or “free”"),
+        ("cp1252", "Wie ändere ich die Größe?"),
+        ("cp1251", "Как сменить пароль?"),
+        ("cp932", "パスワードを変更するには?"),
+        *((name, "é 😀") for name in ("utf-8", "utf-16", "utf-16-be", "utf-32")),
+    ],
+)
+@pytest.mark.parametrize("name", ["a.txt", "a.jsonl"])
+def test_text_is_read_in_the_encoding_that_it_was_saved_in(project, name, encoding, text):
+    row = {"prompt": text, "response": "r"}
+    content = f"prompt\tresponse\r\n{text}\tr\r\n" if name == "a.txt" else json.dumps(row, ensure_ascii=False)
+    assert [values for _, values in rows(project, content.encode(encoding), name)] == [row]
+
+
+def test_an_accent_far_into_a_file(project, monkeypatch):
+    content = "prompt,response\n" + f"{'Is it open? ' * 100},Yes\n" * 300 + "Is there a café?,Yes\n"
+    assert rows(project, content.encode("cp1252"))[-1][1]["prompt"] == "Is there a café?"
+    monkeypatch.setattr("askonce.files.text.SAMPLE_BYTES", 1000)
+    assert rows(project, content)[-1][1]["prompt"] == "Is there a café?"
+    for unreadable in (content.encode("cp1252"), b"%PDF-1.4\n"):
+        with pytest.raises(InvalidInputError, match=r"rows\.csv: .*save it as UTF-8"):
+            rows(project, unreadable)
+
+
+def test_a_quote_in_a_tsv_cell_is_text_unless_it_encloses_the_cell(project):
+    typed = [('"Best" plan?', '"Pro", we say'), ('"Open', "a"), ("Size?", 'It is 5"'), ("b", '"Last')]
+    content = 'prompt\tresponse\n"x\ty"\t"say ""q""\nnow"\n' + "".join(f"{a}\t{b}\n" for a, b in typed)
+    expected = zip((2, 4, 5, 6, 7), [("x\ty", 'say "q"\nnow'), *typed], strict=True)
+    assert [(line, tuple(values.values())) for line, values in rows(project, content, "a.tsv")] == list(expected)
+
+
+def test_headings_and_notes_among_the_rows_are_named_and_left_out(project):
+    (project / "p.csv").write_text(",a,b,same\n,Billing\n,x,y,1\nChecked in May,,,\n")
+    assert read_pairs("p.csv", unread := Unread()) == [("x", "y", True)]
+    assert list(unread.rows) == ["p.csv, line 2", "p.csv, line 4"]
+
+
 def test_long_and_multi_line_cells_are_kept_and_lines_still_counted(project):
     long = " x" * 200_000 + "\r\ny"
     assert rows(project, f'prompt,response,tag\n"{long}",r,t\n p ,"say ""q"""\n') == [
@@ -38,7 +80,7 @@ def test_long_and_multi_line_cells_are_kept_and_lines_still_counted(project):
 
 
 def test_an_array_longer_than_the_buffer(project):
-    records = [{"prompt": "p" * (n * 997 % 90_000), "response": {"n": [n, {}]}} for n in range(100)]
+    records = [{"prompt": "p" * (n * 997 % 90_000 + 1), "response": {"n": [n, {}]}} for n in range(100)]
     content = "[" + ",\n".join(map(json.dumps, records)) + "]"
     assert rows(project, content, "a.json") == list(enumerate(records, 1))
 
@@ -46,9 +88,6 @@ def test_an_array_longer_than_the_buffer(project):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("a.csv", b"prompt,response\na,b\ncaf\xe9,b\n", "line 3: this is not UTF-8"),
-        ("a.csv", "prompt,response\n".encode("utf-16"), "line 1: this is not UTF-8"),
-        ("a.json", b'[\n{"prompt": "\xe9"}]', "line 2: this is not UTF-8"),
         ("a.xlsx", b"PK\x03\x04", "line 1: this is a workbook"),
         ("a.csv", "Title\nprompt,reply\n", "line 2: .* none names response"),
         ("a.csv", "prompt,Prompt,response\n", "line 1: 'prompt' is there twice"),

@@ -227,6 +227,22 @@ def test_a_sheet_warms_the_cache(store, run, exact_cache):
     assert exact_cache.get("m", "Who?") is None
 
 
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_a_sheet_as_people_keep_it(store, run, exact_cache, encoding):
+    rows = ["No\tQuestion\tAnswer", "Billing", "1\t\xa0Où payer ? \tÀ la caisse. ", "\tAccounts\t", "2\tWho?\t "]
+    Path("faq.txt").write_text("\r\n".join(rows), encoding)
+    done = run(store, "import", "faq.txt", "--model", "m")
+    assert "1 added" in done.stdout
+    assert "3 rows without an answer: faq.txt, line 2; faq.txt, line 4; faq.txt, line 5." in done.stderr
+    assert ("read as Windows-1252" in done.stderr) == (encoding == "cp1252")
+    assert exact_cache.get("m", "Où payer ?").response == "À la caisse."
+
+
+def test_an_export_that_powershell_redirected(store, run, exported):
+    Path("wide.jsonl").write_text(exported.read_text(), "utf-16", newline="\r\n")
+    assert "4 added" in run(store, "import", "wide.jsonl").stdout
+
+
 def test_vectors_are_made_unless_declined(store, run):
     for flags, waiting in ((["--no-embed"], 1), ([], 0)):
         Path("faq.csv").write_text(f"question,answer\nHow do I pay bill {waiting}?,By card.\n")

@@ -9,6 +9,8 @@ from askonce.cli import output
 if TYPE_CHECKING:
     from askonce.files.records import Unread
 
+_ROWS_SHOWN = 10
+
 dates_option = click.option(
     "--dates",
     "day_first",
@@ -25,9 +27,14 @@ def note_unread(unread: "Unread", advice: str = "") -> None:
         output.note(f"Columns not read: {names}. {advice}".rstrip())
     if unread.sheets:
         output.note(f"Sheets not read, being hidden or without the header: {', '.join(unread.sheets)}.")
+    if unread.rows:
+        places = "; ".join([*unread.rows][:_ROWS_SHOWN]) + "; ..." * (len(unread.rows) > _ROWS_SHOWN)
+        output.note(f"Left out {output.counted(len(unread.rows), 'row', 'rows')} without an answer: {places}.")
+    for file, code_page in unread.code_pages.items():
+        output.note(f"{file} was read as {code_page}. If it is in another encoding, save it as UTF-8.")
     for kind, count in unread.records.items():
         output.note(f"Left out {output.counted(count, 'record', 'records')}: {kind}.")
 
 
 def unread_json(unread: "Unread") -> dict[str, object]:
-    return {"unreadColumns": list(unread.columns), "leftOut": unread.records}
+    return {"unreadColumns": list(unread.columns), "unreadRows": list(unread.rows), "leftOut": unread.records}

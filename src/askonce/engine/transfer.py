@@ -46,8 +46,11 @@ def warm(
     kept = entry_options(engine, admit(any_row, engine.settings))
 
     def read() -> Iterator[tuple[int, ExportedEntry]]:
-        row = None
+        key = None
         for row in read_rows(path, _COLUMNS, ["model"], unread):
+            if "answer" not in row.values:  # a section's heading, or a question that is still open
+                unread.rows[row.where] = None
+                continue
             named = row.values.get("model")
             named = (named.strip() if isinstance(named, str) else named) or model
             if named is None:
@@ -59,8 +62,8 @@ def warm(
             except InvalidInputError as error:
                 raise row.error(str(error)) from None
             yield row.line, ExportedEntry(key, Answer(answer), kept, {})
-        if row is None:  # as a failed export into a redirection leaves it
-            raise InvalidInputError(f"{path} has no rows to import")
+        if key is None:  # as a failed export into a redirection leaves it
+            raise InvalidInputError(f"{path} has no rows with a question and an answer")
 
     return engine.store.load(str(path), read)
 

@@ -4,6 +4,7 @@ import base64
 import json
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -14,6 +15,7 @@ from askonce.core.keys import Owner, key_id, make_key, sorted_key
 from askonce.core.results import Review
 from askonce.core.text import from_bytes, to_bytes
 from askonce.files.json_records import cause_of
+from askonce.files.text import open_text
 from askonce.ledger.accounts import Bill
 from askonce.store.records import (
     Answer,
@@ -72,16 +74,17 @@ class Writer:
 
 def is_export(path: Path) -> bool:
     """One that has lost its header counts, so that it is refused and not taken for a sheet."""
-    with path.open("rb") as file:
-        start = file.read(4096).removeprefix(b"\xef\xbb\xbf")
-    return bool(re.match(rb'\s*[\[{].*?("format":\s*"%b"|"type":\s*"entry")' % FORMAT.encode(), start, re.DOTALL))
+    start = ""
+    with path.open("rb") as file, suppress(UnicodeError):
+        start = open_text(file).read(4096)
+    return bool(re.match(rf'\s*[\[{{].*?("format":\s*"{FORMAT}"|"type":\s*"entry")', start, re.DOTALL))
 
 
 def read(path: Path) -> Iterator[tuple[int, ExportRecord]]:
     line, records, started, ended = 0, 0, False, False
     try:
-        with path.open("rb") as file:
-            for line, data in enumerate(iter(lambda: file.readline(MAX_LINE_BYTES + 1), b""), 1):
+        with path.open("rb") as saved, open_text(saved) as file:
+            for line, data in enumerate(iter(lambda: file.readline(MAX_LINE_BYTES + 1), ""), 1):
                 if not (fields := _parsed(data)):
                     continue
                 if ended:
@@ -100,7 +103,7 @@ def read(path: Path) -> Iterator[tuple[int, ExportRecord]]:
                     yield line, record
         if not ended:
             raise InvalidInputError("the file is cut short: it has no end line")
-    except InvalidInputError as error:
+    except (InvalidInputError, UnicodeError) as error:
         raise InvalidInputError(f"{path}, line {line}: {error}") from None
 
 
@@ -120,11 +123,11 @@ class _Fields:
             raise InvalidInputError(f"{name[:80]!r} is not a field of this record")
 
 
-def _parsed(data: bytes) -> _Fields | None:
+def _parsed(data: str) -> _Fields | None:
     if len(data) > MAX_LINE_BYTES:
         raise InvalidInputError(_TOO_LONG)
     try:
-        text = data.decode("utf-8-sig").strip()
+        text = data.strip()
         value = json.loads(text) if text else None
     except (ValueError, RecursionError) as error:
         raise InvalidInputError(cause_of(error)) from None

@@ -1,7 +1,7 @@
 """The interactions of a VCR cassette in YAML, read one at a time."""
 
 from collections.abc import Iterator
-from typing import IO, Any
+from typing import Any, TextIO
 
 import yaml
 from yaml.composer import Composer
@@ -17,7 +17,7 @@ _LISTS = ("interactions", "http_interactions")
 class _Loader(Composer, CParser, SafeConstructor, Resolver):
     """The safe loader on libyaml's parser, with a composer that can stop after each item."""
 
-    def __init__(self, data: IO[bytes]) -> None:
+    def __init__(self, data: TextIO) -> None:
         CParser.__init__(self, data)
         for base in (Composer, SafeConstructor, Resolver):
             base.__init__(self)
@@ -47,7 +47,7 @@ _Loader.add_constructor("tag:yaml.org,2002:timestamp", _as_text)
 _Loader.add_constructor(None, _as_text)
 
 
-def read_cassette(data: IO[bytes]) -> Iterator[Record]:
+def read_cassette(data: TextIO) -> Iterator[Record]:
     loader: Any = _Loader(data)
     line, listed = 1, False
     try:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import Any, TextIO
 
-from askonce.files.records import MAX_RECORD_CHARS, TOO_LONG, BadLineError, Record, decoded, object_of
+from askonce.files.records import MAX_RECORD_CHARS, TOO_LONG, BadLineError, Record, object_of
 
 _CHUNK_CHARS = 2**16
 _LONG_LINE_CHARS = 2**20  # a longer first line may be the whole file
@@ -42,9 +42,7 @@ def _lines(file: TextIO, first: str, start: int) -> Iterator[Record]:
             yield line, BadLineError(line, TOO_LONG)
         elif text := text.removeprefix("\ufeff").strip():
             try:
-                value = _DECODER.decode(decoded(text, line))
-            except BadLineError as error:
-                value = error
+                value = _DECODER.decode(text)
             except (ValueError, RecursionError) as error:
                 value = BadLineError(line, f"{cause_of(error)}; JSON Lines has one whole object on each line")
             if isinstance(value, dict) and value.keys() <= _ENVELOPE:
@@ -123,7 +121,7 @@ class _Cursor:
         return bool(re.compile(pattern).match(self._text, self._at))
 
     def take(self, mark: str) -> None:
-        if (found := decoded(self.peek(), self.line)) != mark:
+        if (found := self.peek()) != mark:
             cause = f"expected {mark!r}, not {found!r}" if found else "a bracket is not closed"
             raise BadLineError(self.line, f"this is not valid JSON ({cause})")
         self._move(self._at + 1)
@@ -156,7 +154,6 @@ class _Cursor:
             else:
                 # A number may go on in the part that has not been read.
                 if len(self._text) - end > 2 or not self._read_more():
-                    decoded(self._text[self._at : end], self.line)
                     self._move(end)
                     return value
 

@@ -4,13 +4,13 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
-from typing import Any, TextIO
+from itertools import zip_longest
+from typing import Any
 
 MAX_RECORD_CHARS = 64 * 2**20
 TOO_LONG = f"the record is over the limit of {MAX_RECORD_CHARS:,} characters"
 HEADER_WITHIN_LINES = 100
 
-_UNDECODED = re.compile("[\udc80-\udcff]")
 _SPACING = re.compile(r"[\s_\-?:\ufeff]+")
 _MAX_NAMED = 60
 
@@ -46,7 +46,9 @@ class Unread:
     def __init__(self) -> None:
         self.columns: dict[str, None] = {}
         self.sheets: dict[str, None] = {}
+        self.rows: dict[str, None] = {}  # the places of headings, notes and questions without an answer
         self.records: Counter[str] = Counter()  # by the reason
+        self.code_pages: dict[str, str] = {}  # of the files that are not in Unicode, and so may be misread
 
     def add_columns(self, record: Mapping[str, Any], used: Collection[str]) -> None:
         for name, value in record.items():
@@ -112,19 +114,18 @@ class HeaderSearch:
             raise BadLineError(line, f"{cause}; this row has {seen}")
 
 
-def lines_of(file: TextIO) -> Iterator[str]:
-    for number, line in enumerate(iter(lambda: file.readline(MAX_RECORD_CHARS + 1), ""), 1):
-        if len(line) > MAX_RECORD_CHARS:
-            raise BadLineError(number, TOO_LONG)
-        yield decoded(line, number)
+class Caption:
+    """In place of a record: a section's heading or a note, alone in its row."""
 
 
-def decoded(text: str, first_line: int) -> str:
-    """Refuse bytes that are not UTF-8. They are read as escapes, so that their line can be named."""
-    if not text.isascii() and (bad := _UNDECODED.search(text)):
-        line = first_line + text.count("\n", 0, bad.start())
-        raise BadLineError(line, 'this is not UTF-8 text; save the file as UTF-8 (in a spreadsheet, "CSV UTF-8")')
-    return text
+def records_under(header: list[str], rows: Iterable[tuple[int, list[str]]], columns: Columns) -> Iterator[Record]:
+    first = next(at for at, name in enumerate(header) if name.strip())
+    for line, cells in rows:
+        filled = [at for at, cell in enumerate(cells) if cell.strip()]
+        if len(filled) == 1 and filled[0] <= first and columns.missing(columns.find([header[filled[0]]], line)):
+            yield line, Caption
+        elif filled and cells != header:
+            yield line, object_of(list(zip_longest(header, cells, fillvalue="")))
 
 
 def is_blank(value: object) -> bool:

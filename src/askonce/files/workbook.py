@@ -5,12 +5,12 @@ import warnings
 import zipfile
 from collections.abc import Iterator
 from datetime import datetime, time
-from itertools import islice, zip_longest
+from itertools import islice
 from typing import IO, Any
 
 import openpyxl
 
-from askonce.files.records import HEADER_WITHIN_LINES, BadLineError, Columns, HeaderSearch, Unread, object_of
+from askonce.files.records import HEADER_WITHIN_LINES, BadLineError, Columns, HeaderSearch, Unread, records_under
 
 _MAX_PART_BYTES = 512 * 2**20
 _MAX_ROWS = 2**20  # as in Excel
@@ -45,10 +45,8 @@ def _sheets(sheets: list[Any], columns: Columns, unread: Unread) -> Iterator[tup
             unread.sheets[sheet.title] = None
             continue
         any_header = True
-        for line, cells in rows:
-            if cells != header and any(cell.strip() for cell in cells):
-                pairs = list(zip_longest(header, cells, fillvalue=""))
-                yield sheet.title if len(sheets) > 1 else "", line, object_of(pairs)
+        for line, record in records_under(header, rows, columns):
+            yield sheet.title if len(sheets) > 1 else "", line, record
     if not any_header:
         search.fail()
 
