@@ -20,7 +20,8 @@ from askonce.config.load import load_settings
 from askonce.evaluation.traffic import read_traffic
 from askonce.logs.reader import LogReader
 from askonce.logs.times import parse_time
-from askonce.providers import sse
+from askonce.providers import aws_events, sse
+from askonce.providers.anthropic import Messages
 from askonce.providers.base import MalformedError
 from askonce.providers.openai.chat import Chat
 
@@ -138,7 +139,25 @@ def sharegpt(system, answer):
     return {"conversations": [{"from": speaker, "value": text, "id": next(IDS)} for speaker, text in turns]}
 
 
+def in_parts(*turns):
+    return [{"role": turn["role"], "parts": [{"type": "text", "content": turn["content"]}]} for turn in turns]
+
+
+def span(system, answer):
+    return {"gen_ai.input.messages": in_parts(*messages(system)), "gen_ai.output.messages": in_parts(said(answer))}
+
+
+def langfuse_of(asked, answer):
+    return langfuse()[1] | {"input": asked, "output": answer}
+
+
 FILES = {
+    "opentelemetry": {"a.csv": table(each(span))},
+    "langfuse in parts": {"a.jsonl": lines(each(lambda *call: langfuse_of(*span(*call).values())))},
+    "bodies in parts": {
+        "a.jsonl": lines(each(lambda s, a: {"request": {"messages": in_parts(*messages(s))}, "response": reply(a)}))
+    },
+    "vcr in utf-16": {"a.yaml": yaml.dump(cassette(str)).encode("utf-16")},
     "fine-tuning": {"a.jsonl": lines(each(lambda system, answer: {"messages": [*messages(system), said(answer)]}))},
     "sharegpt": {"a.json": json.dumps(each(sharegpt), indent=1)},
     "batch": batch(),
@@ -197,6 +216,76 @@ def test_what_is_left_out_is_counted():
     result = replay(FILES["litellm"])
     assert sorted(json.loads(result.stdout)["leftOut"].values()) == [1, 1]
     assert "Left out 1 record: failed calls." in result.stderr
+
+
+def test_no_part_of_a_message_is_lost():
+    def asked(result, image):
+        call = {"role": "assistant", "parts": [{"type": "tool_call", "id": "1", "name": "f", "arguments": {}}]}
+        answer = {"role": "tool", "parts": [{"type": "tool_call_response", "id": "1", "response": result}]}
+        return [{"role": "user", "parts": [{"type": "blob", "content": image}]}, call, answer]
+
+    rows = [langfuse_of(asked(*pair), "Done.") for pair in ("ab", "cb", "ac", "ab")]
+    rows.append(langfuse_of(messages("s"), [in_parts(said("In"))[0] | {"finish_reason": "length"}]))
+    *calls, cut = read({"a.jsonl": lines(rows)})
+    keys = [call.request.key.id for call in calls]
+    assert (len(set(keys)), keys[3]) == (3, keys[0])
+    assert "tool result" in calls[0].request.traits
+    assert cut.answer.refusal
+    unknown = {"a.jsonl": lines([langfuse_of([{"role": "user", "utterance": ASKED}], "Done.")])}
+    assert "line 1: a message has no content, only role, utterance" in replay(unknown, status=2).stderr
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"messages": messages("Be ... (litellm_truncated skipped 900 chars. See the callbacks) ... brief")},
+        {"messages": "[{'role': 'user'...truncated by litellm, this logger does not support large content"},
+        {"messages": messages("data:image/png;base64,[base64_data truncated: 1.2MB]")},
+        {"messages": messages("redacted-by-litellm")},
+        {"cache_hit": True},
+        {"cache_hit": "True"},
+    ],
+)
+def test_what_litellm_cut_or_served_from_its_cache_is_no_saving(change):
+    paid = litellm()[0] | {"cache_hit": "False"}
+    report = json.loads(replay({"a.jsonl": lines([paid, paid | change, paid | change])}).stdout)
+    assert (report["requests"], report["profiles"][0]["hits"], list(report["leftOut"].values())) == (1, 0, [2])
+
+
+def test_the_tools_that_langfuse_lists_among_the_messages_are_tools():
+    tool = {"type": "function", "function": {"name": "f", "parameters": {}}}
+    listed, result = {"role": "tool", "content": tool}, {"role": "tool", "content": {"type": "sunny"}}
+    called = [*messages("s"), said(None) | {"tool_calls": [tool]}, result]
+    inputs = [[*messages("s"), listed], {"messages": messages("s"), "tools": [tool]}, called]
+    inputs.append({"input": messages("s"), "tools": [tool]})
+    among, apart, answered, responses = read({"a.jsonl": lines(langfuse_of(one, said("So.")) for one in inputs)})
+    assert among.request.key == apart.request.key == responses.request.key
+    assert ["tool result" in call.request.traits for call in (among, answered)] == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("path", "models", "dollars"),
+    [
+        ("/openai/deployments/{}/chat/completions?api-version=1", ("prod", "trial"), 1e-4),
+        ("/model/us.anthropic.claude-{}-v1%3A0/invoke", ("sonnet-4-5-20250929", "haiku-4-5-20251001"), None),
+        ("/model/anthropic.claude-{}/invoke-with-response-stream", ("sonnet-4-5", "haiku-4-5"), None),
+        ("/v1/publishers/anthropic/models/claude-{}:rawPredict", ("sonnet-4-5", "haiku-4-5"), None),
+    ],
+)
+def test_a_model_that_only_the_url_names(path, models, dollars):
+    message = said([{"type": "text", "text": "So."}]) | {"type": "message", "id": "m", "stop_reason": "end_turn"}
+    answer = reply("So.") if "chat" in path else message | {"usage": {"input_tokens": 20, "output_tokens": 5}}
+    data = aws_events.encode(Messages().unfold(answer, "stream")) if "stream" in path else json.dumps(answer)
+
+    def interaction(model):
+        sent = json.dumps({"messages": messages("s")[1:]})
+        request = {"method": "POST", "uri": f"http://127.0.0.1{path.format(model)}", "body": sent}
+        return {"request": request, "response": {"status": {"code": 200}, "body": {"string": data}}}
+
+    files = {"a.yaml": yaml.dump({"interactions": [interaction(model) for model in (*models, models[0])]})}
+    report = json.loads(replay(files).stdout)
+    assert (report["profiles"][0]["hits"], report["unpriced"]) == (1, 0)
+    assert report["profiles"][0]["saved"] == pytest.approx(dollars or 1.35e-4, rel=0.11)  # a region costs a tenth more
 
 
 def test_a_batch_without_its_results_has_unjudged_hits_and_results_alone_are_refused():
@@ -260,7 +349,9 @@ def test_the_order_of_day_and_month_is_asked_for():
 
 
 @pytest.mark.parametrize("kind", ["lines", "har", "vcr"])
-def test_a_log_is_not_held_in_memory(kind):
+def test_a_log_is_not_held_in_memory(kind, monkeypatch):
+    monkeypatch.setattr("askonce.files.text.SAMPLE_BYTES", 100_000)
+
     def record(n):
         request = {"method": "POST", "url": URL, "body": json.dumps(body("s"))}
         return {"request": request, "response": {"status": 200, "body": json.dumps(reply(f"{n} " + "x" * 100_000))}}
@@ -289,7 +380,7 @@ def test_a_log_is_not_held_in_memory(kind):
         ("a.har", json.dumps([har()["log"]["entries"][1] | {"response": 7}]), "not shaped"),
         ("a.jsonl.gz", gzip.compress(lines(litellm()).encode())[:-20], "cannot be read"),
         ("a.xls", b"\xd0\xcf\x11\xe0", "save the sheet as .xlsx"),
-        ("a.jsonl", lines([litellm()[0] | {"response": "redacted-by-litellm"}]), "without their prompt or response"),
+        ("a.jsonl", lines([litellm()[0] | {"response": "redacted-by-litellm"}]), "truncated or redacted"),
     ],
     ids=lambda value: value[:12] if isinstance(value, str) else "bytes",
 )

@@ -12,7 +12,7 @@ class Charge(NamedTuple):
     """The billable usage of one logged call."""
 
     vendor: str
-    model: str
+    models: tuple[str, ...]  # as asked for and as answered: a deployment's own name has no price
     usage: Usage
     estimated: bool  # from the length of the texts
     prefixes: tuple[tuple[bytes, int], ...]  # what the provider would keep, and its length in tokens
@@ -20,7 +20,7 @@ class Charge(NamedTuple):
     long_write_premium: float
 
 
-def charge_for(layout: Layout, reported: Usage | None, output_tokens: int) -> Charge:
+def charge_for(layout: Layout, reported: Usage | None, output_tokens: int, answered_by: str = "") -> Charge:
     usage, rules = reported or Usage(max(1, layout.tokens), output_tokens), layout.rules
     prefixes = []
     for at, block in enumerate(layout.blocks):
@@ -30,7 +30,8 @@ def charge_for(layout: Layout, reported: Usage | None, output_tokens: int) -> Ch
     names = [*layout.breakpoints.values()] or [layout.retention or ""]
     ttl = max((lifetime.seconds for name in names if (lifetime := rules.lifetime(name))), default=0)
     premium = rules.lifetimes[-1].write - rules.lifetimes[0].write if rules.lifetimes else 0
-    return Charge(layout.vendor, layout.model, usage, reported is None, tuple(prefixes), ttl, premium)
+    models = (layout.model, answered_by)
+    return Charge(layout.vendor, models, usage, reported is None, tuple(prefixes), ttl, premium)
 
 
 def provider_prices(calls: Iterable[tuple[float, Charge]]) -> Iterator[float | None]:
@@ -44,4 +45,5 @@ def provider_prices(calls: Iterable[tuple[float, Charge]]) -> Iterator[float | N
             last_sent[prefix] = time
         if not (usage.read or usage.written or usage.written_long):  # else the provider has said what it held
             usage = usage._replace(read=held)
-        yield prices.cost(charge.vendor, charge.model, usage, charge.long_write_premium)
+        costs = (prices.cost(charge.vendor, model, usage, charge.long_write_premium) for model in charge.models)
+        yield next((cost for cost in costs if cost is not None), None)

@@ -21,7 +21,7 @@ from askonce.logs.reader import LogReader
 from askonce.prefix.layout import lay_out
 from askonce.prefix.rules import Rules
 from askonce.providers.base import AnswerApi, Json, MalformedError, ParsedRequest
-from askonce.providers.parsing import omit, pick
+from askonce.providers.parsing import omit, pick, text_at
 from askonce.providers.registry import ANSWER_APIS, usage_of
 from askonce.reading.request import Prompt
 from askonce.rules.admit import admit
@@ -106,7 +106,7 @@ def read_traffic(paths: Sequence[str], log: LogReader, settings: Settings, model
         try:
             if not isinstance(record.value, LoggedCall) or record.problem:
                 raise MalformedError(record.problem)
-            traffic.add(record.line or 1, *_priced(record.value, model or NO_MODEL, settings, rules))
+            traffic.add(record.line or 1, *_priced(record.value, model, settings, rules))
         except (MalformedError, InvalidInputError) as error:
             raise InvalidInputError(f"{record.where}: {error}") from None
         if (time := record.value.time) is not None:
@@ -123,9 +123,10 @@ def read_traffic(paths: Sequence[str], log: LogReader, settings: Settings, model
     return traffic
 
 
-def _priced(logged: LoggedCall, model: str, settings: Settings, rules: Rules) -> tuple[LoggedCall, Charge]:
+def _priced(logged: LoggedCall, model: str | None, settings: Settings, rules: Rules) -> tuple[LoggedCall, Charge]:
     """The call with its model and API named. Raises for one that cannot be replayed."""
-    body: Json = logged.request | {"model": logged.request.get("model") or model}
+    answered_by = text_at(logged.response, "model")
+    body: Json = logged.request | {"model": logged.request.get("model") or model or answered_by or NO_MODEL}
     if logged.plain:
         layout = lay_out({"model": body["model"], "messages": [m | {"role": "user"} for m in body["messages"]]}, rules)
     else:
@@ -134,7 +135,7 @@ def _priced(logged: LoggedCall, model: str, settings: Settings, rules: Rules) ->
     _, answer = _converted(logged, settings, False)
     if logged.response is None:
         return logged, charge_for(layout, None, 0)
-    return logged, charge_for(layout, usage_of(logged.response), estimate_tokens(answer.text))
+    return logged, charge_for(layout, usage_of(logged.response), estimate_tokens(answer.text), answered_by)
 
 
 def _parsed(logged: LoggedCall) -> ParsedRequest:
@@ -150,7 +151,7 @@ def _api_of(logged: LoggedCall) -> AnswerApi:
 
 def _converted(logged: LoggedCall, settings: Settings, with_scope: bool) -> tuple[Request, Storage]:
     parsed = _parsed(logged)
-    noted = added_params(parsed, property_orders(parsed.fields), settings) | {"@api": logged.api}
+    noted = added_params(parsed, property_orders(parsed.fields), settings) | {"@api": [logged.api, logged.scope]}
 
     def key_of(prompt: Prompt) -> Key:
         users = () if settings.share_end_users or prompt.shared else parsed.end_users

@@ -48,13 +48,13 @@ class Batches:
 
 
 def read_batch_call(request: Json, result: Json | None) -> LoggedCall:
-    api = api_at(request.get("url", "/chat/completions") if "body" in request else "/messages")
+    api, named = api_at(request.get("url", "/chat/completions") if "body" in request else "/messages")
     if not isinstance(body := request.get("body", request.get("params")), dict):
         raise MalformedError("its body is not a JSON object")
     if result is None:
-        return LoggedCall(body, api=api.name)
+        return LoggedCall(body | named, api=api.name)
     outcome = result.get("response") or result.get("result") or {}
     reply = outcome.get("body") or outcome.get("message")
     if whole(outcome.get("status_code", 200)) != 200 or not isinstance(reply, dict):
         raise LeftOutError(FAILED)
-    return LoggedCall(body, reply, api=api.name)
+    return LoggedCall(body | named, reply, api=api.name)

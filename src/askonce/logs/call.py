@@ -64,7 +64,7 @@ def whole(value: Any) -> Any:
 def unquoted(value: Any) -> Any:
     """Loggers often keep JSON as text, and a CSV export may quote that text again."""
     for _ in range(2):
-        if isinstance(value, str) and value.lstrip()[:1] in ("{", "[", '"'):
+        if isinstance(value, str | bytes) and value.lstrip()[:1] in ("{", "[", '"', b"{"):
             try:
                 value = json.loads(value)
             except (ValueError, RecursionError):

@@ -1,13 +1,15 @@
 """HTTP exchanges as a HAR file or a VCR cassette keeps them. Their credentials are never read."""
 
 import base64
+import re
 import zlib
 from typing import Any
+from urllib.parse import unquote, urlsplit
 
 from askonce.files.records import MAX_RECORD_CHARS, TOO_LONG
 from askonce.logs.call import FAILED, OTHER_REQUESTS, LeftOutError, LoggedCall, json_object, whole
 from askonce.logs.times import parse_time
-from askonce.providers import sse
+from askonce.providers import streams
 from askonce.providers.base import AnswerApi, Json, MalformedError
 from askonce.providers.registry import ANSWER_APIS
 
@@ -20,12 +22,15 @@ def is_capture(record: Json) -> bool:
     return isinstance(request, dict) and "method" in request and ("url" in request or "uri" in request)
 
 
-def api_at(url: str) -> AnswerApi:
-    path = url.partition("?")[0].rstrip("/")
-    for route, api in ANSWER_APIS.items():
-        # The Assistants API has messages too.
-        if api.name in _READ and path.endswith(route) and "/threads/" not in path:
-            return api
+def api_at(url: str) -> tuple[AnswerApi, Json]:
+    """With the model that the URL names, if it does. That is the one which answers, whatever the body says."""
+    path = unquote(urlsplit(url).path).rstrip("/")
+    for api in ANSWER_APIS.values():
+        found = re.search(f"(?:{api.pattern or re.escape(api.path)})$", path)
+        if found and api.name in _READ and "/threads/" not in path:  # the Assistants API has messages too
+            deployment = re.search("/deployments/([^/]+)/", path)
+            model = deployment[1] if deployment else found.groupdict().get("model")
+            return api, {"model": model} if model else {}
     raise LeftOutError(OTHER_REQUESTS)
 
 
@@ -33,7 +38,8 @@ def read_capture(record: Json) -> LoggedCall:
     request, response = record["request"], record.get("response") or {}
     if str(request["method"]).upper() != "POST":
         raise LeftOutError(OTHER_REQUESTS)
-    api, status = api_at(str(request.get("url") or request.get("uri"))), response.get("status")
+    url, status = str(request.get("url") or request.get("uri")), response.get("status")
+    api, named = api_at(url)
     if whole(status["code"] if isinstance(status, dict) else status or response.get("status_code")) != 200:
         raise LeftOutError(FAILED)
     if (body := json_object(_body(request))) is None:
@@ -42,13 +48,14 @@ def read_capture(record: Json) -> LoggedCall:
         raise LeftOutError("saved without the reply's body")
     if (reply := json_object(content)) is None:
         try:
-            reply = api.fold(sse.parse(content.encode(errors="replace") + b"\n\n")).reply
+            data = content if isinstance(content, bytes) else content.encode(errors="replace")
+            reply = api.fold(streams.FORMATS[api.stream_type].parser().feed(data + b"\n\n")).reply
         except MalformedError:
             raise LeftOutError("replies that are cut short or in an unknown encoding") from None
     time = parse_time(record.get("startedDateTime") or record.get("recorded_at") or _date(response.get("headers")))
     wait = (record.get("timings") or {}).get("wait")
     began = time + wait / 1000 if time is not None and isinstance(wait, int | float) and wait >= 0 else None
-    return LoggedCall(body, reply, time, began, api.name)
+    return LoggedCall(body | named, reply, time, began, api.name, urlsplit(url).hostname or "")
 
 
 def _body(message: Json) -> Any:
@@ -63,7 +70,7 @@ def _body(message: Json) -> Any:
             raise MalformedError("its body is not valid gzip") from None
         if len(body) > MAX_RECORD_CHARS:
             raise MalformedError(TOO_LONG)
-    return body.decode(errors="replace") if isinstance(body, bytes) else body
+    return body
 
 
 def _date(headers: object) -> object:

@@ -1,5 +1,7 @@
 """Telling what kind of record each one is, and reading the calls in it."""
 
+import json
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from functools import partial
@@ -10,8 +12,15 @@ from askonce.files.records import BadLineError, Unread, normalised
 from askonce.logs.batches import Batches, is_batch_line, read_batch_call
 from askonce.logs.call import LeftOutError, LoggedCall, json_object, read_record, whole
 from askonce.logs.captures import is_capture, read_capture
+from askonce.logs.messages import messages_in
 from askonce.logs.tables import LogColumns, TableReader
 from askonce.providers.base import MalformedError
+
+# What LiteLLM and Langfuse put in place of text. Two texts that differ only there would pass for equal.
+_WITHHELD = re.compile(
+    r"litellm_truncated|truncated by litellm|redacted-by-litellm|base64_data truncated|\.\.\. \(truncated \d+ chars\)"
+    r"|<truncated due to size|<fully masked due to"
+)
 
 
 class LogReader:
@@ -43,11 +52,7 @@ class LogReader:
 
     def _records(self, record: LogRecord, read: Callable[[Any], Iterable[LoggedCall]]) -> Iterator[LogRecord]:
         try:
-            yield from (
-                [record]
-                if record.problem
-                else (record._replace(value=_with_whole_counts(call)) for call in read(record.value))
-            )
+            yield from [record] if record.problem else (record._replace(value=_checked(c)) for c in read(record.value))
         except LeftOutError as kind:
             self.unread.records[str(kind)] += 1
         except (MalformedError, BadLineError) as error:
@@ -76,6 +81,11 @@ class LogReader:
         return self.tables.calls(value, found)
 
 
-def _with_whole_counts(call: LoggedCall) -> LoggedCall:
+def _checked(call: LoggedCall) -> LoggedCall:
+    if _WITHHELD.search(json.dumps([call.request, call.response], default=str)):
+        raise LeftOutError("truncated or redacted by the logger")
+    messages = call.request.get("messages")
+    if isinstance(messages, list) and any(isinstance(each, dict) and "parts" in each for each in messages):
+        call = call._replace(request=call.request | {"messages": messages_in(messages)})
     usage = (call.response or {}).get("usage")
     return call._replace(response=call.response | {"usage": whole(usage)}) if call.response and usage else call

@@ -5,9 +5,10 @@ from typing import Any
 
 from askonce.files.records import Columns, Unread, is_blank, normalised
 from askonce.logs.call import FAILED, OTHER_REQUESTS, LeftOutError, LoggedCall, json_object, unquoted, whole
-from askonce.logs.messages import api_of_reply, as_text, messages_in, reply_of, turns
+from askonce.logs.messages import api_of_reply, as_text, messages_in, reply_of, turns, with_tools_apart
 from askonce.logs.times import parse_time
 from askonce.providers.base import Json, MalformedError
+from askonce.providers.parsing import omit
 
 # All of these that a row has make up its prompt, in this order.
 _PARTS = {
@@ -17,26 +18,30 @@ _PARTS = {
     "context": ("context", "contexts", "retrieved_contexts", "passage", "passages", "document", "documents"),
 }
 _WHOLE_PROMPTS = {
-    "messages": ("messages", "conversations", "conversation"),
+    "messages": ("messages", "conversations", "conversation", "gen_ai.input.messages"),
     "text": ("text",),  # only without the others: in Alpaca it repeats them, and the answer too
     "request": ("proxy_server_request", "request"),
 }
-_RESPONSE = "response answer completion output reply assistant_message responses answers outputs preferred_output"
+_RESPONSE = (
+    "response answer completion output reply assistant_message responses answers outputs preferred_output "
+    "gen_ai.output.messages"
+)
 _OTHERS = {
-    "model": ("model", "provided_model_name", "model_name", "model_id"),
+    "model": ("model", "provided_model_name", "model_name", "model_id", "gen_ai.request.model"),
     "time": ("time", "start_time", "timestamp", "created_at", "created", "datetime", "date", "ts"),
     "date": ("date",),
     "began": ("first_token_time", "completion_start_time"),
     "params": ("params", "parameters", "model_parameters"),
-    "system": ("system", "system_prompt"),
+    "system": ("system", "system_prompt", "gen_ai.system_instructions"),
     "history": ("history", "chat_history"),
     "tools": ("tools",),
     "user": ("end_user", "user", "user_id"),
     "usage": ("usage_details", "usage"),
+    "cached": ("cache_hit",),
 }
 _EXPORT_COLUMNS = ("type", "level", "call_type", "status", "trace_id", "project_id", "bookmarked", "html_path")
 _ANSWER_CALLS = ("completion", "responses", "messages")
-_REDACTED = "redacted-by-litellm"
+_INCOMPLETE = "logged without their prompt or response"
 
 
 class LogColumns(Columns):
@@ -72,7 +77,11 @@ class TableReader:
         used = {name for name in found if name[0] != "@" and name not in (*self._columns.parts, *_WHOLE_PROMPTS)}
         if exported := _is_export(found):
             row = _exported(row, found)
+        if str(row.get("cached")).strip().lower() in ("true", "t", "yes", "1", "1.0"):
+            raise LeftOutError("hits of the logger's own cache, which cost nothing")
         body, sources = self._request(row)
+        if exported and isinstance(body, dict) and "messages" in body:
+            body = with_tools_apart(body)
         if not exported:  # an export has dozens of columns, and none of the others is part of the prompt
             self._unread.add_columns(record, [found[name] for name in (*used, *sources)])
         if len(sources) > 1:
@@ -90,7 +99,7 @@ class TableReader:
                 request["input"] = request.pop("messages")
             yield LoggedCall(request, reply, *times, plain=plain and api_of_reply(reply) == "chat")
         elif plain or "response" in found:
-            raise MalformedError("response is empty")
+            raise LeftOutError(_INCOMPLETE)
         elif answered := list(turns(request.get("messages", []))):
             for before, answer in answered:
                 yield LoggedCall(request | {"messages": before}, reply_of(answer), *times)
@@ -109,6 +118,9 @@ class TableReader:
                 return value | {"messages": messages}, [name]
             if isinstance(value, dict) and name == "request" and "input" in value:
                 return value, [name]
+            if isinstance(value, dict) and {"input", "tools"} <= value.keys():  # Langfuse's, for the Responses API
+                asked = messages_in(value["input"]) or [{"role": "user", "content": as_text(value["input"])}]
+                return omit(value, "input") | {"messages": asked}, [name]
             if messages := messages_in(value):
                 return {"messages": messages}, [name]
         parts = parts or [name for name in _WHOLE_PROMPTS if name in row][:1]
@@ -133,12 +145,12 @@ def _exported(row: Json, found: dict[str, str]) -> Json:
     """A row of Langfuse's or LiteLLM's, if it is a model's answer."""
     row = {name: value for name, each in row.items() if not is_blank(value := unquoted(each)) and value != "null"}
     kind = str(row.get("@call_type") or "completion")
-    if str(row.get("@type", "generation")).lower() != "generation" or not kind.endswith(_ANSWER_CALLS):
+    if str(row.get("@type", "generation")).strip().lower() != "generation" or not kind.endswith(_ANSWER_CALLS):
         raise LeftOutError(OTHER_REQUESTS)
     if row.get("@level") == "ERROR" or row.get("@status") == "failure":
         raise LeftOutError(FAILED)
-    if "response" not in row or _REDACTED in as_text(row["response"]) or not row.keys() & {"input", *_WHOLE_PROMPTS}:
-        raise LeftOutError("logged without their prompt or response")
+    if "response" not in row or not row.keys() & {"input", *_WHOLE_PROMPTS}:
+        raise LeftOutError(_INCOMPLETE)
     if isinstance(request := row.get("request"), dict):  # LiteLLM adds to the body what differs for every call
         body = request.get("body", request)
         row["request"] = {
