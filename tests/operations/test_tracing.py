@@ -51,7 +51,7 @@ def test_a_hit_of_a_wrapped_client_is_not_billed(spans):
     miss, hit, _ = (each["attributes"] for each in calls)
     assert miss["gen_ai.usage.input_tokens"] == hit["askonce.saved.input_tokens"] > 0
     assert not any(name.startswith("gen_ai.usage") for name in hit)
-    assert (hit["gen_ai.provider.name"], hit["gen_ai.request.temperature"]) == ("openai", 0.5)
+    assert (hit["gen_ai.provider.name"], hit["gen_ai.request.temperature"]) == ("openai", 0.2)
     assert hit["gen_ai.response.finish_reasons"] == ["stop"]
 
 
@@ -61,6 +61,19 @@ def test_the_servers_span_joins_the_callers_trace_and_ends_with_the_stream(spans
     assert (span["context"]["trace_id"], span["parent_id"]) == ("0x" + "a" * 32, "0x" + "b" * 16)
     assert span["attributes"]["gen_ai.usage.output_tokens"] > 0
     assert sorted(each["attributes"]["error.type"] for each in spans["errors"]) == ["400", "500"]
+
+
+@pytest.mark.parametrize(("step", "times"), [("miss", 1), ("through the server", 1), ("hit", 0), ("streamed hit", 0)])
+def test_tokens_are_counted_once_under_an_sdk_that_traces_itself(spans, step, times):
+    both = [span["attributes"] for span in spans[f"anthropic {step}"]]
+    assert sum("gen_ai.usage.input_tokens" in each for each in both) == times
+    assert ["gen_ai.response.id" in each for each in both] == [True, True]
+
+
+def test_clouds_and_endings_have_the_conventions_names(spans):
+    ours = [span["attributes"] for span in spans["clouds"] if "askonce.outcome" in span["attributes"]]
+    assert [each["gen_ai.provider.name"] for each in ours] == ["azure.ai.openai", "aws.bedrock", "gcp.vertex_ai"]
+    assert ours[0]["gen_ai.response.finish_reasons"] == ["length"]
 
 
 def test_text_is_there_only_when_asked_for(spans):

@@ -6,6 +6,7 @@ import sys
 import threading
 from contextlib import suppress
 
+import anthropic
 import openai
 
 import askonce
@@ -63,7 +64,7 @@ with Provider(lambda question: "Open Settings.") as provider:
 
     with own.start_as_current_span("request"):
         for _ in range(2):
-            wrapped.chat.completions.create(**body_of(temperature=0.5))
+            wrapped.chat.completions.create(**body_of(temperature=0.2))
         wrapped.embeddings.create(model="e", input=QUESTION)
     keep("wrapped", 4)
 
@@ -78,6 +79,26 @@ with Provider(lambda question: "Open Settings.") as provider:
     proxy.http.post("/v1/chat/completions", json=body_of(model="failing"))
     proxy.http.post("/v1/chat/completions", content=b"{")
     keep("errors", 2)
+
+    claude = anthropic.Anthropic(base_url=provider.url, api_key="k")
+    served = anthropic.Anthropic(base_url=str(proxy.http.base_url), api_key="k")
+    wrapped_claude = askonce.wrap(claude, cache)
+    for name, client in (("miss", wrapped_claude), ("hit", wrapped_claude)):
+        client.messages.create(**body_of("messages", model="claude"))
+        keep(f"anthropic {name}", 2)
+    list(wrapped_claude.messages.create(**body_of("messages", model="claude", stream=True)))
+    keep("anthropic streamed hit", 2)
+    served.messages.create(**body_of("messages", model="served"))
+    keep("anthropic through the server", 2)
+
+    azure = openai.AzureOpenAI(azure_endpoint=provider.url, api_key="k", api_version="1")
+    bedrock = anthropic.AnthropicBedrock(base_url=provider.url, api_key="k", aws_region="us-east-1")
+    vertex = anthropic.AnthropicVertex(base_url=f"{provider.url}/v1", access_token="t", region="r", project_id="p")
+    provider.script(edit=lambda body: body.replace(b'"stop"', b'"length"'))
+    askonce.wrap(azure, cache).chat.completions.create(**body_of())
+    for client in (bedrock, vertex):
+        askonce.wrap(client, cache).messages.create(**body_of("messages"))
+    keep("clouds", 5)
 
     telling = askonce.Cache("store", embedder=None, trace_content=True)
     telling.lookup("m", QUESTION)

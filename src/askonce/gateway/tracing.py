@@ -1,6 +1,7 @@
 """A span for each request to a cached route, under OpenTelemetry's GenAI conventions."""
 
 import logging
+import re
 from contextlib import closing, suppress
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
@@ -22,23 +23,38 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("askonce")
 
-# The conventions' names, where they differ from askonce's. Any other API that answers is a chat.
-_PROVIDERS = {"gemini": "gcp.gemini", "azure": "azure.ai.openai"}
+# The conventions' names, where they differ from askonce's. A provider is known by its URL, since many sell one API.
+_PROVIDERS = {
+    "aws.bedrock": r"//[^/]*\bbedrock-|/model/.+/invoke",
+    "gcp.vertex_ai": r"aiplatform\.[^/]*googleapis\.com|/publishers/|/projects/[^/]+/locations/",
+    "gcp.gemini": r"generativelanguage\.googleapis\.com",
+    "azure.ai.inference": r"\.(ai|inference\.ml)\.azure\.\w+/(?!openai/)",
+    "azure.ai.openai": r"//[^/]*\.azure[.-]|/openai/deployments/",
+    "deepseek": r"//api\.deepseek\.com",
+    "groq": r"//api\.groq\.com",
+    "mistral_ai": r"//api\.mistral\.ai",
+    "perplexity": r"//api\.perplexity\.ai",
+    "x_ai": r"//api\.x\.ai",
+}
+_VENDORS = {"gemini": "gcp.gemini", "azure": "azure.ai.openai"}
 _OPERATIONS = {"completions": "text_completion", "ollama generate": "text_completion", "gemini": "generate_content"}
-_ENDINGS = {"finished": "stop"}
+_MODEL_CALLS = ("chat", "embeddings", *_OPERATIONS.values())
+_ENDINGS = {"finished": "stop", "cut": "length", "refused": "content_filter", "unfinished": "error"}
+_BILLED, _USAGE = ("miss", "bypass"), "gen_ai.usage"
+_ANTHROPIC_SDK = re.compile(r"Anthropic\w*/Python (\d{1,9})\.(\d{1,9})")
 _NUMBERS = ("temperature", "top_p", "top_k", "max_tokens", "seed", "frequency_penalty", "presence_penalty")
 
 
 def traced(steps: Steps[Reply], incoming: Incoming, settings: Settings, in_process: bool) -> Steps[Reply]:
     """The span ends with the reply's last byte. Outside the caller's process, its parent comes in the headers."""
     from opentelemetry import propagate
-    from opentelemetry.trace import SpanKind
+    from opentelemetry.trace import SpanKind, get_current_span
 
     api, address = APIS[incoming.route], urlsplit(incoming.upstream)
     operation = "embeddings" if incoming.route in EMBEDDING_APIS else _OPERATIONS.get(api.name, "chat")
     attributes: dict[str, Any] = {
         "gen_ai.operation.name": operation,
-        "gen_ai.provider.name": _PROVIDERS.get(incoming.vendor.name, incoming.vendor.name),
+        "gen_ai.provider.name": _provider(incoming),
         "server.address": address.hostname or "",
         "server.port": address.port or (443 if address.scheme == "https" else 80),
         "askonce.namespace": tracing.exportable(incoming.headers.get(NAMESPACE_HEADER, settings.namespace)),
@@ -47,13 +63,19 @@ def traced(steps: Steps[Reply], incoming: Incoming, settings: Settings, in_proce
     span = tracing.tracer().start_span(operation, parent, SpanKind.CLIENT, attributes)
     if not span.is_recording():
         return (yield from steps)
-    traced_call = _TracedCall(span, operation, incoming, settings.trace_content)
+    # An SDK that traces itself, or is instrumented, has a span of its own around this one, and counts the tokens there.
+    outer: Any = get_current_span() if in_process else None
+    is_nested = (getattr(outer, "attributes", None) or {}).get("gen_ai.operation.name") in _MODEL_CALLS
+    counted = is_nested or (parent is not None and _traces_itself(incoming.headers.get("user-agent", "")))
+    traced_call = _TracedCall(span, operation, incoming, settings.trace_content, counted)
     try:
         with closing(steps):
             reply = yield from steps
     except BaseException as error:
         traced_call.end(None, b"", "cancelled" if isinstance(error, GeneratorExit) else type(error).__qualname__)
         raise
+    if is_nested and _outcome(reply) not in _BILLED:
+        _keep_unbilled(outer)
     if isinstance(reply.body, bytes):
         traced_call.end(reply, reply.body, None)
     else:
@@ -61,11 +83,34 @@ def traced(steps: Steps[Reply], incoming: Incoming, settings: Settings, in_proce
     return reply
 
 
+def _provider(incoming: Incoming) -> str:
+    named = (name for name, pattern in _PROVIDERS.items() if re.search(pattern, incoming.upstream + incoming.route))
+    return next(named, _VENDORS.get(incoming.vendor.name, incoming.vendor.name))
+
+
+def _traces_itself(user_agent: str) -> bool:
+    found = _ANTHROPIC_SDK.search(user_agent)
+    return found is not None and (int(found[1]), int(found[2])) >= (1, 14)
+
+
+def _outcome(reply: Reply) -> str:
+    return outcome_of(reply.status, dict(reply.headers).get("cache-status", "").encode("latin-1"))
+
+
+def _keep_unbilled(outer: Any) -> None:
+    """The SDK is about to read a hit's usage as if it had been paid for, and a span cannot drop an attribute."""
+    set_all = outer.set_attributes
+    outer.set_attributes = lambda given: set_all({k: v for k, v in given.items() if not k.startswith(_USAGE)})
+    outer.set_attribute = lambda key, value: outer.set_attributes({key: value})
+
+
 class _TracedCall:
     """An open span, and the request that it describes."""
 
-    def __init__(self, span: "Span", operation: str, incoming: Incoming, with_content: bool) -> None:
+    def __init__(self, span: "Span", operation: str, incoming: Incoming, with_content: bool, counted: bool) -> None:
+        """`counted`: the caller's own span has the tokens."""
         self._span, self._operation, self._incoming, self._with_content = span, operation, incoming, with_content
+        self._counted = counted
 
     def end_after(self, reply: Reply, broadcast: Broadcast) -> None:
         if change := broadcast.unless(lambda: False):
@@ -83,7 +128,7 @@ class _TracedCall:
             with suppress(MalformedError):
                 request = self._note_request()
                 if reply and not failure:
-                    self._note_reply(request, reply, body, billed=outcome in ("miss", "bypass"))
+                    self._note_reply(request, reply, body, billed=outcome in _BILLED)
         except Exception as fault:
             log.warning("askonce: a span is incomplete: %s", type(fault).__name__)
         self._span.end()
@@ -94,7 +139,7 @@ class _TracedCall:
             self._span.set_attribute("askonce.entry.id", entry)
         if similarity := headers.get("x-askonce-similarity"):
             self._span.set_attribute("askonce.similarity", float(similarity))
-        return outcome_of(reply.status, headers.get("cache-status", "").encode("latin-1"))
+        return _outcome(reply)
 
     def _note_request(self) -> Json:
         request = self._incoming.completed(parse_object(self._incoming.body))
@@ -113,12 +158,13 @@ class _TracedCall:
         for name, members in (("id", ("id", "responseId")), ("model", ("model", "modelVersion"))):
             if value := next(filter(None, (text_at(whole, each) for each in members)), None):
                 self._span.set_attribute(f"gen_ai.response.{name}", tracing.exportable(value))
-        if usage := APIS[self._incoming.route].usage(whole):
+        if (usage := APIS[self._incoming.route].usage(whole)) and not (billed and self._counted):
             self._note_usage(usage, billed)
         if api:
             parsed = api.parse_request(request)
             answers = [
-                (each.text, _ENDINGS.get(each.ending, each.ending)) for each in api.parse_reply(whole, parsed).choices
+                (each.text, "tool_call" if each.tool_calls and each.ending == "finished" else _ENDINGS[each.ending])
+                for each in api.parse_reply(whole, parsed).choices
             ]
             self._span.set_attribute("gen_ai.response.finish_reasons", [ending for _, ending in answers])
             if self._with_content:
@@ -130,5 +176,5 @@ class _TracedCall:
         if billed:
             counts["cache_read.input_tokens"] = usage.read
             counts["cache_creation.input_tokens"] = usage.written + usage.written_long
-        prefix = "gen_ai.usage" if billed else "askonce.saved"
+        prefix = _USAGE if billed else "askonce.saved"
         self._span.set_attributes({f"{prefix}.{name}": count for name, count in counts.items()})
