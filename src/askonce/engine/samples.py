@@ -41,25 +41,24 @@ class Runs:
     def take(self, request: Request) -> Sample:
         """The lowest number that this run has not used. Call `end` when the request is over."""
         caller = digest(repr(request.key.owner))
-        series = digest(f"{self._note_call(caller, 1)} {own_id(request)}")
+        series = digest(f"{self._note_call(caller, 1, self._engine.clock())} {own_id(request)}")
         _, _, number = self._update(series, _after_taking)
         return Sample(number, series, caller)
 
-    def end(self, sample: Sample, answered: bool) -> None:
+    def end(self, sample: Sample, answered: bool, when: float) -> None:
         """A retry takes the number of the call that failed, so the next run finds no gap to pay for."""
         if not answered:
             self._update(sample.series, lambda state: [state[0], [*state[1], sample.number], 0] if state else [])
-        self._note_call(sample.caller, -1)
+        self._note_call(sample.caller, -1, when)
 
-    def _note_call(self, caller: str, begun: int) -> str:
+    def _note_call(self, caller: str, begun: int, now: float) -> str:
         """Returns the name of the caller's run."""
-        now = self._engine.clock()
 
         def change(state: State) -> State:
             run, last, under_way = state or ("", 0, 0)
             if not run or (begun > 0 and now - last >= (_LONGEST_CALL_SECONDS if under_way else SILENCE_SECONDS)):
                 run, under_way = secrets.token_hex(8), 0
-            return [run, now, max(0, under_way + begun)]
+            return [run, max(last, now), max(0, under_way + begun)]
 
         return str(self._update(caller, change)[0]) if self._in_server else ""
 

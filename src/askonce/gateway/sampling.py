@@ -53,9 +53,11 @@ class Sampling:
             taken.set_exception(fault)
 
     def _end(self, taken: Future[Sample], answered: bool) -> None:
+        now = self._engine.clock()
+
         def end() -> None:
             with suppress(StoreError):  # the number stays taken, which costs one call at most
-                self._runs.end(taken.result(), answered)
+                self._runs.end(taken.result(), answered, now)
 
         taken.add_done_callback(lambda _: self._run(end))
 
