@@ -74,6 +74,7 @@ class Provider:
         self.scripts: deque[Script] = deque()
         self.conversations: dict[str, list[Json]] = {}  # by the id of the response that ended each
         self.digests: dict[str, str] = {}  # Ollama's models. A request for the list is not among `requests`.
+        self.models: list[Json] = []  # OpenAI's list, as askonce gets it. Its request is not among them either.
         self.hang_ups = 0  # replies whose reader left before the end
         self._lock, self._prefixes = threading.Lock(), token_counts.PrefixCache()
 
@@ -97,6 +98,8 @@ class Provider:
         if request.path == "/api/tags":
             listed = [{"name": name, "model": name, "digest": digest} for name, digest in self.digests.items()]
             return Script(), *vendors.whole({"models": listed})
+        if request.path.endswith("/models") and request.headers.get("user-agent") == "askonce":
+            return Script(), *vendors.whole({"object": "list", "data": self.models})
         with self._lock:
             self.requests.append(request)
             number, script = len(self.requests), self.scripts.popleft() if self.scripts else Script()

@@ -206,3 +206,44 @@ def test_a_function_call_is_never_served_without_its_signature(proxy, provider, 
         asked = ASKED | {"systemInstruction": {"parts": [{"text": f"The customer is {name}."}]}, "askonce": hints}
         assert proxy.http.post(WHOLE, json=asked).json()["candidates"][0]["content"]["parts"] == [GEMINI_CALL]
     assert len(provider.requests) == 2
+
+
+def test_ollamas_cloud_models_are_cached_though_they_are_not_listed(proxy):
+    for model, second in [("glm-5:cloud", "hit"), ("gpt-oss:120b-cloud", "hit"), ("word-cloud", "bypass")]:
+        assert [outcome(proxy, "/u/o/api/chat", body_of(model=model)) for _ in range(2)][1] == second
+
+
+def test_googles_generated_clients_get_numbers_for_enums_and_an_array_for_a_stream(proxy, provider):
+    def ask(path, reply=None, **more):
+        provider.scripts.clear()
+        provider.script(chunks=[reply if isinstance(reply, bytes) else json.dumps(reply).encode()])
+        got = proxy.http.post(f"{path}?%24alt=json%3Benum-encoding%3Dint", json=ASKED | more)
+        return got.json() if "hit" in got.headers["cache-status"] else None
+
+    array = [generated({"text": "Os"}, finish=None), generated({"text": "lo"}, finish=1)]
+    bad = [generated(finish=3), generated(finish=5), {"promptFeedback": {"blockReason": 1}}]
+    assert [ask(WHOLE, each) for each in bad] == [None] * 3
+    assert [ask(STREAM, each) for each in (array[:1], json.dumps(array).encode()[:-1], array)] == [None] * 3
+    assert (ask(STREAM), ask(WHOLE)) == (array, generated(finish=1))
+    assert [ask(WHOLE, generated(finish=1), novelty=1), ask(STREAM, novelty=1)] == [None, [generated(finish=1)]]
+    assert outcome(proxy, WHOLE, ASKED) == "miss"  # other clients expect names
+
+
+def test_a_file_that_was_uploaded_to_gemini_cannot_change_and_one_given_by_url_can(proxy):
+    uploaded = "https://generativelanguage.googleapis.com/v1beta/files/k3v9x2m7q1ab"
+    for uri, second in [(uploaded, "hit"), ("gs://bucket/latest.png", "bypass")]:
+        asked = {"contents": [{"parts": [{"file_data": {"file_uri": uri}}, {"text": "What is this?"}]}]}
+        assert [outcome(proxy, WHOLE, asked) for _ in range(2)][1] == second
+
+
+def test_an_upload_goes_on_at_its_upstream_though_the_sdk_drops_the_name(serve, provider):
+    rest = "/upload/v1beta/files?upload_id=u1&upload_protocol=resumable"
+    assert serve(upstreams={"g": f"gemini:{provider.url}"}).http.post(rest, content=b"one").status_code == 200
+    with Provider() as other:
+        http = serve(upstreams={"a": f"gemini:{other.url}", "b": f"gemini:{provider.url}"}).http
+        assert http.post(rest, content=b"lost").status_code == 404
+        provider.script(headers={"x-goog-upload-url": provider.url + rest})
+        http.post("/u/b/upload/v1beta/files", json={})
+        http.post(rest, content=b"two")
+    assert [each.body for each in provider.requests if each.path == rest] == [b"one", b"two"]
+    assert other.requests == []

@@ -66,15 +66,16 @@ def test_stats_count_the_task_that_switched_matching_by_meaning_off(proxy):
     assert ("a task on the very text" in reason, count) == (True, 1)
 
 
-@pytest.mark.parametrize(("url_ttl", "hits"), [(None, [True, True]), (60, [True, False]), (0, [False, False])])
+@pytest.mark.parametrize(("url_ttl", "hits"), [("never", [True, True]), (60, [True, False]), (None, [False, False])])
 def test_content_given_by_url_has_a_lifetime_of_its_own(serve, clock, url_ttl, hits):
-    http = serve(url_ttl=url_ttl).http
+    http = serve(**({"url_ttl": url_ttl} if url_ttl else {})).http
     parts = {
         "chat": {"type": "image_url", "image_url": {"url": "https://example.com/a.png"}},
         "responses": {"type": "input_file", "file_url": "https://example.com/a.pdf"},
         "messages": {"type": "image", "source": {"type": "url", "url": "https://example.com/a.png"}},
     }
     inline = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}
+    cited = {"type": "search_result", "source": "https://example.com", "content": [{"type": "text", "text": "A page."}]}
 
     def ask(api, part):
         body = body_of(api, [user([part, {"type": "text", "text": "What is at https://example.com?"}])])
@@ -83,7 +84,7 @@ def test_content_given_by_url_has_a_lifetime_of_its_own(serve, clock, url_ttl, h
     for wait, hit in [(0, False), *zip([59, 2], hits, strict=True)]:
         clock.advance(wait)
         assert [ask(*each) for each in parts.items()] == [hit] * 3
-        assert ask("chat", inline) == bool(wait)
+        assert [ask("chat", inline), ask("messages", cited)] == [bool(wait)] * 2
 
 
 def test_a_request_for_the_providers_search_is_not_cached(is_stored):

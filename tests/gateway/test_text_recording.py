@@ -1,12 +1,17 @@
 import json
+import re
 from datetime import datetime
 
+import openai
 import pytest
 
+import askonce
 from askonce import ConfigError
 from askonce.config.load import load_settings
 from askonce.config.masks import compiled
-from tests.gateway.support import APIS, KEY, QUESTION, STATUS_ERRORS, until
+from askonce.providers import sse
+from tests.gateway.support import APIS, KEY, PATHS, QUESTION, STATUS_ERRORS, body_of, stored_bytes, until
+from tests.providers.samples import chunk, chunks, logprob
 
 one_way = pytest.mark.parametrize("way", ["wrapped"])
 
@@ -173,6 +178,7 @@ def test_a_damaged_file_is_named_and_nothing_is_forwarded(recording, provider, f
 def test_gemini_and_ollama_streams_replay_in_their_own_formats(serve, provider, folder):
     asked = {
         "/u/g/v1beta/models/m:streamGenerateContent?alt=sse&key=": {"contents": [{"parts": [{"text": QUESTION}]}]},
+        "/u/g/v1beta/models/m:streamGenerateContent?key=": {"contents": [{"parts": [{"text": QUESTION}]}]},
         "/u/o/api/chat?key=": {"model": "m", "messages": [{"role": "user", "content": QUESTION}]},
     }
 
@@ -185,6 +191,74 @@ def test_gemini_and_ollama_streams_replay_in_their_own_formats(serve, provider, 
         return events, [each.headers["content-type"] for each in responses]
 
     recorded = replies("record", KEY)
-    until(lambda: len(list(folder.glob("*.json"))) == 2)
-    assert (replies("replay", "none"), len(provider.requests)) == (recorded, 2)
+    until(lambda: len(list(folder.glob("*.json"))) == 3)
+    assert (replies("replay", "none"), len(provider.requests)) == (recorded, 3)
     assert KEY not in "".join(texts(folder).values())
+
+
+@pytest.fixture(params=["as text", "in a store"])
+def kept(request, folder):
+    return {"recordings": folder} if request.param == "as text" else {}
+
+
+@one_way
+@pytest.mark.parametrize("api", APIS)
+def test_a_key_that_a_stream_repeats_in_pieces_is_not_kept(connect, provider, kept, tmp_path, monkeypatch, api):
+    monkeypatch.setattr("demo.provider._pieces", lambda text: re.findall(".{1,5}", text))
+    provider.answer = lambda question: f"It is {KEY}, I repeat, {KEY}."
+    recorder = connect(mode="record", **kept)
+    assert KEY in recorder.ask(api=api, stream=True).text
+    recorder.close()
+    player = connect(mode="replay", **kept)
+    assert player.ask(api=api, stream=True).text == "It is <credential>, I repeat, <credential>."
+    player.close()
+    assert KEY.encode() not in stored_bytes(tmp_path)
+
+
+@one_way
+def test_nor_one_in_tool_calls_that_arrive_in_turns_or_in_a_list_of_tokens(recording, provider, folder):
+    pieces = re.findall(".{1,5}", KEY)
+    calls = [{"index": n, "function": {"name": "f", "arguments": piece}} for piece in pieces for n in (0, 1)]
+    said = [chunk({"content": piece}, logprobs={"content": [logprob(piece)]}) for piece in pieces]
+    events = chunks(*said, *(chunk({"tool_calls": [call]}) for call in calls), chunk({}, "stop"))
+    provider.script(chunks=[sse.encode(events)])
+    recording("record").ask(stream=True)
+    (text,) = texts(folder).values()
+    assert (text.count("<credential>"), pieces[-2] in text, "bytes" in text) == (3, False, False)
+
+
+def azure(cache, url, deployment):
+    """An answer and two embeddings from the deployment."""
+    options = {"api_key": KEY, "api_version": "1", "max_retries": 0}
+    client = openai.AzureOpenAI(azure_endpoint=url, azure_deployment=deployment, **options)
+    client = askonce.wrap(client, cache) if cache else client
+    said = client.chat.completions.create(**body_of()).choices[0].message.content
+    return said, client.embeddings.create(model="embedder", input=["a", "b"]).data
+
+
+@pytest.mark.parametrize("way", ["proxy", "wrapped"])
+def test_azure_deployments_are_recorded_apart_whatever_model_the_body_names(connect, provider, kept, way):
+    for mode in ("record", "replay"):
+        caller = connect(mode=mode, upstreams={"az": f"azure:{provider.url}"}, **kept)
+        place = (None, f"{caller.proxy.url}/u/az") if caller.proxy else (caller.cache, provider.url)
+        said = [azure(*place, name)[0] for name in ("stand-in", "tuned")]
+        assert (said, len(provider.requests)) == (["This is answer 1.", "This is answer 3."], 4)
+        caller.close()
+
+
+@one_way
+def test_a_recording_that_does_not_name_its_deployment_still_replays(connect, provider, kept, monkeypatch):
+    with monkeypatch.context() as as_format_2:
+        as_format_2.setattr("askonce.gateway.routing.Route.deployment", "")
+        recorder = connect(mode="record", **kept)
+        recorded = azure(recorder.cache, provider.url, "tuned")
+        recorder.close()
+    assert (azure(connect(mode="replay", **kept).cache, provider.url, "tuned"), len(provider.requests)) == (recorded, 2)
+
+
+def test_a_deployment_in_the_upstreams_own_address_does_not_count(serve, provider, folder):
+    for mode, url in [("record", f"{provider.url}/openai/deployments/a"), ("replay", provider.url)]:
+        serve(mode=mode, recordings=folder, openai_upstream=url).http.post(
+            PATHS["chat"], json=body_of()
+        ).raise_for_status()
+    assert len(provider.requests) == 1

@@ -49,7 +49,8 @@ def ask(client, route, question, stream=False):
 @pytest.mark.parametrize("route", ["chat", "generate"])
 def test_a_miss_and_each_kind_of_hit(client, route, first_streams):
     missed = ask(client, route, QUESTION, first_streams)
-    assert {ask(client, route, text, stream) for text in (QUESTION, REWORDED) for stream in (False, True)} == {missed}
+    texts = [QUESTION, REWORDED] if route == "chat" else [QUESTION]  # the other's `context` holds its own prompt
+    assert {ask(client, route, text, stream) for text in texts for stream in (False, True)} == {missed}
     assert ask(client, route, "What is the capital of Norway?") != missed
 
 

@@ -12,6 +12,7 @@ from askonce.providers import sse
 from askonce.providers.base import Event, MalformedError
 from askonce.providers.registry import EMBEDDING_APIS, VENDORS
 from askonce.rules.keep import keep
+from askonce.rules.request import Formats
 from tests.providers.samples import (
     ANSWERED,
     APIS,
@@ -104,7 +105,7 @@ VERDICTS = {
 @pytest.mark.parametrize(("use", "api", "reply"), [(use, *case) for use, cases in VERDICTS.items() for case in cases])
 def test_what_may_be_stored(use, api, reply):
     decision, parsed = decision_for(bare_request(api)), api.parse_reply(reply, bare_request(api))
-    storage = keep(decision, parsed, SETTINGS, 0)
+    storage = keep(decision, parsed, SETTINGS, 0, Formats(limit=4))
     assert bool(storage.refusal) == (use in ("refusal", "none"))
     assert storage.refusal or bool(storage.exact_only) == (use == "exact")
     assert bool(keep(replace(decision, recording=True), parsed, SETTINGS, 0).refusal) == (use == "none")

@@ -46,7 +46,7 @@ def test_items_come_back_together(first, second):
     assert EMBEDDINGS.join([kept[1], *kept], answer()) == answer((0, second), (1, first), (2, second))
 
 
-@pytest.mark.parametrize("entries", [[(0, [1])], [(0, [1]), (0, [1])], [(0, [1]), (1, [])], [(0, [1]), (1, [None])]])
+@pytest.mark.parametrize("entries", [[(0, [1])], [(0, [1]), (0, [1])], [(0, [1]), (1, [])], [(0, [1]), (1, [True])]])
 def test_a_reply_must_answer_every_input(entries):
     with pytest.raises(MalformedError):
         EMBEDDINGS.parse_reply(answer(*entries), ["a", "b"])

@@ -17,6 +17,8 @@ ANSWERED = [
     name for name in samples.ANSWERED if SAMPLES[name].api in (CHAT, RESPONSES, MESSAGES)
 ]  # see also tests/sdks
 BYPASSED = {
+    "anthropic_image_url": "by URL",
+    "chat_image_url": "by URL",
     "own_stateful": "state that the provider keeps",
     "anthropic_citations": "a tool that the provider runs",
     "anthropic_stream_citations": "a tool that the provider runs",
@@ -39,7 +41,7 @@ class Caller:
         self.client = askonce.wrap(client, cache)
 
     def _answer(self, request):
-        self.calls += 1
+        self.calls += request.method == "POST"
         kind = "text/event-stream" if self.sample.streamed and self.sample.status == 200 else "application/json"
         return httpx2.Response(self.sample.status, headers={"content-type": kind}, content=self.sample.body)
 
@@ -96,8 +98,9 @@ def assert_replayed_in_both_forms(caller):
 
 
 @pytest.mark.parametrize("name", [name for name in ANSWERED if name not in BYPASSED])
-def test_a_hit_is_the_same_message_in_both_forms(name, exact_cache):
-    assert_replayed_in_both_forms(Caller(SAMPLES[name], exact_cache))
+def test_a_hit_is_the_same_message_in_both_forms(name, open_cache):
+    cache = open_cache(embedder=None, profiles={"default": {"samples": "shared"}})  # some set a temperature
+    assert_replayed_in_both_forms(Caller(SAMPLES[name], cache))
 
 
 @pytest.mark.parametrize("name", ANSWERED)

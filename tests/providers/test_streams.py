@@ -94,7 +94,7 @@ def test_an_unknown_event_is_not_folded_faithfully(api, events):
 
 
 def test_an_unknown_delta_is_replayed_only_as_recorded():
-    events = chunks(chunk({"content": "Oslo", "images": [{"url": "x"}]}, "stop"))
+    events = chunks(chunk({"content": "Oslo", "videos": [{"url": "x"}]}, "stop"))
     assert not CHAT.fold(events).faithful
     with pytest.raises(MalformedError):
         CHAT.reframe(events, "stream with usage")

@@ -228,7 +228,7 @@ class Settings:
     ignore_metadata: tuple[str, ...] = setting(_TRACING_IDS, _lower_case_names, trusted_only=True)
     ignore_cookies: tuple[str, ...] = setting((), _lower_case_names, trusted_only=True)
     ignore_no_store: bool = setting(False, validation.flag, trusted_only=True)
-    url_ttl: float | None = setting(None, fields.lifetime)
+    url_ttl: float | None = setting(0, fields.lifetime)
 
     breakpoints: bool = setting(False, validation.flag)
     fan_out: bool = setting(False, validation.flag)
@@ -242,6 +242,8 @@ class Settings:
 
     host: str = setting("127.0.0.1", validation.name, trusted_only=True, text=True)
     port: int = setting(7350, partial(validation.count, low=0, high=65535), trusted_only=True)
+    tls_cert: str | None = setting(None, location, trusted_only=True, text=True)
+    tls_key: str | None = setting(None, location, trusted_only=True, text=True)  # unless it is in the same file
     workers: int = setting(1, partial(validation.count, high=256), trusted_only=True)
     log_level: str = setting("warning", _log_level, trusted_only=True, text=True)
     token: str | None = setting(None, _token, trusted_only=True, text=True)

@@ -85,7 +85,7 @@ class HttpCall:
     def begin(self, status: int, headers: Headers) -> None:
         kept = [(name.lower(), value) for name, value in headers if name.lower() not in _REFRAMED]
         self.head, self.head_at = Head(status, kept), time.time()
-        self._format = streams.format_of(dict(kept).get("content-type", ""))
+        self._format = streams.format_of(dict(kept).get("content-type", ""), self.framing if status == 200 else "")
         if self._format:
             self._parser = self._format.parser()
             self.broadcast.publish(head=self.head)

@@ -21,6 +21,7 @@ T = TypeVar("T")
 
 GET_SECONDS = 2.0
 BODY_HEADERS = ("content-length", "content-type", "content-encoding", "transfer-encoding")
+OWN_AGENT = (b"user-agent", b"askonce")  # so that a server's log shows whose request that was
 _HEAD_START_SECONDS = 0.001
 _GIVEN_UP = "the call was given up"
 _TIMED_OUT = "timed out waiting for an identical call that was under way"
@@ -33,7 +34,7 @@ class Sender(Protocol):
         """The request itself, with this body."""
 
     def get(self, url: str) -> httpx2.Response:
-        """Another URL of the provider's, without BODY_HEADERS and within GET_SECONDS."""
+        """Another URL of the provider's, as OWN_AGENT, without BODY_HEADERS and within GET_SECONDS."""
 
 
 class AsyncSender(Protocol):

@@ -10,7 +10,7 @@ from askonce.core.results import Lookup
 from askonce.engine import fetch, writes
 from askonce.engine.fetch import Plan
 from askonce.engine.singleflight import Flight
-from askonce.gateway import forwarding, keys
+from askonce.gateway import former_keys, forwarding, keys
 from askonce.gateway.call import OVERTAKEN, Arrival, HttpCall
 from askonce.gateway.context import Context
 from askonce.gateway.headers import Controls, hit_headers, read_reply_headers, stale_headers
@@ -18,11 +18,11 @@ from askonce.gateway.replay import RawReply
 from askonce.gateway.steps import Steps, work
 from askonce.gateway.types import Headers, Incoming, RefusedError, Reply
 from askonce.ledger import accounts, billing
-from askonce.providers import failures
+from askonce.providers import failures, vectors
 from askonce.providers.base import Embedding, EmbeddingApi, Json, ParsedRequest
 from askonce.providers.parsing import parse_object, text_at
 from askonce.rules.admit import PROVIDER_DOWN, admit
-from askonce.rules.keep import refusal_by_traits
+from askonce.rules.keep import refusal_by_traits, refusal_of_vector
 from askonce.rules.request import RequestDirectives
 from askonce.store.records import Answer
 
@@ -36,7 +36,7 @@ class EmbeddingsExchange:
         parsed = ParsedRequest(
             batch.model, "", batch.fields, "", batch.end_users, "json", {"embedding": ""}, body.get("metadata")
         )
-        request = keys.request_of(self._engine, incoming, controls, parsed)
+        request = former_keys.request_of(self._engine, incoming, controls, parsed, inputs=batch.texts)
         keys.check(request.key)
         self._owner = request.key.owner
         self._keys = [hash_key(self._owner, batch.model, text, request.key.params) for text in batch.texts]
@@ -150,8 +150,13 @@ class EmbeddingsExchange:
                 raise RefusedError(502, "the provider's embeddings do not answer the inputs it was sent") from None
             return Arrival(raw.body)
         traits, self._age = read_reply_headers(self._call.head.headers, self._call.head_at)
-        flight = None if refusal_by_traits(self._decision, traits, self._engine.settings) else flight
-        return Arrival(body, partial(self._record, flight, fresh, reply, seconds), flight is not None)
+        refusal = refusal_by_traits(self._decision, traits, self._engine.settings)
+        if flight and not (refusal or self._decision.recording):  # a test must be able to replay a bad one too
+            faults = {id: refusal_of_vector(vectors.numbers_in(item, self._batch.fields)) for id, item in fresh.items()}
+            fresh = {id: item for id, item in fresh.items() if not faults[id]}
+            refusal = None if fresh else faults.popitem()[1]
+        flight = None if refusal else flight
+        return Arrival(body, partial(self._record, flight, fresh, reply, seconds), flight is not None, refusal)
 
     def _joined(self, fresh: dict[str, Embedding], reply: Json | None) -> bytes:
         items = self._kept | fresh

@@ -9,7 +9,7 @@ from typing import TypeVar
 from askonce.core.errors import InvalidInputError
 from askonce.engine.engine import Engine
 from askonce.engine.tracing import SDK
-from askonce.gateway import encoding, forwarding, identity, keys
+from askonce.gateway import encoding, former_keys, forwarding, identity, keys
 from askonce.gateway.call import HttpCall
 from askonce.gateway.context import Context
 from askonce.gateway.embeddings import EmbeddingsExchange
@@ -45,7 +45,7 @@ class Gateway:
     def __init__(self, engine: Engine, trusted: bool, change_mark: Callable[[], object] | None = None) -> None:
         """`trusted`: the callers are the operator's own program. `change_mark` stands in for the store's."""
         self.engine, self._trusted, self._context = engine, trusted, Context(engine)
-        self._repeats, self._digests = Repeats(engine, change_mark or engine.store.change_mark), ModelDigests()
+        self._repeats, self._digests = Repeats(engine, change_mark or engine.store.change_mark), ModelDigests(engine)
         self._recordings = folder_of(engine)
 
     def respond(self, incoming: Incoming) -> Steps[Reply]:
@@ -60,7 +60,7 @@ class Gateway:
                 incoming = yield from work(partial(encoding.decoded, incoming, limit, not self._trusted))
             if incoming.route in _KEEP_REPLIES and self._context.conversations.may_be_named_in(incoming):
                 incoming = yield from self._or_unchanged(self._context.conversations.resolved(incoming), incoming)
-            if incoming.vendor.model_list and not self.engine.mode.recording:
+            if not self.engine.mode.recording:
                 incoming = yield from self._digests.added_to(incoming)
             quick = self._context.is_quick(incoming)
             started = self._start(incoming) if quick else (yield from work(partial(self._start, incoming)))
@@ -157,7 +157,7 @@ class Gateway:
         )
         echo = parsed.echo | {responses_state.PREVIOUS: incoming.continues} if incoming.continues else parsed.echo
         replayer = Replayer(api, parsed.framing, echo)
-        request = keys.request_of(self.engine, incoming, controls, parsed, replayer.unusable)
+        request = former_keys.request_of(self.engine, incoming, controls, parsed, replayer.unusable)
         replayer.request, decision = request, admit(request, self.engine.settings)
         if api.keeps_replies and not decision.recording:  # a recording's later requests name the recorded ids
             replayer.new_id = self._context.conversations.new_id

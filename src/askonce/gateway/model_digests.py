@@ -1,56 +1,137 @@
-"""Asking a server for the digest of a model's weights, so that new weights under an old name miss."""
+"""Asking a local server about a model's weights, so that new weights under an old name miss."""
 
+import ipaddress
+import re
 import threading
+import time
+from collections.abc import Callable
 from concurrent.futures import Future
+from functools import lru_cache, partial
+from typing import NamedTuple
+from urllib.parse import urlsplit
 
 from cachetools import LRUCache
 
+from askonce.core.text import digest
+from askonce.engine.engine import Engine
 from askonce.gateway.steps import Get, Steps, work
 from askonce.gateway.types import Incoming
+from askonce.providers import ollama
 from askonce.providers.base import Json, MalformedError
-from askonce.providers.parsing import model_of, parse_object
+from askonce.providers.openai import models
+from askonce.providers.parsing import compact, model_of, parse_object, pick
 
-# A server that copies the API may have no list. It is then cached by the model's name, as any other provider is.
 _NO_LIST = (404, 405, 501)
+_NOT_NOW = (401, 403, 429, 503)
 _QUICK_BYTES = 64 * 1024
+# A server that tells nothing of its weights, such as a gateway, or that is slow to fail, is left alone for a while.
+_REST_SECONDS, _SLOW_SECONDS = 60, 1
+_LOCAL_NAME = re.compile(r"[^.]+|.+\.(?:localhost|local|internal|svc|lan|home\.arpa)")
+
+
+class _NotNowError(Exception):
+    """One caller's key is wrong, or the server is busy or still loading its model."""
+
+
+class _Listing(NamedTuple):
+    """What a server has told."""
+
+    digest_of: Callable[[str], str | None] | None = None  # without it, models are known by their names alone
+    tells: bool = False  # of weights, so that it is asked before each request: a model can be replaced at any moment
+    rests_until: float = 0
 
 
 class ModelDigests:
-    """Asks before each request: a model can be replaced at any moment, and the list takes milliseconds."""
+    """Asks Ollama, and any server on a local network that copies OpenAI's or Anthropic's API."""
 
-    def __init__(self) -> None:
-        # For when the server is down, and its stored answers are all there is.
-        self._last_lists: LRUCache[str, Json | None] = LRUCache(64)
-        self._lock = threading.Lock()
+    def __init__(self, engine: Engine) -> None:
+        self._engine, self._lock = engine, threading.Lock()
+        # Also for when a server is down, and its stored answers are all there is.
+        self._last: LRUCache[str, _Listing] = LRUCache(64)
 
     def added_to(self, incoming: Incoming) -> Steps[Incoming]:
-        model_list = incoming.vendor.model_list
-        assert model_list
+        local = incoming.vendor.local or self._engine.settings.local_upstream
+        url = (
+            None
+            if incoming.url_members or incoming.deployment
+            else _list_url(incoming.vendor.name, incoming.upstream, incoming.route, local)
+        )
+        if url is None:
+            return incoming
+        with self._lock:
+            listing = self._last.get(url)
+        is_ollama = incoming.vendor.name == ollama.OLLAMA.name
+        may_ask = is_ollama or "only-if-cached" not in incoming.headers.get("cache-control", "")
+        if may_ask and not (listing and time.monotonic() < listing.rests_until):
+            listing = yield from self._refreshed(url, is_ollama, listing)
+        if not (listing and listing.digest_of):
+            return incoming
         try:
-            quick = len(incoming.body) <= _QUICK_BYTES
-            request = parse_object(incoming.body) if quick else (yield from work(lambda: parse_object(incoming.body)))
-            model = model_of(request)
+            request = yield from work(partial(parse_object, incoming.body), len(incoming.body) <= _QUICK_BYTES)
+            return incoming._replace(model_digest=listing.digest_of(model_of(request)))
         except MalformedError:
             return incoming
-        try:
-            listing = yield from self._list_at(model_list.url(incoming.upstream))
-        except Exception:  # the request itself is about to show what is wrong
-            return incoming._replace(model_digest="")
-        if listing is None:
-            return incoming
-        return incoming._replace(model_digest=model_list.digest_of(listing, model) or "")
 
-    def _list_at(self, url: str) -> Steps[Json | None]:
-        """None if the server has no list."""
-        result: Future[tuple[int, bytes]] = Future()
-        yield Get(url, result)
-        if isinstance(result.exception(), ConnectionError):
-            with self._lock:
-                return self._last_lists[url]
-        status, body = result.result()
-        if status != 200 and status not in _NO_LIST:
-            raise MalformedError("the server did not list its models")
-        listing = parse_object(body) if status == 200 else None
+    def _refreshed(self, url: str, is_ollama: bool, last: _Listing | None) -> Steps[_Listing | None]:
+        began = time.monotonic()
+        try:
+            listing = yield from (_ollamas(url) if is_ollama else _compatible(url))
+        except Exception as fault:  # the request itself is about to show what is wrong
+            if last and last.tells and isinstance(fault, ConnectionError):
+                return last
+            if is_ollama or (last and last.tells):
+                return _Listing(partial(ollama.digest_of, {}))
+            if isinstance(fault, ConnectionError | _NotNowError) and time.monotonic() - began < _SLOW_SECONDS:
+                return last
+            listing = _Listing()
+        if not listing.tells:
+            listing = listing._replace(rests_until=time.monotonic() + _REST_SECONDS)
         with self._lock:
-            self._last_lists[url] = listing
+            self._last[url] = listing
         return listing
+
+
+def _ollamas(url: str) -> Steps[_Listing]:
+    tags = yield from _read(url)
+    return _Listing(partial(ollama.digest_of, tags), True) if "models" in tags else _Listing()
+
+
+def _compatible(url: str) -> Steps[_Listing]:
+    listing, root = (yield from _read(url)), url.removesuffix("/models").removesuffix("/v1")
+    weights = models.weights_in(listing)
+    if models.is_llama_cpp(listing):
+        file = pick((yield from _read(f"{root}/props")), "model_path", "chat_template")
+        weights = {name: said | file for name, said in weights.items()}
+    elif models.may_be_ollama(listing) and (tags := (yield from _ollamas(root + ollama.TAGS))).tells:
+        return tags
+
+    def digest_of(model: str) -> str | None:
+        """A server with one model answers to any name with it."""
+        name = next(iter(weights)) if len(weights) == 1 else model
+        return digest(compact([name, weights.get(name)])) if weights.get(name) or name != model else None
+
+    tells = any(weights.values())
+    return _Listing(digest_of if tells or len(weights) == 1 else None, tells)
+
+
+def _read(url: str) -> Steps[Json]:
+    """Empty if the server has no such route."""
+    result: Future[tuple[int, bytes]] = Future()
+    yield Get(url, result)
+    status, body = result.result()
+    if status != 200 and status not in _NO_LIST:
+        raise _NotNowError if status in _NOT_NOW else MalformedError("the server did not list its models")
+    return parse_object(body) if status == 200 else {}
+
+
+@lru_cache(maxsize=256)
+def _list_url(vendor: str, url: str, route: str, local: bool) -> str | None:
+    base = url.removesuffix(route)
+    if vendor == ollama.OLLAMA.name:
+        return base.removesuffix("/v1") + ollama.TAGS
+    host = urlsplit(url).hostname or ""
+    try:
+        local = local or not ipaddress.ip_address(host).is_global
+    except ValueError:
+        local = local or bool(_LOCAL_NAME.fullmatch(host))
+    return f"{base}/models" if local and vendor in ("openai", "anthropic") else None

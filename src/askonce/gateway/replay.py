@@ -12,7 +12,6 @@ from askonce.providers.base import AnswerApi, Json, MalformedError
 from askonce.providers.parsing import parse_object, with_changes
 from askonce.reading.variables import Variables
 from askonce.rules.request import Request
-from askonce.rules.surroundings import lists_tokens
 
 
 class _Prepared(NamedTuple):
@@ -55,19 +54,18 @@ class RawReply(NamedTuple):
             return None
         return json.dumps(reply).encode() if faithful else None
 
-    def for_rewording(self, api: AnswerApi) -> "RawReply | None":
+    def for_rewording(self, api: AnswerApi) -> "RawReply":
+        """What a stream held beside its reply is not known to belong to the answer, so it is left behind."""
         reply, faithful = (parse_object(self.body), True) if self.framing == "json" else api.fold(sse.parse(self.body))
-        if (changed := api.without_signed_reasoning(reply, lambda: secrets.token_hex(16))) == reply:
-            return self
-        return RawReply("json", json.dumps(changed).encode()) if faithful else None
+        answer = api.answer_only(reply, lambda: secrets.token_hex(16))
+        return self if faithful and answer == reply else RawReply("json", json.dumps(answer).encode())
 
     def masked(self, api: AnswerApi, variables: Variables, request_text: str, echo: Json) -> bytes | None:
         """Packed, as one JSON reply, since a stream may cut a value in two. None if it cannot be shared."""
-        unsigned = self.for_rewording(api)
-        body = unsigned and unsigned.framed(api, "json")
-        if body is None or lists_tokens(body):
+        try:
+            reply = self.for_rewording(api).parsed(api)
+        except MalformedError:
             return None
-        reply = parse_object(body)
         # What the reply repeats of the request is put in again for each hit.
         masked = variables.mask_answer(with_changes(reply, dict.fromkeys(echo)), request_text)
         return None if masked is None else RawReply("json", json.dumps(masked).encode()).packed()
@@ -106,9 +104,8 @@ class Replayer:
         assert self._last
         if self.on_served and self._last.reply:
             self.on_served(self._last.reply, entry.id)
-        if self.framing == "json":
+        if self.framing == "json" or not (stream := streams.format_of(self.api.stream_type, self.framing)):
             return Reply(200, [("content-type", "application/json"), *headers], self._last.body)
-        stream = streams.FORMATS[self.api.stream_type]
         return Reply(200, [("content-type", stream.content_type), *headers], stream.from_sse(self._last.body))
 
     def _prepare(self, entry: Entry) -> _Prepared | None:
@@ -117,9 +114,9 @@ class Replayer:
         # With variables or a scope, the key's entry may have been made for another prompt.
         made_for_it = (earlier and earlier.key.id, None if hinted and earlier else key.id)
         exact, members, reply = entry.id in made_for_it, self.echo, None
-        raw = RawReply.unpack(entry.wire) if entry.wire else None
-        if (raw := raw if exact or not raw else raw.for_rewording(self.api)) is None:
+        if not entry.wire:
             return None
+        raw = RawReply.unpack(entry.wire) if exact else RawReply.unpack(entry.wire).for_rewording(self.api)
         if hinted and hinted.variables and not exact:
             raw = RawReply("json", json.dumps(Variables(hinted.variables).fill(raw.parsed(self.api))).encode())
         if self.new_id:

@@ -14,7 +14,15 @@ import httpx2
 
 from askonce.cache import CLOSE_WAIT_SECONDS
 from askonce.gateway import cloud_auth, routing
-from askonce.gateway.drivers import BODY_HEADERS, GET_SECONDS, AsyncDriver, Driver, SubscriberStream, headers_of
+from askonce.gateway.drivers import (
+    BODY_HEADERS,
+    GET_SECONDS,
+    OWN_AGENT,
+    AsyncDriver,
+    Driver,
+    SubscriberStream,
+    headers_of,
+)
 from askonce.gateway.handler import Gateway
 from askonce.gateway.steps import Steps
 from askonce.gateway.types import CONTROL_PREFIX, Incoming, RefusedError, Reply
@@ -162,7 +170,9 @@ class _Outgoing(NamedTuple):
 
     def to_read(self, url: str) -> httpx2.Request:
         extensions = {**self.request.extensions, "timeout": self.http.Timeout(GET_SECONDS).as_dict()}
-        return self._made("GET", url, BODY_HEADERS, extensions=extensions)
+        request = self._made("GET", url, BODY_HEADERS, extensions=extensions)
+        request.headers.update([OWN_AGENT])
+        return request
 
     def _made(self, method: str, url: object, dropped: tuple[str, ...], **rest: Any) -> httpx2.Request:
         unwanted = (CONTROL_PREFIX, *dropped)

@@ -35,6 +35,7 @@ class Incoming(NamedTuple):
     continues: str | None = None  # the id of a served response, whose conversation has been written into the body
     url_members: Json = {}  # the model and `stream`, where the URL says them
     upstream_name: str = ""
+    deployment: str = ""  # Azure's, from the caller's URL. It picks the model, whichever one the body names.
     model_digest: str | None = None  # where its server tells them; empty if it did not tell this one
 
     def completed(self, body: Json) -> Json:

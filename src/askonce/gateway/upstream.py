@@ -10,6 +10,7 @@ from askonce.gateway import identity
 from askonce.gateway.call import OVERTAKEN, WRITE_FAILED, Arrival, HttpCall
 from askonce.gateway.context import Context
 from askonce.gateway.headers import read_reply_headers
+from askonce.gateway.recordings import secrets
 from askonce.gateway.replay import RawReply, Replayer
 from askonce.gateway.steps import Pause, Steps, work
 from askonce.gateway.types import Incoming
@@ -99,7 +100,7 @@ class UpstreamCall:
             self._request, self._removed, self.call.body = request, removed, self._incoming.encode(body)
 
     def _arrive(self, raw: RawReply) -> Arrival:
-        seconds = max(0.0, (self._ended_at or self._engine.clock()) - self._sent_at)
+        body, seconds = raw.body, max(0.0, (self._ended_at or self._engine.clock()) - self._sent_at)
         try:
             reply = raw.parsed(self._api)
             parsed = self._api.parse_reply(reply, self._parsed)
@@ -114,12 +115,15 @@ class UpstreamCall:
             parsed = parsed._replace(traits={**parsed.traits, **traits})
             kept = keep(self._decision, parsed, self._settings, self._engine.clock(), self._parsed.formats)
             text, refusal, exact_only, _ = kept
+            if self._decision.recording:  # which is made to be shared
+                own = secrets.pattern_of(secrets.in_headers(self._incoming.headers))
+                text, raw = own.sub(secrets.REMOVED, text), secrets.scrubbed_reply(raw, own)
             if not refusal:
                 answer = Answer(text, parsed.output_tokens, 0, bool(exact_only), raw.packed(), "soon", age=age)
         stores = answer is not None and flight is not None and flight.replaces_entry
         if stores and self._on_stored:
             self._on_stored(reply, self._decision.request.key.id)
-        return Arrival(raw.body, partial(self._record, raw, reply, answer, seconds), stores, refusal)
+        return Arrival(body, partial(self._record, raw, reply, answer, seconds), stores, refusal)
 
     def _record(self, raw: RawReply, reply: Json, answer: Answer | None, seconds: float) -> str | None:
         bill = None

@@ -3,7 +3,7 @@
 import json
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from askonce.providers import parsing
 from askonce.providers.base import AnswerApi, Event, Folded, Json, MalformedError, ParsedRequest, Vendor
@@ -24,6 +24,7 @@ _ENDINGS: dict[str, Ending] = {
     "refusal": "refused",
 }
 _BEDROCK_GUARDRAIL = ("x-amzn-bedrock-guardrailidentifier", "x-amzn-bedrock-guardrailversion", "x-amzn-bedrock-trace")
+_EAGER, _EAGER_BETA = "eager_input_streaming", "fine-grained-tool-streaming-"
 _CALLS = ("tool_use", "server_tool_use", "mcp_tool_use")
 _STOP = ("stop_reason", "stop_sequence", "stop_details")
 # Each delta that adds text, and the member that holds the text.
@@ -68,7 +69,8 @@ class Messages(AnswerApi):
             return ParsedReply(())
         blocks = expect(reply["content"], list, "content")
         text = "".join(block["text"] for block in blocks if block["type"] == "text")
-        calls = [f"{block['name']}({compact(block['input'])})" for block in blocks if block["type"] in _CALLS]
+        inputs = [(block["name"], block["input"]) for block in blocks if block["type"] in _CALLS]
+        calls = [f"{name}({given if isinstance(given, str) else compact(given)})" for name, given in inputs]
         ending = _ENDINGS.get(reply.get("stop_reason") or "", "unfinished")
         tokens = count_at(reply, "usage", "output_tokens")
         traits = parsing.reply_traits(reply, bool(tokens))
@@ -81,9 +83,9 @@ class Messages(AnswerApi):
         return {**reply, "content": [{"type": "text", "text": text}], "stop_reason": "end_turn", "stop_sequence": None}
 
     @reads("the reply")
-    def without_signed_reasoning(self, reply: Json, new_id: Callable[[], str]) -> Json:
-        blocks = [block for block in reply["content"] if block["type"] not in ("thinking", "redacted_thinking")]
-        return {**reply, "content": blocks}
+    def answer_only(self, reply: Json, new_id: Callable[[], str]) -> Json:
+        blocks = parsing.only_parts(reply["content"], {"text": "text citations", "tool_use": "id name input"})
+        return parsing.only(reply, "id type role model stop_reason stop_sequence usage", content=blocks)
 
     def is_terminal(self, event: Event) -> bool:
         return kind_of(event) in ("message_stop", "error")
@@ -114,6 +116,16 @@ class Messages(AnswerApi):
 
 def runs_on_client(tool: Json) -> bool:
     return bool(_CLIENT_TOOL.fullmatch(tool.get("type") or "custom"))
+
+
+def without_eager_streaming(headers: Mapping[str, str], fields: Json) -> tuple[Mapping[str, str], Json]:
+    """Clients ask for it only when they stream, and it only frames a tool's input. What is unchanged is not copied."""
+    if _EAGER_BETA in (betas := headers.get("anthropic-beta", "")):
+        others = ",".join(each for each in betas.split(",") if _EAGER_BETA not in each).strip()
+        headers = omit(dict(headers), "anthropic-beta") | ({"anthropic-beta": others} if others else {})
+    if any(_EAGER in tool for tool in fields.get("tools") or ()):
+        fields = fields | {"tools": [omit(tool, _EAGER) for tool in fields["tools"]]}
+    return headers, fields
 
 
 def _is_tool_result(turn: Json) -> bool:
@@ -199,9 +211,8 @@ class _Assembly:
             elif text:
                 try:
                     block["input"] = json.loads(text)
-                except ValueError:  # cut by the token limit
-                    block.setdefault("input", {})
-                    self.faithful = False
+                except ValueError:  # it was cut by the token limit, or streamed eagerly and so never checked
+                    block["input"], self.faithful = text, False
 
 
 def _update(members: Json, news: Json) -> None:

@@ -14,5 +14,5 @@ AZURE = OPENAI._replace(
     base_url_variable="AZURE_OPENAI_ENDPOINT",
     own_paths=r"^/openai/",
     also_serves=("openai",),
-    deployment=r"/deployments/([^/]+)/",
+    deployment_is_model=True,
 )

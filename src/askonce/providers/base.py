@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple, Protocol
 from askonce.rules.request import NO_FORMATS, Formats, ParsedReply, Traits
 
 Json = dict[str, Any]
-Framing = Literal["json", "stream", "stream with usage"]
+Framing = Literal["json", "stream", "stream with usage", "array"]  # the last is a stream of one JSON array's items
 
 
 class MalformedError(Exception):
@@ -96,13 +96,6 @@ class Embedding(NamedTuple):
     extras: Json  # whatever else the provider said of it
 
 
-class ModelList(NamedTuple):
-    """Where a server tells the digest of each model's weights."""
-
-    url: Callable[[str], str]  # from the URL of a request for that server's models
-    digest_of: Callable[[Json, str], str | None]  # from the list and a model's name; None if it is not listed
-
-
 class Vendor(NamedTuple):
     """What the APIs behind one base URL share."""
 
@@ -117,9 +110,8 @@ class Vendor(NamedTuple):
     base_url_variable: str = ""  # from which the SDK reads its base URL
     own_paths: str = ""  # a regular expression that finds the paths which only its clients ask for
     also_serves: tuple[str, ...] = ()  # the vendors whose APIs it copies
-    deployment: str = ""  # a regular expression whose group is the model, in the path of a copied API
+    deployment_is_model: bool = False  # where a body names none
     key_parameter: str = ""  # carries the API key in a query, in place of the first of `key_headers`
-    model_list: ModelList | None = None
     local: bool = False  # it sends no bill
 
 
@@ -142,7 +134,7 @@ class AnswerApi(Api, Protocol):
 
     keeps_replies: bool = False  # a later request may name a reply by its id
     stream_type: str = "text/event-stream"  # one of `streams.FORMATS`
-    stream_query: str = ""  # the query parameter that selects that type, where there are several
+    stream_query: str = ""  # the query parameter that selects that type, where a stream is an array without it
     has_terminal_event: bool = True  # or else a stream is whole only when its body ends
 
     def parse_request(self, request: Json) -> ParsedRequest: ...
@@ -152,10 +144,10 @@ class AnswerApi(Api, Protocol):
     def with_text(self, reply: Json, text: str, new_id: Callable[[], str]) -> Json:
         """A finished reply that says this instead, with no reasoning, citations or tokens of the old answer."""
 
-    def without_signed_reasoning(self, reply: Json, new_id: Callable[[], str]) -> Json:
-        """For another prompt than the one that it answers. The next turn would be refused if it sent that back.
+    def answer_only(self, reply: Json, new_id: Callable[[], str]) -> Json:
+        """For another prompt than the one that it answers: only what is known to belong to the answer.
 
-        Unsigned reasoning goes too, since it retells the first caller's prompt.
+        Anything else may retell the first prompt, judge it or be signed for it, as reasoning and filter results do.
         """
 
     def with_members(self, events: Sequence[Event], members: Json) -> list[Event]:

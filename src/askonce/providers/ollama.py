@@ -20,34 +20,38 @@ from askonce.providers.base import (
     Folded,
     Json,
     MalformedError,
-    ModelList,
     ParsedRequest,
     Usage,
     Vendor,
 )
-from askonce.providers.parsing import compact, count_at, expect, objects_at, omit, pick, reads, text_at
+from askonce.providers.parsing import compact, count_at, expect, objects_at, omit, only, pick, reads, text_at
 from askonce.providers.sse import payload_of
 from askonce.rules.request import Choice, Ending, ParsedReply, Trait
+
+TAGS = "/api/tags"
 
 _ENDINGS: dict[str, Ending] = {"stop": "finished", "length": "cut"}
 _TEXTS, _LISTS = ("content", "response", "thinking"), ("tool_calls", "images", "logprobs")
 _IN_PIECES = (*_TEXTS, *_LISTS, "message")
-_ROUTE = re.compile(r"(?:/api/\w+|/v1(?:/chat)?/\w+)$")
+_OF_THE_ANSWER = """model remote_model remote_host created_at response image done done_reason total_duration
+    load_duration prompt_eval_count prompt_eval_cached_count prompt_eval_duration eval_count eval_duration"""
+_IN_THE_CLOUD = re.compile(r":(?:[^/:]*-)?cloud$", re.IGNORECASE)
 _DEFAULT_REGISTRY = re.compile(r"^(?:https?://)?(?:(?:registry\.ollama\.ai/)?library/)?")
 
 
 def _full_name(model: str) -> str:
     """`Llama3`, `llama3:latest` and `library/llama3` are one model."""
-    name = _DEFAULT_REGISTRY.sub("", model.lower())
+    name = _DEFAULT_REGISTRY.sub("", model.lower()).removesuffix(":local")
     return name if ":" in name.rpartition("/")[2] else f"{name}:latest"
 
 
-def _digest_of(listing: Json, model: str) -> str | None:
+def digest_of(listing: Json, model: str) -> str | None:
+    """Empty for a model that should be listed. One in Ollama's cloud need not be, and is known by its name."""
     wanted = _full_name(model)
     for each in objects_at(listing, "models"):
         if _full_name(text_at(each, "name") or text_at(each, "model")) == wanted:
             return text_at(each, "digest")
-    return None
+    return None if _IN_THE_CLOUD.search(model) else ""
 
 
 OLLAMA = Vendor(
@@ -62,7 +66,6 @@ OLLAMA = Vendor(
     base_url_variable="OLLAMA_HOST",
     own_paths=r"^/api/(?:chat|generate|embed|embeddings|tags|show|ps|version|pull|push|create|copy|delete)$",
     also_serves=("openai", "anthropic"),
-    model_list=ModelList(lambda url: _ROUTE.sub("", url) + "/api/tags", _digest_of),
     local=True,
 )
 
@@ -98,16 +101,20 @@ class OllamaChat(AnswerApi):
         ending = _ENDINGS.get(reply.get("done_reason") or "stop", "unfinished") if reply.get("done") else "unfinished"
         tokens = count_at(reply, "eval_count")
         choice = Choice(expect(said.get("content") or "", str, "the answer"), ending, calls)
-        return ParsedReply([choice], tokens or None, {} if tokens else {"no usage": ""})
+        found: dict[Trait, object] = {"no usage": not tokens, "reports on prompt": reply.get("context")}
+        return ParsedReply([choice], tokens or None, {trait: "" for trait, holds in found.items() if holds})
 
     @reads("the reply")
     def with_text(self, reply: Json, text: str, new_id: Callable[[], str]) -> Json:
         said = {"message": {"role": "assistant", "content": text}} if "message" in reply else {"response": text}
         return {**omit(reply, *_IN_PIECES, "context"), **said, "done_reason": "stop"}
 
-    def without_signed_reasoning(self, reply: Json, new_id: Callable[[], str]) -> Json:
-        """A `context` holds its own prompt, so the next turn can go on from it."""
-        return omit(reply, "thinking") | ({"message": omit(reply["message"], "thinking")} if "message" in reply else {})
+    @reads("the reply")
+    def answer_only(self, reply: Json, new_id: Callable[[], str]) -> Json:
+        if reply.get("context"):  # it is the first prompt's tokens, and without it the next turn would lose this one
+            raise MalformedError("the reply holds its own prompt")
+        said = {"message": only(reply["message"], "role content images tool_calls")} if "message" in reply else {}
+        return only(reply, _OF_THE_ANSWER, **said)
 
     def is_terminal(self, event: Event) -> bool:
         with suppress(MalformedError, ValueError, RecursionError):
@@ -203,7 +210,7 @@ def _plain_turn(message: Json) -> Json:
 
 def _split(request: Json, turns: list[Json], own_traits: dict[Trait, str]) -> ParsedRequest:
     request = _options_of(request) | {"stream": request.get("stream") is not False}
-    traits = parsing.traits_of(pick(request, "tools"), turns, (), lambda tool: True) | own_traits
+    traits = parsing.traits_of(pick(request, "tools", "logprobs"), turns, (), lambda tool: True) | own_traits
     parsed = parsing.split_request(request, "messages", turns, _is_tool_result, traits, system_field="system")
     demanded = request.get("format")
     return parsed._replace(formats=parsed.formats._replace(text={} if demanded == "json" else demanded))

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 
@@ -28,7 +28,7 @@ _NOT_OF_A_MESSAGE = frozenset({*MARKERS, "id", "message_id", "trace_id"})
 _PARSED = frozenset({"parsed", "parsed_output", "parsed_arguments"})
 _TEXT_TYPES = ("text", "input_text", "output_text")
 _SYSTEM_ROLES = ("system", "developer")
-_REPORTS = ("moderation", "prompt_logprobs", "return_token_ids", "prompt_token_ids", "echo")
+_REPORTS = ("moderation", "logprobs", "prompt_logprobs", "return_token_ids", "prompt_token_ids", "echo")
 _ABSENT = object()
 _SIGNATURE = re.compile(r"signatures?_*$|^encrypted_", re.IGNORECASE)
 _LINK = re.compile(r"(?:https?|gs|s3|file)://", re.IGNORECASE)
@@ -65,6 +65,16 @@ def omit(members: Json, *names: str) -> Json:
 
 def pick(members: Json, *names: str) -> Json:
     return {name: members[name] for name in names if name in members}
+
+
+def only(members: Json, names: str, **others: object) -> Json:
+    """The members that `names` lists, with the `others`. Blank ones stay too, since they tell nothing."""
+    listed = names.split()
+    return {name: value for name, value in members.items() if name in listed or value in BLANKS} | others
+
+
+def only_parts(parts: Iterable[Json], names_by_type: Mapping[str, str]) -> list[Json]:
+    return [only(part, f"type {names_by_type[part['type']]}") for part in parts if part.get("type") in names_by_type]
 
 
 def with_changes(members: Json, changes: Json) -> Json:
@@ -210,8 +220,8 @@ def holds_signature(node: object) -> bool:
 
 
 def _links_to_content(part: Json) -> bool:
-    """Takes a turn too."""
-    for name, value in part.items():
+    """Takes a turn too. A search result only cites its source."""
+    for name, value in () if part.get("type") == "search_result" else part.items():
         if isinstance(value, list):
             if name in ("content", "output") and any(
                 _links_to_content(each) for each in value if isinstance(each, dict)

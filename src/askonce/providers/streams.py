@@ -1,10 +1,12 @@
 """The formats in which a stream of events is sent. Whichever it came in, a stream is stored as server-sent events."""
 
+import json
 from collections.abc import Callable, Iterable
 from typing import NamedTuple, Protocol
 
 from askonce.providers import aws_events, sse
 from askonce.providers.base import Event
+from askonce.providers.parsing import compact
 
 JSON_LINES = "application/x-ndjson"
 AWS_EVENTS = "application/vnd.amazon.eventstream"
@@ -49,6 +51,21 @@ def _as_lines(events: Iterable[Event]) -> bytes:
     return "".join(f"{event.data}\n" for event in events).encode()
 
 
+class _ArrayParser:
+    """A parser of one JSON array's items. It is fed the whole body, since such a stream ends only with that."""
+
+    def feed(self, chunk: bytes) -> list[Event]:
+        try:
+            return [Event(None, compact(item)) for item in json.loads(chunk)]
+        except (ValueError, TypeError, RecursionError):
+            return []
+
+
+def _as_array(events: Iterable[Event]) -> bytes:
+    return f"[{','.join(event.data for event in events)}]".encode()
+
+
+ARRAY = Format("application/json", _ArrayParser, _as_array)
 FORMATS = {
     "text/event-stream": Format("text/event-stream; charset=utf-8", sse.Parser, sse.encode),
     JSON_LINES: Format(JSON_LINES, _LineParser, _as_lines),
@@ -56,6 +73,8 @@ FORMATS = {
 }
 
 
-def format_of(content_type: str) -> Format | None:
-    """None for a body that is not a stream."""
+def format_of(content_type: str, framing: str = "") -> Format | None:
+    """None for a body that is not a stream. An array has no content type of its own."""
+    if framing == "array":
+        return ARRAY
     return next((each for name, each in FORMATS.items() if name in content_type.lower()), None)

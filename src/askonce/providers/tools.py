@@ -20,6 +20,7 @@ _FREE_FORM = frozenset(
     output_config output_format guided_json structured_outputs prediction logprobs""".split()
 )
 _MAX_DEPTH = 6
+_LIMIT = re.compile(r"max_?(?:completion|output|new)?_?tokens(?:_to_sample)?|n(?:um)?_predict", re.I)
 
 
 def asks_for_search(request: Json, model: str) -> bool:
@@ -63,14 +64,17 @@ def formats_of(request: Json, turns: list[Json]) -> Formats:
     text = None
     for settings in (request, *turns):
         nested = (settings.get(name) for name in ("text", "output_config"))
-        given = [each.get("format") for each in nested if isinstance(each, dict)]
-        for each in (*given, settings.get("response_format"), settings.get("output_format")):
+        formats = [each.get("format") for each in nested if isinstance(each, dict)]
+        for each in (*formats, settings.get("response_format"), settings.get("output_format")):
             if isinstance(each, dict):
                 is_json = each.get("type") in ("json_object", "json_schema")
                 text = (each.get("json_schema") or each).get("schema") or {} if is_json else None
     guided = request.get("guided_json") or (request.get("structured_outputs") or {}).get("json")  # vLLM
     tools = [*(request.get("tools") or ()), *(request.get("functions") or ()), *offered_later(turns)]
-    return Formats(guided or text, dict(_input_schemas(tools)))
+    options = (request, request.get("options"), request.get("generationConfig"))
+    given = [each for group in options if isinstance(group, dict) for each in group.items()]
+    limits = [value for name, value in given if type(value) is int and value > 0 and _LIMIT.fullmatch(name)]
+    return Formats(guided or text, dict(_input_schemas(tools)), min(limits, default=0))
 
 
 def _input_schemas(tools: Iterable[Json]) -> Iterator[tuple[str, object]]:

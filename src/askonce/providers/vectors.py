@@ -1,5 +1,8 @@
 """What the replies of every embedding API have in common."""
 
+import math
+from array import array
+from base64 import b64decode
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
 from typing import Any
@@ -19,7 +22,19 @@ def items_of(found: Sequence[tuple[Any, Json]], texts: Sequence[str], model: str
     return [Embedding(vector, model, share, extras) for (vector, extras), share in zip(found, shares, strict=True)]
 
 
+def numbers_in(item: Embedding, fields: Json) -> Sequence[float]:
+    """JSON has no NaN, so most servers write null. Base64 of another type than 32-bit floats is read as bytes."""
+    try:
+        if isinstance(item.embedding, list):
+            return array("d", item.embedding)
+        types = {value for name, value in fields.items() if name.endswith("dtype") and isinstance(value, str)}
+        packed = b64decode(item.embedding)
+        return array("f" if types <= {"float", "float32"} and len(packed) % 4 == 0 else "B", packed)
+    except (TypeError, ValueError, OverflowError):
+        return [math.nan]
+
+
 def _is_vector(embedding: object) -> bool:
     if isinstance(embedding, list):
-        return bool(embedding) and set(map(type, embedding)) <= {float, int}
+        return bool(embedding) and set(map(type, embedding)) <= {float, int, type(None)}
     return isinstance(embedding, str) and bool(embedding)

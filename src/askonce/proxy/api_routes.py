@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 import httpx2
 from starlette.types import Receive, Scope, Send
 
-from askonce.gateway.drivers import BODY_HEADERS, GET_SECONDS, AsyncDriver, SubscriberStream, headers_of
+from askonce.gateway.drivers import BODY_HEADERS, GET_SECONDS, OWN_AGENT, AsyncDriver, SubscriberStream, headers_of
 from askonce.gateway.handler import Gateway
 from askonce.gateway.headers import forwarded_headers
 from askonce.gateway.steps import Step, Steps
@@ -66,7 +66,8 @@ class _Sender(NamedTuple):
         return await self.send(self.scope["method"], self.url, headers, body)
 
     async def get(self, url: str) -> httpx2.Response:
-        return await self.send("GET", url, self.passed_on(*BODY_HEADERS), b"", httpx2.Timeout(GET_SECONDS))
+        headers = [*self.passed_on("user-agent", *BODY_HEADERS), OWN_AGENT]
+        return await self.send("GET", url, headers, b"", httpx2.Timeout(GET_SECONDS))
 
     def passed_on(self, *dropped: str) -> list[tuple[bytes, bytes]]:
         return outgoing_headers(self.scope["headers"], self.headers.get("connection", ""), *dropped)

@@ -121,14 +121,16 @@ class App:
             raise RefusedError(400, str(error)) from None
 
     def _observed(self, scope: Scope, send: Send) -> Send:
-        """Counts and logs the request as its reply begins."""
+        """Counts and logs the request as its reply begins, and notes where an upload is to go on."""
         began, path = time.perf_counter(), scope["path"]
 
         def observing(message: Message) -> Awaitable[None]:
             if message["type"] == "http.response.start":
                 seconds, code = time.perf_counter() - began, message["status"]
-                said = dict(message.get("headers", ())).get(b"cache-status", b"")
-                outcome = "mcp" if path in _MCP and code < 400 else outcome_of(code, said)
+                said = dict(message.get("headers", ()))
+                if upload_url := said.get(b"x-goog-upload-url"):
+                    self._upstreams.note_upload(scope[DESTINATION].upstream, upload_url.decode("latin-1"))
+                outcome = "mcp" if path in _MCP and code < 400 else outcome_of(code, said.get(b"cache-status", b""))
                 self._metrics.observe(outcome, seconds)
                 if logs.requests.isEnabledFor(logging.INFO):
                     fields = {

@@ -6,6 +6,7 @@ import multiprocessing
 import os
 import signal
 import socket
+import ssl
 import sys
 import threading
 import time
@@ -40,6 +41,7 @@ def serve(arguments: dict[str, Any], announce: Callable[[str], None]) -> None:
     logs.configure("warning")  # reading the settings may warn
     settings = load_settings(arguments)
     access.check_exposure(settings)
+    _check_certificate(settings)
     ProviderKeys(settings)  # so that a mistake in them is one error, before any worker starts
     logs.set_level(settings.log_level)  # the handler stays, so opening the cache does not repeat those warnings
     # A request never waits for a download, unless the operator says that it may.
@@ -63,7 +65,7 @@ def serve(arguments: dict[str, Any], announce: Callable[[str], None]) -> None:
 @contextmanager
 def in_background(cache: Cache) -> Iterator[str]:
     """Serve from a thread of this process, on a free port of loopback. Gives the URL, and closes the cache."""
-    settings = replace(cache.internal.engine.settings, host="127.0.0.1", port=0, workers=1)
+    settings = replace(cache.internal.engine.settings, host="127.0.0.1", port=0, workers=1, tls_cert=None, tls_key=None)
     server = uvicorn.Server(_config(App(cache), settings, loop="asyncio"))
     with _listen(settings) as listener:  # callers queue until it is up
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
@@ -151,8 +153,19 @@ def _config(app: Callable[..., Any], settings: Settings, **more: Any) -> uvicorn
         timeout_graceful_shutdown=SHUTDOWN_SECONDS,
         timeout_worker_healthcheck=SHUTDOWN_SECONDS,
         workers=settings.workers,
+        ssl_certfile=settings.tls_cert,
+        ssl_keyfile=settings.tls_key,
         **more,
     )
+
+
+def _check_certificate(settings: Settings) -> None:
+    try:
+        if settings.tls_cert or settings.tls_key:
+            ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(settings.tls_cert or "", settings.tls_key, "")
+    except OSError as error:
+        wanted = "tls_cert and tls_key must name a certificate and its key, as PEM files without a password"
+        raise ConfigError(f"{wanted}: {error.strerror or error}") from None
 
 
 def _listen(settings: Settings) -> socket.socket:
@@ -167,7 +180,8 @@ def _listen(settings: Settings) -> socket.socket:
 
 def _banner(settings: Settings, port: int, store: str) -> str:
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(settings.host, settings.host)
-    address = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+    scheme = "https" if settings.tls_cert else "http"
+    address = f"{scheme}://[{host}]:{port}" if ":" in host else f"{scheme}://{host}:{port}"
     as_text = settings.recordings and MODES[settings.mode].recording
     kept = f"its recordings in {settings.recordings}" if as_text else f"its store in {store}"
     lines = [f"askonce is listening on {address} in {settings.mode} mode, with {kept}", ""]

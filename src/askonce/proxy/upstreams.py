@@ -7,6 +7,8 @@ from itertools import chain
 from typing import NamedTuple
 from urllib.parse import unquote
 
+from cachetools import FIFOCache
+
 from askonce.config.settings import Settings
 from askonce.core.errors import ConfigError
 from askonce.gateway import routing
@@ -22,6 +24,7 @@ PREFIX, NAMED = "/v1", "/u/"
 _AT_ROOT = [VENDORS["openai"], VENDORS["anthropic"]]
 _ROOT_APIS = {path: api for path, api in APIS.items() if api.vendor in _AT_ROOT and not api.pattern}
 _OTHERS = [(vendor, re.compile(vendor.own_paths)) for vendor in VENDORS.values() if vendor.own_paths]
+_UPLOAD_ID = re.compile(r"\bupload_id=([^&]+)")
 _NOT_FORWARDED = HOP_BY_HOP | {"host", "expect", "origin", "referer"}
 
 
@@ -78,6 +81,7 @@ class Upstreams:
         upstreams = configured(settings)
         self._named = {each.name: each for each in upstreams if each.name}
         self._at_root = {each.vendor.name: each for each in upstreams if not each.name}
+        self._uploads: FIFOCache[str, Upstream] = FIFOCache(1024)  # by their ids
         # Worked out once, for the sake of a hit's latency. These depend on neither the query nor the headers.
         self._usual: dict[str, Destination] = {}
         for upstream in upstreams:
@@ -100,11 +104,28 @@ class Upstreams:
             return self._usual[path]
         if ".." in unquote(unquote(path)).replace("\\", "/").replace(";", "/").split("/") or "#" in path:
             raise RefusedError(400, "the path must stay below the upstream's base URL")
+        if uploading := self._by_upload(path, query):
+            return Destination(uploading, uploading.url_of(path), None)
         upstream, below = self._by_name(path) if path.startswith(NAMED) else self._by_route(path, headers)
         url = upstream.url_of(below)
         cached = upstream.name or below in _ROOT_APIS or below.removeprefix(PREFIX) in _ROOT_APIS
         route = routing.find(upstream.vendor, method, url, query) if cached else None
+        if route and route.deployment and "/deployments/" in upstream.url:  # a recording leaves that URL out
+            route = route._replace(deployment="")
         return Destination(upstream, url, route)
+
+    def note_upload(self, upstream: Upstream, upload_url: str) -> None:
+        if found := _UPLOAD_ID.search(upload_url):
+            self._uploads[found[1]] = upstream
+
+    def _by_upload(self, path: str, query: str) -> Upstream | None:
+        """Gemini's SDKs send a file to the path that Google named, at their base URL's host, and so without /u/NAME."""
+        if not (path.startswith("/upload/") and (found := _UPLOAD_ID.search(query))):
+            return None
+        # Another worker may have seen it begin. Vertex takes no uploads.
+        takers = {each.url: each for each in self._named.values() if each.vendor.name == "gemini"}
+        others = [each for url, each in takers.items() if "aiplatform." not in url]
+        return self._uploads.get(found[1], others[0] if len(others) == 1 else None)
 
     def _by_name(self, path: str) -> tuple[Upstream, str]:
         name, below = _split_name(path)

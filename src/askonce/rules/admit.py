@@ -127,7 +127,7 @@ def admit(request: Request, settings: Settings) -> Decision:
         bypass = _reason(_NEVER_CACHED, request)
     max_ttl = settings.url_ttl if "linked content" in request.traits and not recording else None
     if max_ttl == 0:
-        bypass = bypass or "it gives an image or a file by URL, and url_ttl is 0"
+        bypass = bypass or "it gives an image or a file by URL, whose content may have changed (see url_ttl)"
     elif max_ttl is not None:  # for entries that were stored before it was set
         asked = asked._replace(max_age=max_ttl if asked.max_age is None else min(asked.max_age, max_ttl))
     forwards = not (offline or asked.only_if_cached)

@@ -1,6 +1,7 @@
 """Whether an answer has the form that its request demands. Stored, a malformed one would fail every retry."""
 
 import json
+import re
 from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import Any
@@ -9,6 +10,12 @@ from askonce.rules.request import Choice, Formats
 
 # Validation may take so many steps for each character of the answer: a schema can be built to take for ever.
 _STEPS_PER_CHARACTER, _LEAST_STEPS = 4, 2000
+_DECODER = json.JSONDecoder(parse_constant=int)  # which refuses NaN and Infinity
+_THOUGHTS = re.compile(r"\s*<(think\w*)>.*?</\1>", re.DOTALL)
+_FENCE = re.compile(r"```([^\s`{\[]*)(.*?)(?:```|\Z)", re.DOTALL)
+# An object or an array opens a text or a line, or follows a colon. A link or a footnote opens no array.
+_OPENING = re.compile(r"""(?:^|:)[ \t]*+(\{(?!\{)|\[(?=\s*+(?:[\[{"']|-?[\d.]++\s*,|\Z)))""", re.MULTILINE)
+_PLAINLY_JSON = re.compile(r'\s*+(?:```json\s*+)?(?:\[\s*+)?\{\s*+"[^"\n]*+"\s*+:')
 
 
 class _TooSlowError(Exception):
@@ -25,9 +32,37 @@ def format_fault(choice: Choice, formats: Formats) -> str | None:
     return None
 
 
+def has_broken_json(answer: str, request_text: Callable[[], str]) -> bool:
+    """For a request that asks in words, where the format's name is the same in every language.
+
+    An answer that plainly opens as JSON needs no such word. One that discusses the request's JSON may quote it.
+    """
+    text = answer[thoughts.end() :] if (thoughts := _THOUGHTS.match(answer)) else answer
+    blocks = [code for language, code in _FENCE.findall(text) if language.lower() in ("", "json")]
+    broken = list(filter(None, map(_first_broken, (*blocks, _FENCE.sub("\n", text)))))
+    if not broken:
+        return False
+    asked = request_text()
+    only_quotes = all(each in asked and 2 * len(each) < len(text) for each in broken)
+    return not only_quotes and bool("json" in asked.lower() or _PLAINLY_JSON.match(text))
+
+
+def _first_broken(text: str) -> str:
+    """The text from the first value that cannot be read. Prose may follow a value, and JSON's own marks may not."""
+    text, end = text.strip(), 0
+    while found := _OPENING.search(text, end):
+        try:
+            end = _DECODER.raw_decode(text, found.start(1))[1]
+        except (ValueError, RecursionError):
+            return text[found.start(1) :]
+        if re.match(r'\s*(?:[\]}]|,\s*(?:["{\[]|$))', text[end : end + 80]):
+            return text[found.start(1) :]
+    return ""
+
+
 def _fault(text: str, schema: object) -> str | None:
     try:
-        value = json.loads(text, parse_constant=int)  # which refuses NaN and Infinity
+        value = _DECODER.decode(text)
     except (ValueError, RecursionError):
         return "is not JSON"
     if not (schema and isinstance(schema, dict)):

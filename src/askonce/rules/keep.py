@@ -1,14 +1,16 @@
 """Whether a reply is stored, and whether it may then be served by meaning."""
 
 import logging
+import math
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from askonce.config.settings import Settings
 from askonce.reading import answer as answers
 from askonce.reading.labels import Label
 from askonce.rules.admit import Decision
-from askonce.rules.formats import format_fault
+from askonce.rules.formats import format_fault, has_broken_json
 from askonce.rules.request import NO_FORMATS, Choice, Formats, ParsedReply, Trait, Traits
 
 log = logging.getLogger("askonce")
@@ -22,6 +24,9 @@ _EXACT_ONLY: dict[Trait, str] = {
     "reports on prompt": "the reply reports on this very text",
     "signed reasoning": "the answer holds reasoning that is signed for this very prompt",
 }
+# A cut answer has reached its request's limit within this margin, since servers count a little differently.
+_LIMIT_SHARE, _LIMIT_SLACK = 0.9, 8
+_BYTES_PER_TOKEN = 3  # on the low side, for a stream that counts no tokens
 # Some gateways send their own failures as the text of a successful reply. No model ran, so no tokens are counted.
 _MAX_ERROR_LENGTH = 1000
 _ERROR_LABEL = re.compile(r"\W{0,4}(?:\w+\W{1,2}){0,2}\w*(?:error|exception)\W{0,2}\d{0,3}[\]:]", re.IGNORECASE)
@@ -83,12 +88,29 @@ def refusal_by_traits(decision: Decision, traits: Traits, settings: Settings) ->
     return None if decision.recording else next((why for trait, why in _NOT_STORED.items() if trait in found), None)
 
 
+def refusal_of_vector(numbers: Sequence[float]) -> str | None:
+    """A server that has failed, or has run out of memory, may send such a vector as if nothing were wrong."""
+    return None if any(numbers) and math.isfinite(sum(numbers)) else "they are all zeros, or hold NaN"
+
+
 def _refusal_by_content(decision: Decision, reply: ParsedReply, settings: Settings, formats: Formats) -> str | None:
     if refusal := refusal_by_traits(decision, reply.traits, settings):
         return refusal
     if _reads_as_error(reply):
         return "the reply counts no tokens, and reads as an error message"
-    return next(filter(None, (format_fault(choice, formats) for choice in reply.choices)), None)
+    for choice in reply.choices:
+        if choice.ending == "cut" and not _reaches(formats.limit, choice, reply.output_tokens):
+            return "the answer was cut by a limit that the request did not set"
+        if fault := format_fault(choice, formats):
+            return fault
+        if has_broken_json(choice.text, lambda: decision.reading.all_text):
+            return "the answer holds broken JSON"
+    return None
+
+
+def _reaches(limit: int, choice: Choice, tokens: int | None) -> bool:
+    tokens = tokens or len("".join([choice.text, *choice.tool_calls]).encode(errors="replace")) // _BYTES_PER_TOKEN
+    return 0 < limit <= (tokens + _LIMIT_SLACK) / _LIMIT_SHARE
 
 
 def _passing(decision: Decision, texts: list[str], now: float) -> answers.Sign | None:

@@ -88,10 +88,11 @@ class EarlierKey(NamedTuple):
 
 
 class Formats(NamedTuple):
-    """The JSON that a request demands, as schemas. An empty one allows any JSON."""
+    """What a request demands of its answer: JSON, as schemas, and a length. An empty schema allows any JSON."""
 
     text: object = None  # None: free text
     tools: Mapping[str, object] = {}  # for each function's input, by its name
+    limit: int = 0  # the most tokens that it allows; 0 if it sets no limit
 
 
 NO_FORMATS = Formats()

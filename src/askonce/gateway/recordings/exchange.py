@@ -8,12 +8,14 @@ from askonce.engine.engine import Engine
 from askonce.gateway import forwarding
 from askonce.gateway.call import Arrival, HttpCall
 from askonce.gateway.headers import Controls, reason_header
-from askonce.gateway.recordings import file_format, requests
+from askonce.gateway.recordings import file_format, requests, secrets
 from askonce.gateway.recordings.folder import Folder
 from askonce.gateway.replay import RawReply
 from askonce.gateway.steps import Pause, Steps, work
 from askonce.gateway.types import Incoming, RefusedError, Reply
+from askonce.providers import streams
 from askonce.providers.base import Json
+from askonce.providers.parsing import omit
 from askonce.providers.registry import ANSWER_APIS, APIS
 from askonce.rules.admit import admit
 from askonce.rules.keep import keep
@@ -32,7 +34,7 @@ class RecordedExchange:
         request, self._secrets = requests.described(method, incoming, controls, body, engine.settings)
         self._request = requests.masked(request, folder.masks)
         question = self._parsed.question if self._parsed else ""
-        label = {"body": {"label": requests.scrubbed(question, self._secrets) or request["path"]}}
+        label = {"body": {"label": self._secrets.sub(secrets.REMOVED, question) or request["path"]}}
         self._label = requests.masked(label, folder.masks)["body"]["label"]
         key = Key(requests.id_of(self._request), Owner(controls.namespace), "", question, "{}")
         asked = Request(key, controls.profile, directives=controls.directives, can_compute=True, automatic=True)
@@ -70,6 +72,8 @@ class RecordedExchange:
         folder = self._folder
         try:
             path = folder.find(self._request, self._label)
+            if not path and self._incoming.deployment:  # the first recordings left it out
+                path = folder.find(omit(self._request, "deployment"), self._label)
             # A read may be a poll. While it is being recorded, it must see what changes; its last answer is kept.
             if path and not (self._incoming.route not in APIS and path in folder.written):
                 content_type, body = folder.replay(path)
@@ -96,8 +100,9 @@ class RecordedExchange:
         if refusal:
             return Arrival(raw.body, refusal=refusal)
         content_type = dict(self._call.head.headers).get("content-type", "application/json")
-        return Arrival(raw.body, partial(self._write, content_type, raw.body), stores=True)
+        body = streams.ARRAY.from_sse(raw.body) if raw.framing == "array" else raw.body
+        return Arrival(raw.body, partial(self._write, content_type, body), stores=True)
 
     def _write(self, content_type: str, body: bytes) -> None:
         response = file_format.encoded_response(content_type, body)
-        self._folder.write(self._request, self._label, requests.scrubbed(response, self._secrets))
+        self._folder.write(self._request, self._label, secrets.scrubbed_response(response, self._secrets))

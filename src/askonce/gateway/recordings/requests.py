@@ -11,10 +11,11 @@ from askonce.config.settings import Settings
 from askonce.core.text import digest
 from askonce.gateway import identity
 from askonce.gateway.headers import Controls
+from askonce.gateway.recordings.secrets import REMOVED, in_headers, pattern_of
 from askonce.gateway.types import Incoming
 from askonce.providers.base import Json
 
-MASKED, REMOVED = "<masked>", "<credential>"
+MASKED = "<masked>"
 
 # The base URL differs between the proxy, `wrap` and a replay without an upstream.
 _BASE_PATH = re.compile(r"^.*?/v\d+[a-z0-9]*(?=/)|^/u/[^/]+")
@@ -25,16 +26,13 @@ _SECRET_NAME = re.compile(
 )
 _SECRET_PARAMETER = re.compile(rf"{_SECRET_NAME.pattern}|key|token|sig|x-amz-.*", re.IGNORECASE)
 _CONVERSATION = ("messages", "input", "contents", "prompt", "system", "instructions")
-# A shorter one is a stand-in such as "test", and may well be a word of the prompt.
-_MIN_SECRET_CHARS = 16
 
 
 def described(
     method: str, incoming: Incoming, controls: Controls, body: Json, settings: Settings
-) -> tuple[Json, set[str]]:
+) -> tuple[Json, re.Pattern[str]]:
     """All that tells this request from another, and the credentials that came with it."""
-    secrets = set(re.split(r"[\s;,]+", identity.credentials(incoming.headers)))
-    secrets |= {each.partition("=")[2] for each in secrets}  # a cookie's value
+    secrets = in_headers(incoming.headers)
     query: dict[str, list[str]] = {}
     for name, value in parse_qsl(incoming.query, keep_blank_values=True):
         if _SECRET_PARAMETER.fullmatch(name):
@@ -52,6 +50,7 @@ def described(
     request = {
         "vendor": incoming.vendor.name,
         "upstream": incoming.upstream_name,
+        "deployment": incoming.deployment,
         "method": method,
         "path": _BASE_PATH.sub("", incoming.route, 1),
         "query": query,
@@ -60,8 +59,8 @@ def described(
         "sample": controls.sample,
         "body": sent,
     }
-    secrets = {each for each in secrets if len(each) >= _MIN_SECRET_CHARS}
-    return scrubbed({name: value for name, value in request.items() if value or value == 0}, secrets), secrets
+    request, pattern = {name: value for name, value in request.items() if value or value == 0}, pattern_of(secrets)
+    return _map_texts(request, lambda text: pattern.sub(REMOVED, text)), pattern
 
 
 def _without_secrets(name: str, value: Any, found: set[str], is_secret: bool = False) -> Any:
@@ -75,12 +74,6 @@ def _without_secrets(name: str, value: Any, found: set[str], is_secret: bool = F
         is_secret |= name in ("headers", "authentication")
         return {key: _without_secrets(key, inner, found, is_secret and key != "type") for key, inner in value.items()}
     return value
-
-
-def scrubbed(value: Any, secrets: set[str]) -> Any:
-    """For credentials that a prompt quotes or a reply repeats."""
-    pattern = re.compile("|".join(map(re.escape, sorted(secrets, key=len, reverse=True))))
-    return _map_texts(value, lambda text: pattern.sub(REMOVED, text)) if secrets else value
 
 
 def masked(request: Json, patterns: Sequence[re.Pattern[str]]) -> Json:

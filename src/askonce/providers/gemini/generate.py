@@ -1,12 +1,14 @@
 """Gemini's generateContent and streamGenerateContent.
 
-The path names the model and says whether to stream. With `alt=sse` a stream is server-sent events, each shaped like
-the whole reply. It has no terminal event: counts and grounding may follow the chunk that has the `finishReason`.
+The path names the model and says whether to stream. A stream is a JSON array or, with `alt=sse`, server-sent events.
+Each chunk is shaped like the whole reply. There is no terminal event: counts and grounding may follow the chunk
+that has the `finishReason`.
 
 A `thoughtSignature` may be on any part, and must come back on that part. A whole reply has it on its last text, and a
 stream on an empty text after that. The API demands it back only for function calls and images.
 """
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from itertools import groupby
 from typing import Any
@@ -14,14 +16,18 @@ from typing import Any
 from askonce.providers import parsing
 from askonce.providers.base import AnswerApi, Event, Folded, Json, MalformedError, ParsedRequest
 from askonce.providers.gemini.vendor import GEMINI, MODEL, camel_case, usage_in
-from askonce.providers.parsing import compact, expect, omit, pick, reads, text_at
+from askonce.providers.parsing import compact, expect, omit, only, pick, reads, text_at
 from askonce.providers.sse import payload_of
-from askonce.rules.request import Choice, Ending, Formats, ParsedReply, Trait
+from askonce.rules.request import Choice, Ending, ParsedReply, Trait
 
 _SIGNATURE = "thoughtSignature"
 _FILTERS = "SAFETY RECITATION LANGUAGE BLOCKLIST PROHIBITED_CONTENT SPII MODEL_ARMOR".split()
-_ENDINGS: dict[str, Ending] = {"STOP": "finished", "MAX_TOKENS": "cut", **dict.fromkeys(_FILTERS, "refused")}
+_ENDINGS: dict[str | int, Ending] = {"STOP": "finished", "MAX_TOKENS": "cut", **dict.fromkeys(_FILTERS, "refused")}
+# Google's generated clients ask for enums as numbers. These mean the same on Gemini's own API and on Vertex.
+_ENDINGS |= {1: "finished", 2: "cut", **dict.fromkeys((3, 4, 6, 7, 8), "refused")}
 _STATEFUL = ("cachedContent", "continuationToken")
+# What a file holds cannot change once it is uploaded. Google makes up its id, unless the uploader chose one.
+_UPLOADED = re.compile(r"(?:https://generativelanguage\.googleapis\.com/\w+/)?files/(?=[a-z]*\d)[a-z\d]{12,}")
 _CLIENT_TOOLS = {"functionDeclarations", "computerUse"}
 # Signs, in a candidate or in one of its parts, of a tool that Google ran. `citationMetadata` is only about recitation.
 _SERVER_WORK = ("groundingMetadata", "urlContextMetadata", "executableCode", "codeExecutionResult", "toolCall")
@@ -48,20 +54,26 @@ class GenerateContent(AnswerApi):
         system = _plain_parts(_parts_of(request.pop("systemInstruction", {})))
         tools = [camel_case(tool) for tool in _listed(request.pop("tools", []))]
         facts = {**pick(request, *_STATEFUL), "tools": tools, "n": config.get("candidateCount")}
+        facts["logprobs"] = config.get("responseLogprobs")
         traits = parsing.traits_of(facts, turns, _STATEFUL, lambda tool: tool.keys() <= _CLIENT_TOOLS)
-        if any(part["type"] == "fileData" for turn in turns for part in turn["content"]):
+        files = (camel_case(part["fileData"]) for turn in turns for part in turn["content"] if "fileData" in part)
+        if not all(_UPLOADED.fullmatch(text_at(file, "fileUri")) for file in files):
             traits["linked content"] = ""
         request = parsing.with_changes(request, {"generationConfig": config, "tools": tools, "system": system})
+        if as_array := request.get("stream") == "array":
+            del request["stream"]
         parsed = parsing.split_request(request, "messages", turns, _is_tool_result, traits, system_field="system")
         # `responseSchema` is in OpenAPI's dialect, so with it the answer need only be JSON.
-        is_json = config.get("responseMimeType") == "application/json"
-        return parsed._replace(formats=Formats(config.get("responseJsonSchema", {}) if is_json else None))
+        schema = config.get("responseJsonSchema", {}) if config.get("responseMimeType") == "application/json" else None
+        return parsed._replace(
+            formats=parsed.formats._replace(text=schema), framing="array" if as_array else parsed.framing
+        )
 
     @reads("the reply")
     def parse_reply(self, reply: Json, request: ParsedRequest) -> ParsedReply:
         if reply.get("error"):
             return ParsedReply(())
-        if text_at(reply, "promptFeedback", "blockReason"):  # and there is no candidate
+        if _is_blocked(reply):  # and there is no candidate
             return ParsedReply([Choice("", "refused")])
         candidates, usage = expect(reply["candidates"], list, "candidates"), usage_in(reply)
         parts = [part for candidate in candidates for part in _parts_of(candidate.get("content", {}))]
@@ -79,8 +91,9 @@ class GenerateContent(AnswerApi):
         return {**reply, "candidates": [candidate]}
 
     @reads("the reply")
-    def without_signed_reasoning(self, reply: Json, new_id: Callable[[], str]) -> Json:
-        return {**reply, "candidates": list(map(_unsigned, reply["candidates"]))}
+    def answer_only(self, reply: Json, new_id: Callable[[], str]) -> Json:
+        candidates = list(map(_answer_in, reply["candidates"]))
+        return only(reply, "responseId createTime modelVersion usageMetadata", candidates=candidates)
 
     def is_terminal(self, event: Event) -> bool:
         return False
@@ -95,7 +108,7 @@ class GenerateContent(AnswerApi):
             reply |= chunk  # counts are cumulative
             for piece in chunk.get("candidates") or ():
                 pieces.setdefault(piece.get("index", 0), []).append(piece)
-        if not pieces and text_at(reply, "promptFeedback", "blockReason"):
+        if not pieces and _is_blocked(reply):
             return Folded(reply, True)
         candidates = [_joined_candidate(pieces[index]) for index in sorted(pieces)]
         if not candidates or not all(candidate.get("finishReason") for candidate in candidates):
@@ -105,6 +118,10 @@ class GenerateContent(AnswerApi):
 
     def unfold(self, reply: Json, framing: str) -> list[Event] | None:
         return [Event(None, compact(reply))]
+
+
+def _is_blocked(reply: Json) -> bool:
+    return bool((reply.get("promptFeedback") or {}).get("blockReason"))
 
 
 def _listed(value: Any) -> list[Json]:
@@ -151,12 +168,12 @@ def _choice_of(candidate: Json) -> Choice:
     return Choice(text, _ENDINGS.get(candidate.get("finishReason") or "", "unfinished"), calls)
 
 
-def _unsigned(candidate: Json) -> Json:
-    parts = _parts_of(candidate.get("content", {}))
-    if not any(part.get("thought") or _SIGNATURE in part for part in parts):
-        return candidate
-    kept = _joined_parts(omit(part, _SIGNATURE) for part in parts if not part.get("thought"))
-    return {**candidate, "content": {**candidate["content"], "parts": kept}}
+def _answer_in(candidate: Json) -> Json:
+    parts = (part for part in _parts_of(candidate["content"]) if not part.get("thought"))
+    kept = _joined_parts(filter(None, (pick(part, "text", "inlineData", "fileData", "functionCall") for part in parts)))
+    return only(
+        candidate, "index finishReason citationMetadata safetyRatings", content={"role": "model", "parts": kept}
+    )
 
 
 def _joined_candidate(pieces: list[Json]) -> Json:

@@ -6,7 +6,7 @@ from askonce.providers import parsing
 from askonce.providers.base import AnswerApi, Event, Folded, Json, ParsedRequest
 from askonce.providers.openai import chat_stream
 from askonce.providers.openai.vendor import OPENAI
-from askonce.providers.parsing import count_at, expect, omit, reads
+from askonce.providers.parsing import count_at, expect, omit, only, reads
 from askonce.providers.sse import kind_of
 from askonce.providers.usage import usage_in
 from askonce.rules.request import Choice, Ending, ParsedReply
@@ -51,8 +51,11 @@ class Chat(AnswerApi):
         return {**reply, "choices": [choice]}
 
     @reads("the reply")
-    def without_signed_reasoning(self, reply: Json, new_id: Callable[[], str]) -> Json:
-        return {**reply, "choices": [{**each, "message": _unsigned(each["message"])} for each in reply["choices"]]}
+    def answer_only(self, reply: Json, new_id: Callable[[], str]) -> Json:
+        choices = list(map(_answer_in, reply["choices"]))
+        return only(
+            reply, "id object created model provider system_fingerprint service_tier usage timings", choices=choices
+        )
 
     def is_terminal(self, event: Event) -> bool:
         if event == chat_stream.DONE or event.name == "error":
@@ -76,10 +79,14 @@ def _runs_on_client(tool: Json) -> bool:
     return (tool.get("type") or ("function" if "function" in tool else None)) in ("function", "custom")
 
 
-def _unsigned(message: Json) -> Json:
-    """OpenRouter, LiteLLM and Gemini each pass a model's signature on in a member of their own."""
-    said = parsing.omit(message, *(name for name in chat_stream.REASONING if message.get(name)))
-    return {name: value for name, value in said.items() if not parsing.holds_signature({name: value})}
+def _answer_in(choice: Json) -> Json:
+    """Takes a choice of Completions too."""
+    kept = only(choice, "index text finish_reason native_finish_reason content_filter_results")
+    if message := choice.get("message"):
+        kept["message"] = only(message, "role content refusal annotations images tool_calls function_call")
+        if isinstance(parts := message.get("content"), list):
+            kept["message"]["content"] = parsing.only_parts(parts, {"text": "text", "image_url": "image_url"})
+    return kept
 
 
 def _plain_turn(message: Json) -> Json:

@@ -11,7 +11,7 @@ DONE = Event(None, "[DONE]")
 
 _CHUNK = "chat.completion.chunk"
 _NO_USAGE = {"prompt_tokens": 0, "completion_tokens": 0, "total_tokens": 0}
-REASONING = ("reasoning_content", "reasoning", "reasoning_details")
+_REASONING = ("reasoning_content", "reasoning", "reasoning_details")
 _TEXTS = ("content", "refusal", "reasoning_content", "reasoning")
 _RUNNING_TOTALS = ("usage", "timings")
 _ON_EVERY_CHUNK = ("id", "created", "model", "system_fingerprint", "service_tier")
@@ -78,7 +78,10 @@ class _Assembly:
                 self._set_once(message, name, value)
             elif name in _TEXTS and isinstance(value, str):
                 _append(message, name, value)
-            elif name == "annotations":
+            elif name == "content":  # Mistral sends its thinking in parts, and the first of its text with the last
+                self.faithful = False
+                _append(message, name, "".join(part["text"] for part in value if part["type"] == "text"))
+            elif name in ("annotations", "images"):
                 _extend(message, name, value)
             elif name == "tool_calls":
                 for call in value:
@@ -218,9 +221,9 @@ def _pieces_of(choice: Json) -> Iterator[Json]:
     own = omit(choice, "message", *blank)
     opening = {"role": message.get("role", "assistant"), "content": None if message.get("content") is None else ""}
     yield {**blank, **own, "delta": opening}
-    if reasoning := pick(message, *REASONING):
+    if reasoning := pick(message, *_REASONING):
         yield {**blank, "delta": reasoning}
-    yield {**blank, "delta": omit(message, "role", "tool_calls", *REASONING), "logprobs": choice.get("logprobs")}
+    yield {**blank, "delta": omit(message, "role", "tool_calls", *_REASONING), "logprobs": choice.get("logprobs")}
     for place, call in enumerate(message.get("tool_calls") or ()):
         yield {**blank, "delta": {"tool_calls": [{**call, "index": place}]}}
     yield {**blank, **omit(own, "token_ids"), "delta": {}, "finish_reason": choice["finish_reason"]}

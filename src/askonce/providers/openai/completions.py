@@ -42,9 +42,6 @@ class Completions(Chat):
     def with_text(self, reply: Json, text: str, new_id: Callable[[], str]) -> Json:
         return {**reply, "choices": [{"index": 0, "text": text, "logprobs": None, "finish_reason": "stop"}]}
 
-    def without_signed_reasoning(self, reply: Json, new_id: Callable[[], str]) -> Json:
-        return reply
-
     @reads("the stream")
     def fold(self, events: Sequence[Event]) -> Folded:
         reply, faithful = super().fold(_as_chat(events))

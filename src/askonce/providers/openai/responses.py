@@ -15,6 +15,10 @@ _STATEFUL = ("previous_response_id", "conversation", "background", "prompt")
 _CLIENT_TOOLS = ("function", "custom", "computer", "computer_use_preview", "local_shell", "apply_patch")
 _SERVER_CALLS = ("web_search_call", "file_search_call", "code_interpreter_call", "mcp_call", "x_search_call")
 _ECHOED = ("instructions", "prompt_cache_key", "safety_identifier", "user")
+# With the settings that a response repeats. Each is in the key, or is put in again for each hit.
+_OF_THE_ANSWER = f"""id object created_at completed_at status incomplete_details model output_text usage service_tier
+    background max_output_tokens max_tool_calls parallel_tool_calls reasoning store temperature text tool_choice tools
+    top_logprobs top_p truncation frequency_penalty presence_penalty metadata {" ".join(_ECHOED)}"""
 _INCOMPLETE: dict[str, Ending] = {"max_output_tokens": "cut", "content_filter": "refused"}
 
 
@@ -56,7 +60,7 @@ class Responses(AnswerApi):
         refusals = [part["refusal"] for part in parts if part["type"] == "refusal"]
         if refusals and ending != "unfinished":
             ending, text = "refused", "".join(refusals)
-        tokens, limit = count_at(reply, "usage", "output_tokens"), count_at(request.fields, "max_output_tokens")
+        tokens, limit = count_at(reply, "usage", "output_tokens"), request.formats.limit
         if ending == "finished" and tokens >= limit > 0:  # llama.cpp calls a cut answer complete
             ending = "cut"
         traits = parsing.reply_traits(reply, bool(tokens))
@@ -74,10 +78,13 @@ class Responses(AnswerApi):
         return {**parsing.omit(reply, "output_text"), "id": f"resp{own}", "output": [item], **ending}
 
     @reads("the reply")
-    def without_signed_reasoning(self, reply: Json, new_id: Callable[[], str]) -> Json:
+    def answer_only(self, reply: Json, new_id: Callable[[], str]) -> Json:
         """The provider ties a message's id to the reasoning before it, and to the first caller's conversation."""
-        items = [item for item in reply["output"] if item["type"] != "reasoning"]
-        return {**reply, "output": [{**item, "id": f"msg{responses_state.OWN_MARK}{new_id()}"} for item in items]}
+        items = parsing.only_parts(reply["output"], {"message": "role status phase content"})
+        for item in items:
+            item["id"] = f"msg{responses_state.OWN_MARK}{new_id()}"
+            item["content"] = parsing.only_parts(item["content"], {"output_text": "text annotations logprobs"})
+        return parsing.only(reply, _OF_THE_ANSWER, output=items)
 
     @reads("the stream")
     def with_members(self, events: Sequence[Event], members: Json) -> list[Event]:

@@ -1,0 +1,71 @@
+"""boto3 sends a Bedrock API key only over TLS, so the server speaks it."""
+
+import ipaddress
+import json
+import os
+import re
+import subprocess
+import sys
+from datetime import UTC, datetime, timedelta
+
+import boto3
+import pytest
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+
+from askonce import ConfigError
+from askonce.proxy import server
+from tests.gateway.support import QUESTION, user
+
+
+def write_certificate(path):
+    """With its key in the same file."""
+    key, name, now = (
+        ec.generate_private_key(ec.SECP256R1()),
+        x509.Name.from_rfc4514_string("CN=test"),
+        datetime.now(UTC),
+    )
+    builder = x509.CertificateBuilder(name, name, key.public_key(), 1, now - timedelta(1), now + timedelta(1))
+    host = x509.SubjectAlternativeName([x509.IPAddress(ipaddress.ip_address("127.0.0.1"))])
+    pem = serialization.Encoding.PEM
+    certificate = builder.add_extension(host, False).sign(key, hashes.SHA256()).public_bytes(pem)
+    path.write_bytes(
+        certificate + key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
+    )
+    return str(path)
+
+
+def test_boto3_is_cached_with_a_bedrock_api_key(provider, store, tmp_path, monkeypatch):
+    certificate = write_certificate(tmp_path / "tls.pem")
+    monkeypatch.setenv("AWS_BEARER_TOKEN_BEDROCK", "ABSK-test")
+    for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"):  # so that boto3 looks for no others; the API key wins
+        monkeypatch.setenv(name, "unused")
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    command = [sys.executable, "-m", "askonce", "serve", "--port", "0", "--store", store]
+    command += ["--upstream", f"bedrock=anthropic:{provider.url}"]
+    env = os.environ | {"ASKONCE_TLS_CERT": certificate, "ASKONCE_EMBEDDER": "off"}
+    with subprocess.Popen(command, env=env, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            url = re.search(r"https?://\S+", process.stdout.readline())[0]
+            client = boto3.Session().client(
+                "bedrock-runtime", "us-east-1", verify=certificate, endpoint_url=f"{url}/u/bedrock"
+            )
+            asked = {
+                "modelId": "anthropic.stand-in",
+                "body": json.dumps({"max_tokens": 99, "messages": [user(QUESTION)]}),
+            }
+            assert b"answer 1" in client.invoke_model(**asked)["body"].read()
+            events = client.invoke_model_with_response_stream(**asked)["body"]
+            assert any(b"answer 1" in event["chunk"]["bytes"] for event in events)
+            client.close()
+        finally:
+            process.terminate()
+    assert [request.headers["authorization"] for request in provider.requests] == ["Bearer ABSK-test"]
+
+
+@pytest.mark.parametrize("setting", ["tls_cert", "tls_key"])
+def test_files_that_are_no_certificate_are_refused(setting, provider, monkeypatch):
+    monkeypatch.setattr("askonce.proxy.logs.configure", lambda level: None)  # it would replace pytest's handlers
+    with pytest.raises(ConfigError, match="must name a certificate"):
+        server.serve({setting: __file__, "port": 0, "openai_upstream": provider.url}, print)
