@@ -17,6 +17,7 @@ _PER_TEMPLATE = 70
 _OF_THE_CHAT = frozenset({Label.PERSONAL, Label.FOLLOW_UP})
 _FIRST_PERSON = re.compile(r"\b(?:i|im|ive|me|my|mine|we|our|us)\b", re.IGNORECASE)
 _READERS_CASE = re.compile(r"\byour?\b|currently", re.IGNORECASE)
+_UNABLE = re.compile(r"\bI(?: do not| don't| can't| cannot|'m unable|'m not| have no)|try again|afraid")
 _NAME_OR_ID = re.compile(r"(?<=[a-z,] )(?:[A-Z][a-z]{2,}|[A-Z#-]*\d{3,})\b")
 
 
@@ -59,6 +60,7 @@ def borrowed() -> list[Example]:
                     kinds, judged = ["system", "assistant"], frozenset(Label)
                     # An answer about the reader's own case may well be live or personal.
                     judged -= {Label.LIVE, Label.PERSONAL} if _READERS_CASE.search(text) else set()
+                    judged -= {Label.NO_ANSWER} if _UNABLE.search(text) else set()
                 elif folder != "instructions":
                     # An intent's first wording is written to stand alone.
                     judged |= {Label.FOLLOW_UP} if place == 0 else set()

@@ -27,7 +27,7 @@ SCREENED_OUT = {Label.LIVE: 0.01, Label.TASK: 0.01}
 # The most false alarms: when sure, on the borrowed texts and on the writers' (many of them look-alikes), and when
 # possible, on the writers'.
 FALSE_ALARMS = {
-    ("user", Label.LIVE): (0.003, 0.012, 0.05),
+    ("user", Label.LIVE): (0.004, 0.02, 0.05),
     ("user", Label.RANDOM): (0.002, 0.008, 0.03),
     ("user", Label.TASK): (0.004, 0.008, 0.05),
     ("user", Label.SMALL_TALK): (0.001, 0.004, 0.02),

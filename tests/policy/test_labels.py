@@ -68,7 +68,15 @@ def test_the_weights_are_small_and_are_not_loaded_on_import():
 @pytest.mark.parametrize(
     ("kind", "label", "point", "least_found", "most_false_alarms"),
     [
-        # RATES
+        ("user", Label.LIVE, "sure", 0.65, 0.02),
+        ("user", Label.RANDOM, "sure", 0.75, 0.02),
+        ("user", Label.TASK, "sure", 0.75, 0.02),
+        ("user", Label.SMALL_TALK, "sure", 0.55, 0.005),
+        ("user", Label.FOLLOW_UP, "possible", 0.95, 0.3),
+        ("user", Label.PERSONAL, "possible", 0.95, 0.2),
+        ("system", Label.TASK, "sure", 0.6, 0.02),
+        ("system", Label.PERSONAL, "possible", 0.9, 0.08),
+        ("assistant", Label.SMALL_TALK, "sure", 0.6, 0.02),
     ],
 )
 def test_the_rates_on_the_held_out_writer(kind, label, point, least_found, most_false_alarms):
