@@ -56,8 +56,12 @@ def bill(pricing: Pricing, usage: Usage | None, seconds: float, removed_share: f
 
 def _reading(usage: Usage, read: Callable[[Usage], int]) -> Usage:
     """The same call if it had written nothing to the prefix cache, and read so much."""
-    parts = (Usage(part.prompt, part.output, read(part), model=part.model) for part in usage.parts)
-    return usage._replace(iterations=tuple(parts))
+
+    def changed(part: Usage) -> Usage:
+        media = tuple(each for each in part.media if read(part) == part.read or not each[0].startswith("cache_"))
+        return Usage(part.prompt, part.output, read(part), model=part.model, media=media)
+
+    return usage._replace(iterations=tuple(map(changed, usage.parts)))
 
 
 def _held(pricing: Pricing, usage: Usage) -> int:

@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from genai_prices.types import PriceCalculation
 
 _US_ONLY = 1.1  # on every token, for Anthropic's `inference_geo`; the list has no price for it
+_GOOGLE_PRIORITY = 1.8  # on every token of every model; the list has it only for some
+_UNLISTED_TIERS = ("provisioned_throughput", "offpeak")  # Vertex's: paid for in advance, or at rates not listed
 
 
 def load() -> None:
@@ -23,6 +25,8 @@ def cost(vendor: str, model: str, usage: Usage, long_write_premium: float = 0, u
     `long_write_premium` is what a long-lived write costs above a default one, in input prices, for
     models whose long writes the list does not price. `url` tells a reseller from the vendor.
     """
+    if usage.terms.tier in _UNLISTED_TIERS:
+        return None
     total = 0.0
     for part in usage.parts:  # each apart, since a long prompt has higher rates
         tokens = _cost_of_tokens(vendor, _name_for(part, model), url, part, usage.terms, long_write_premium)
@@ -52,8 +56,14 @@ def _cost_of_tokens(
         "cache_write_tokens": usage.written + usage.written_long,
         "cache_write_1h_tokens": usage.written_long,
     }
+    counts.update(usage.media)
+    for kind in ("audio", "image", "video"):
+        if tokens := counts.get(f"input_{kind}_tokens"):  # unless the reply says, it is cached as much as the rest
+            counts.setdefault(f"cache_{kind}_read_tokens", tokens * usage.read // usage.prompt)
     if (listed := _listed(vendor, model, url, terms, counts)) is None:
         return None
+    if terms.tier == "priority" and listed.provider.id == "google":
+        return _GOOGLE_PRIORITY * (_cost_of_tokens(vendor, model, url, usage, terms._replace(tier=""), 0) or 0)
     total = float(listed.total_price)
     if usage.written_long and listed.model_price.cache_write_1h_mtok is None:
         plain = _cost_of_tokens(vendor, model, url, Usage(usage.prompt, 0), terms, 0) or 0.0

@@ -70,6 +70,7 @@ class Usage(NamedTuple):
     file_searches: int = 0
     iterations: tuple["Usage", ...] = ()  # the runs of a model that are billed, if they differ from the counts above
     model: str = ""  # of an iteration that names its own
+    media: tuple[tuple[str, int], ...] = ()  # the tokens among those that are not text, by the price list's names
 
     @property
     def parts(self) -> tuple["Usage", ...]:

@@ -55,7 +55,14 @@ def _counts(usage: object, timings: object = None) -> Usage:
     written = min(written, prompt - read)
     long = min(long, written)
     output = count_at(usage, "output_tokens") or count_at(usage, "completion_tokens")
-    return Usage(prompt, output, read, written - long, long)
+    sides = {"input": details, "output": details.replace("prompt", "completion").replace("input", "output")}
+    media = tuple(
+        (f"{side}_{name}", tokens)
+        for side, member in sides.items()
+        for name in ("audio_tokens", "image_tokens")
+        if (tokens := count_at(usage, member, name))
+    )
+    return Usage(prompt, output, read, written - long, long, media=media)
 
 
 def _iteration(iteration: Json, whole: Usage) -> Usage:

@@ -3,7 +3,7 @@
 import re
 
 from askonce.providers.base import Json, Terms, Usage, Vendor
-from askonce.providers.parsing import count_at, text_at
+from askonce.providers.parsing import count_at, objects_at, text_at
 
 # How a method's path begins. Vertex puts a project, a location and a publisher before it.
 MODEL = r"/(?:models|tunedModels|endpoints)/(?P<model>[^/:]+):"
@@ -16,6 +16,11 @@ _STATUSES = {
     502: "UNAVAILABLE",
     503: "UNAVAILABLE",
     504: "DEADLINE_EXCEEDED",
+}
+_MEDIA = {
+    "promptTokensDetails": "input_{}_tokens",
+    "cacheTokensDetails": "cache_{}_read_tokens",
+    "candidatesTokensDetails": "output_{}_tokens",
 }
 _WORD_BREAK = re.compile(r"_([a-z])")
 
@@ -55,8 +60,13 @@ def usage_in(reply: Json) -> Usage | None:
     counts = reply.get("usageMetadata")
     prompt = count_at(counts, "promptTokenCount") + count_at(counts, "toolUsePromptTokenCount")
     output = count_at(counts, "candidatesTokenCount") + count_at(counts, "thoughtsTokenCount")
-    read, terms = (
-        min(prompt, count_at(counts, "cachedContentTokenCount")),
-        Terms(text_at(counts, "serviceTier").lower()),
+    read = min(prompt, count_at(counts, "cachedContentTokenCount"))
+    traffic = text_at(counts, "trafficType").removeprefix("ON_DEMAND").lstrip("_")  # Vertex's word for the tier
+    media = tuple(
+        (name.format(kind), sum(count_at(each, "tokenCount") for each in found if each.get("modality") == kind.upper()))
+        for member, name in _MEDIA.items()
+        if (found := objects_at(counts, member))
+        for kind in ("audio", "image", "video")
     )
-    return Usage(prompt, output, read, terms=terms) if prompt else None
+    terms = Terms((traffic or text_at(counts, "serviceTier")).lower())
+    return Usage(prompt, output, read, terms=terms, media=media) if prompt else None
