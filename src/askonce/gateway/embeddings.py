@@ -149,7 +149,7 @@ class EmbeddingsExchange:
             if self._found:  # the caller would take a part for the whole
                 raise RefusedError(502, "the provider's embeddings do not answer the inputs it was sent") from None
             return Arrival(raw.body)
-        traits, self._age = read_reply_headers(self._call.head.headers, self._call.head_at)
+        traits, self._age = read_reply_headers(self._call.head.headers, self._call.head_at, self._engine.settings)
         refusal = refusal_by_traits(self._decision, traits, self._engine.settings)
         if flight and not (refusal or self._decision.recording):  # a test must be able to replay a bad one too
             faults = {id: refusal_of_vector(vectors.numbers_in(item, self._batch.fields)) for id, item in fresh.items()}

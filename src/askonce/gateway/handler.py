@@ -3,6 +3,7 @@
 import sys
 import time
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
@@ -20,18 +21,20 @@ from askonce.gateway.recordings.exchange import RecordedExchange
 from askonce.gateway.recordings.folder import folder_of
 from askonce.gateway.repeats import Repeats, fingerprint_of, fresh_hit
 from askonce.gateway.replay import Replayer
+from askonce.gateway.sampling import Sampling
 from askonce.gateway.steps import Steps, work
 from askonce.gateway.tracing import traced
 from askonce.gateway.types import Incoming, NoReplyError, RefusedError, Reply
 from askonce.providers import json_edit
-from askonce.providers.base import Json, MalformedError
+from askonce.providers.base import Json, MalformedError, ParsedRequest
 from askonce.providers.openai import responses_state
 from askonce.providers.parsing import parse_object
 from askonce.providers.registry import ANSWER_APIS, EMBEDDING_APIS
-from askonce.rules.admit import admit
+from askonce.rules.admit import Decision, admit
 from askonce.rules.hints import HINTS_FIELD, read_hints
 from askonce.rules.reads import is_read
 from askonce.rules.request import Request
+from askonce.rules.samples import as_sample, asks_for_variety
 
 T = TypeVar("T")
 
@@ -46,7 +49,7 @@ class Gateway:
         """`trusted`: the callers are the operator's own program. `change_mark` stands in for the store's."""
         self.engine, self._trusted, self._context = engine, trusted, Context(engine)
         self._repeats, self._digests = Repeats(engine, change_mark or engine.store.change_mark), ModelDigests(engine)
-        self._recordings = folder_of(engine)
+        self._recordings, self._sampling = folder_of(engine), Sampling(engine, in_server=not trusted)
 
     def respond(self, incoming: Incoming) -> Steps[Reply]:
         """The steps to a reply. They raise only what kept the provider from answering."""
@@ -151,10 +154,27 @@ class Gateway:
             return RecordedExchange(self.engine, self._recordings, "POST", incoming, controls, body).respond()
         if embedding_api := EMBEDDING_APIS.get(incoming.route):
             return EmbeddingsExchange(self._context, embedding_api, incoming, controls, body).respond()
-        api = ANSWER_APIS[incoming.route]
-        parsed = api.parse_request(
+        parsed = ANSWER_APIS[incoming.route].parse_request(
             responses_state.with_items(body, incoming.known_items) if incoming.known_items else body
         )
+        replayer, decision = self._decide(incoming, controls, body, parsed)
+        if controls.sample is not None or not asks_for_variety(decision, parsed.fields):
+            started = self._answer(incoming, controls, body, parsed, replayer, decision, fingerprint)
+            return started if isinstance(started, Reply) else started.respond()
+
+        def start(number: int) -> Reply | Exchange:
+            sample, traits = as_sample(number, parsed.traits)
+            # A request with a note for its reason never takes the fast path, which would not number it.
+            note = "; ".join(filter(None, (controls.denied, f"sample {number} of this run")))
+            asked = incoming, replace(controls, sample=sample, denied=note), body, parsed._replace(traits=traits)
+            return self._answer(*asked, *(self._decide(*asked) if sample else (replayer, decision)), fingerprint)
+
+        return self._sampling.respond(decision.request, start, self._context.is_quick(incoming))
+
+    def _decide(
+        self, incoming: Incoming, controls: Controls, body: Json, parsed: ParsedRequest
+    ) -> tuple[Replayer, Decision]:
+        api = ANSWER_APIS[incoming.route]
         echo = parsed.echo | {responses_state.PREVIOUS: incoming.continues} if incoming.continues else parsed.echo
         replayer = Replayer(api, parsed.framing, echo)
         request = former_keys.request_of(self.engine, incoming, controls, parsed, replayer.unusable)
@@ -164,16 +184,29 @@ class Gateway:
             replayer.on_served = partial(
                 self._context.conversations.keep, incoming, decision, body, self.engine.clock()
             )
+        return replayer, decision
+
+    def _answer(
+        self,
+        incoming: Incoming,
+        controls: Controls,
+        body: Json,
+        parsed: ParsedRequest,
+        replayer: Replayer,
+        decision: Decision,
+        fingerprint: bytes,
+    ) -> Reply | Exchange:
+        request = decision.request
         if decision.serves and not decision.bypass:
             served = Request(request.key, request.profile, request.options, decision.directives._replace(unusable=None))
             if hit := fresh_hit(
                 self.engine, request._replace(directives=decision.directives), replayer, controls.denied
             ):
-                if "cache-control" not in incoming.headers and not (controls.denied or echo or request.hinted):
-                    self._repeats.remember(fingerprint, served, api, parsed.framing)
+                if "cache-control" not in incoming.headers and not (controls.denied or replayer.echo or request.hinted):
+                    self._repeats.remember(fingerprint, served, replayer.api, parsed.framing)
                 return hit[1]
         keys.check(request.key)
-        return Exchange(self._context, incoming, body, parsed, decision, replayer, controls.denied).respond()
+        return Exchange(self._context, incoming, body, parsed, decision, replayer, controls.denied)
 
     def _failing_open(self, steps: Steps[Reply], incoming: Incoming, controls: Controls) -> Steps[Reply]:
         try:

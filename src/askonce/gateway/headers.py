@@ -15,9 +15,10 @@ from askonce.config.settings import namespace as check_namespace
 from askonce.core import validation
 from askonce.core.entry import Entry
 from askonce.core.errors import InvalidInputError
+from askonce.gateway.identity import misses_variant
 from askonce.gateway.types import CONTROL_PREFIX, Headers
 from askonce.rules import loosening
-from askonce.rules.request import NO_HINTS, Hints, RequestDirectives, Traits, WriteOptions
+from askonce.rules.request import NO_HINTS, Hints, RequestDirectives, Trait, Traits, WriteOptions
 
 NAMESPACE_HEADER = f"{CONTROL_PREFIX}namespace"
 _NAMES = ("profile", "threshold", "namespace", "ttl", "tags", "sample", "token", "skip")
@@ -69,7 +70,7 @@ def read_cache_control(header: str) -> dict[str, Any]:
     return found
 
 
-def read_reply_headers(headers: Headers, received_at: float) -> tuple[Traits, float]:
+def read_reply_headers(headers: Headers, received_at: float, settings: Settings) -> tuple[Traits, float]:
     """What the provider says of storing, and the age that its reply already has (RFC 9111 section 4.2.3).
 
     `received_at` is by the wall clock, which is the one that the provider's Date can be compared with.
@@ -80,7 +81,11 @@ def read_reply_headers(headers: Headers, received_at: float) -> tuple[Traits, fl
     if (date := parsedate_tz(named.get("date", ""))) and (apparent := received_at - mktime_tz(date)) > _CLOCK_SKEW:
         age = max(age, min(apparent, _MAX_AGE))
     directives = read_cache_control(",".join(value for name, value in headers if name == "cache-control"))
-    return {"no-store": ""} if directives.get("no_store") else {}, age
+    traits: dict[Trait, str] = {"no-store": ""} if directives.get("no_store") else {}
+    varied = (each.strip() for name, value in headers if name == "vary" for each in value.lower().split(","))
+    if any(misses_variant(name, settings) for name in varied):
+        traits["varies"] = ""
+    return traits, age
 
 
 def hit_headers(

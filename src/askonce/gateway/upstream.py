@@ -108,7 +108,7 @@ class UpstreamCall:
             return Arrival(raw.body)
         answer, flight, refusal = None, self.flight, None
         if flight and flight.options:
-            traits, age = read_reply_headers(self.call.head.headers, self.call.head_at)
+            traits, age = read_reply_headers(self.call.head.headers, self.call.head_at, self._settings)
             source = (self._incoming.upstream, self._api.name, self._parsed.model, self._parsed.framing)
             if self._context.counts_tokens(source, bool(parsed.output_tokens)) and "no usage" in parsed.traits:
                 traits = {**traits, "usage missing": ""}

@@ -22,6 +22,7 @@ _EXACT_ONLY: dict[Trait, str] = {
     "tool result": "the turn ends in a tool's result",
     "continuation": "the model continues this very text",
     "several answers": "it asks for several answers",
+    "later sample": "it asks for another answer than the last time",
     "no text": "the last user turn has no text",
     "embedding": "it asks for an embedding",
     "reports on prompt": "the reply reports on this very text ({})",

@@ -19,6 +19,7 @@ _NOT_STORED: dict[Trait, str] = {
     "server tool": "the answer rests on a search or a tool that the provider ran",
     "usage missing": "the reply counts no tokens, unlike this model's other replies, so it may be an error message",
     "no-store": "the provider sent Cache-Control: no-store (see ignore_no_store)",
+    "varies": "the reply's Vary names what is not in the key (see key_headers and ignore_headers)",
 }
 _EXACT_ONLY: dict[Trait, str] = {
     "reports on prompt": "the reply reports on this very text",

@@ -31,6 +31,8 @@ Trait = Literal[
     "no usage",  # in a reply that should have counted its tokens
     "usage missing",  # the same, from a model whose earlier replies did count them
     "no-store",  # in a reply's headers
+    "varies",  # in a reply's headers: it depends on something that is not in the key
+    "later sample",  # it asks for variety, and was sent before in this run
 ]
 Traits = Mapping[Trait, str]  # each with a detail for the reason, such as a field's name
 Ending = Literal["finished", "cut", "refused", "unfinished"]
