@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.gateway.support import REWORDED, stored_bytes
+from tests.gateway.support import REWORDED, STATUS_ERRORS, stored_bytes
 
 SEPARATE = """X-Target-Backend x-policy-id azureml-model-deployment X-User-Id X-OpenWebUI-User-Id X-Auth-Request-Email
     Accept-Language X-Session-Id route upstream""".split()
@@ -49,3 +49,29 @@ def test_stats_name_the_headers_that_always_differ_and_keep_no_value(caller, sto
     assert caller.cache.stats().splits == {f"header.{name}": 2 for name in names}
     caller.close()
     assert b"hush-" not in stored_bytes(store)
+
+
+@pytest.mark.parametrize("way", ["proxy"])
+def test_a_reply_that_varies_by_what_is_not_in_the_key_is_not_stored(connect, provider):
+    caller = connect(ignore_headers=["via"])
+    kept = {"*": False, "Origin, User-Agent": False, "Origin, Accept-Encoding, X-Policy, Authorization, Via": True}
+    for number, (vary, is_stored) in enumerate(kept.items()):
+        provider.script(headers={"vary": vary})
+        assert ("Vary" not in caller.ask(seed=number).reason, caller.ask(seed=number).hit) == (is_stored, is_stored)
+
+
+@pytest.mark.parametrize("way", ["wrapped"])
+@pytest.mark.parametrize("as_text", [False, True])
+def test_a_recording_tells_headers_apart_and_one_without_them_still_replays(connect, tmp_path, as_text):
+    where = {"recordings": tmp_path / "recordings"} if as_text else {}
+
+    def ask(caller, backend, *question):
+        return caller.ask(*question, headers={"X-Target-Backend": backend}).text
+
+    recording = connect(mode="record", **where)
+    recorded = [recording.ask("What is a parcel?").text, ask(recording, "a"), ask(recording, "b")]
+    replay = connect(mode="replay", **where)
+    assert [ask(replay, "a", "What is a parcel?"), ask(replay, "a"), ask(replay, "b")] == recorded
+    assert len(set(recorded)) == 3
+    with pytest.raises(STATUS_ERRORS, match="x-target-backend"):
+        ask(replay, "c")

@@ -74,6 +74,8 @@ class RecordedExchange:
             path = folder.find(self._request, self._label)
             if not path and self._incoming.deployment:  # the first recordings left it out
                 path = folder.find(omit(self._request, "deployment"), self._label)
+            if not path and self._engine.mode.offline and "otherHeaders" in self._request:  # and these too
+                path = folder.find(omit(self._request, "deployment", "otherHeaders"), self._label)
             # A read may be a poll. While it is being recorded, it must see what changes; its last answer is kept.
             if path and not (self._incoming.route not in APIS and path in folder.written):
                 content_type, body = folder.replay(path)

@@ -55,6 +55,7 @@ def described(
         "path": _BASE_PATH.sub("", incoming.route, 1),
         "query": query,
         "headers": headers,
+        "otherHeaders": {name: digest(each) for name, each in identity.separating(incoming.headers, settings).items()},
         "namespace": None if controls.namespace == "default" else controls.namespace,
         "sample": controls.sample,
         "body": sent,
