@@ -25,9 +25,9 @@ class Site:
         return self.cache.lookup("m", prompt, namespace=self.namespace)
 
     def audit(self, prompt, fresh):
-        """The fresh answer is not left in the cache."""
-        found = self.cache.fetch("m", prompt, lambda: fresh, profile="audited", namespace=self.namespace)
-        self.cache.invalidate(found.entry.id, namespace=self.namespace)
+        """The fresh answer expires, since deleting it would take the review's text along."""
+        self.cache.fetch("m", prompt, lambda: fresh, profile="audited", namespace=self.namespace, ttl=1)
+        self.clock.advance(2)
 
     def ask(self, question, headers=None, **fields):
         """Through the proxy. What it stores is there on return."""

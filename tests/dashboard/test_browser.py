@@ -38,10 +38,6 @@ def test_reject_after_deletion_outlasts_the_history_and_is_undone(site, page):
     site.cache.invalidate(id, namespace=site.namespace)
     click(page, "Reject")
     shows(page, "Marked wrong")
-    with page.expect_download() as download:
-        page.get_by_role("button", name="Export").click()
-    exported = list(map(json.loads, download.value.path().read_text().splitlines()))
-    assert {"a": QUESTION, "b": REWORDED, "same": False} in exported
     site.clock.advance(30 * 86_400)
     site.set(QUESTION)
     assert site.lookup(REWORDED).refused_by == "rejected"
@@ -59,6 +55,10 @@ def test_same_question_takes_effect(site, page):
     click(page, "Same question")
     shows(page, "Marked the same")
     assert site.lookup("Can I return 3 items?")
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Export").click()
+    exported = list(map(json.loads, download.value.path().read_text().splitlines()))
+    assert {"a": "Can I return 2 items?", "b": "Can I return 3 items?", "same": True} in exported
 
 
 def test_right_overrules_an_audit_of_that_answer_alone(site, page):

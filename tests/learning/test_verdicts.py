@@ -66,9 +66,10 @@ def test_same_question_outranks_neighbours_that_disagree(open_cache):
 def test_right_lifts_an_audits_rejection_and_undo_restores_it(open_cache):
     cache = open_cache(audit_rate=1)
     cache.set("m", QUESTION, RESET)
-    cache.invalidate(cache.fetch("m", REWORDED, lambda: OTHER).entry.id)
+    fresh = cache.fetch("m", REWORDED, lambda: OTHER).entry.id
     [review] = cache.reviews("disagreed")
     cache.mark(review.id, "right")
+    cache.invalidate(fresh)
     assert cache.lookup("m", REWORDED).response == RESET
     cache.mark(review.id, None)
     assert cache.lookup("m", REWORDED).refused_by == "rejected"

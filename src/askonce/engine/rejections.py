@@ -11,7 +11,7 @@ from askonce.engine.engine import Engine
 from askonce.reading.layout import split_user
 from askonce.reading.question import read
 from askonce.rules.case import Reason
-from askonce.store.records import Mark, Selector
+from askonce.store.records import Mark, Selector, Spared
 
 
 class Standing:
@@ -57,7 +57,8 @@ class Standing:
 def reject(engine: Engine, entry: Entry, prompt: str, overrule: bool = False) -> None:
     """An answer that is wrong for its own prompt is simply deleted. With `overrule`, earlier approvals go."""
     if prompt == entry.prompt:
-        engine.store.invalidate(OwnerFilter(*entry.owner), Selector("id", entry.id), False, False)
+        spare: Spared = "nothing" if overrule else "everything"  # an audit's disagreement is there to be reviewed
+        engine.store.invalidate(OwnerFilter(*entry.owner), Selector("id", entry.id), False, False, spare=spare)
         return
     keys = keys_to(entry, entry.key._replace(prompt=prompt), split_user(prompt).question)
     engine.store.reject(names_of(*keys), entry)

@@ -98,7 +98,7 @@ def packed(review: Review) -> bytes:
 def recent(engine: Engine, owners: OwnerFilter, outcomes: Sequence[str], limit: int) -> list[Review]:
     """Newest first, each pairing of a prompt and an answer once."""
     verdicts = judged(engine, owners)
-    found = verdicts if list(outcomes) == [JUDGED] else in_journal(engine, owners, outcomes)
+    found = verdicts if list(outcomes) == [JUDGED] else _readable(engine, owners, outcomes)
     listed = [_with_verdict(review, verdicts) for review, _ in found.values()]
     # A hit that was then compared and found wrong is listed as its disagreement.
     disputed = {_pairing(each) for each in listed if each.outcome == "disagreed"}
@@ -111,7 +111,7 @@ def grouped(engine: Engine, owners: OwnerFilter, outcome: str) -> list[Group]:
     earlier = _by_question(review for review, _ in verdicts.values())
     if outcome == JUDGED:
         return [_group(members, ()) for members in earlier.values()]
-    seen = _by_question(_with_verdict(review, verdicts) for review, _ in in_journal(engine, owners, [outcome]).values())
+    seen = _by_question(_with_verdict(review, verdicts) for review, _ in _readable(engine, owners, [outcome]).values())
     groups = [_group(members, earlier.get(question, ())) for question, members in seen.items()]
     return sorted(groups, key=lambda group: -group.times)
 
@@ -134,6 +134,13 @@ def judged(engine: Engine, owners: OwnerFilter) -> dict[str, Kept]:
     return {
         each.id: Kept(Review(**json.loads(each.body) | {"verdict": "right" if each.same else "wrong"}), each)
         for each in reversed(engine.store.read_verdicts(owners))
+    }
+
+
+def _readable(engine: Engine, owners: OwnerFilter, outcomes: Sequence[str]) -> dict[str, Kept]:
+    """One that lost its text with its entry is not listed, but whoever has read it can still give a verdict."""
+    return {
+        id: kept for id, kept in in_journal(engine, owners, outcomes).items() if kept.review.stored or kept.review.asked
     }
 
 

@@ -87,7 +87,8 @@ def _remove_other(engine: Engine, request: Request, written: Key, answer: str) -
         earlier = earlier._replace(key=request.key) if request.key.id != written.id else None
     entry = earlier and engine.store.read(earlier.key.id, engine.clock())
     if earlier and entry and earlier.fits(entry):
-        engine.store.invalidate(OwnerFilter(*entry.owner), Selector("id", entry.id), entry.response != answer, False)
+        owners, cascade = OwnerFilter(*entry.owner), entry.response != answer
+        engine.store.invalidate(owners, Selector("id", entry.id), cascade, False, spare="everything")
 
 
 def _version_ids(engine: Engine, ids: Iterable[str]) -> tuple[str, ...]:

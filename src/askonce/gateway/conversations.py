@@ -190,7 +190,8 @@ class Conversations:
         store = self._engine.store
         store.delete_from_journal(owner, REPLY_KIND, id)
         if record.entry:  # what the caller deletes at the provider is not served again either
-            store.invalidate(OwnerFilter(owner.namespace, None), Selector("id", record.entry), False, False)
+            entry = Selector("id", record.entry)  # its hits are responses of their own, which can still be continued
+            store.invalidate(OwnerFilter(owner.namespace, None), entry, False, False, spare="conversations")
         with self._lock:
             for each in (record.reply, *record.reply.get("output", ())):
                 self._in_memory.pop((owner, str(each.get("id"))), None)

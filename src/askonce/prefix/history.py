@@ -8,8 +8,9 @@ from askonce.logs.call import LoggedCall
 from askonce.prefix.layout import SETTINGS
 from askonce.providers.base import Json
 from askonce.store.protocol import Store
+from askonce.store.records import REQUEST_KIND
 
-KIND = "request"
+KIND = REQUEST_KIND
 
 # Only what shapes the prefix is kept: any other field, known or not, might hold a credential.
 _KEPT = frozenset((*SETTINGS, "model", "tools", "system", "instructions", "messages", "input")) | {

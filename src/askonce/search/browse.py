@@ -61,7 +61,9 @@ def by_words(engine: Engine, filters: Filters, text: str) -> list[str]:
 
 def delete(engine: Engine, filters: Filters, text: str, cascade: bool, dry_run: bool) -> list[str]:
     ids = [key_id(id) for id in by_words(engine, filters, text)]
-    return engine.store.invalidate_ids(filters.owners, ids, cascade, dry_run)
+    # The history may hold the words for an entry that was evicted, or never stored. It knows no entry's tags.
+    holds = None if filters.selectors or filters.state else WantedWords(text).rank
+    return engine.store.invalidate_ids(filters.owners, ids, cascade, dry_run, holds)
 
 
 def by_meaning(engine: Engine, filters: Filters, text: str) -> Iterator[tuple[str, float]]:

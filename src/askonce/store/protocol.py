@@ -24,6 +24,7 @@ from askonce.store.records import (
     Reader,
     ReviewVerdict,
     Selector,
+    Spared,
     StoreVersion,
     Totals,
     Vector,
@@ -94,9 +95,18 @@ class Store(Protocol):
         """
 
     def invalidate(
-        self, owners: OwnerFilter, selector: Selector, cascade: bool, dry_run: bool, also: Sequence[Selector] = ()
+        self,
+        owners: OwnerFilter,
+        selector: Selector,
+        cascade: bool,
+        dry_run: bool,
+        also: Sequence[Selector] = (),
+        spare: Spared = "nothing",
     ) -> list[str]:
-        """`also` narrows it to the entries that fit these selectors too."""
+        """`also` narrows it to the entries that fit these selectors too.
+
+        Every deletion takes the entries' text out of the journal and the verdicts, but for what it is told to `spare`.
+        """
 
     def erase(self, owners: OwnerFilter, tag: str, hashes: Sequence[str], dry_run: bool) -> list[str]:
         """Remove from the disk all that has an end user's tag, or an owner with one of their hashes.
@@ -140,8 +150,15 @@ class Store(Protocol):
     def namespaces(self) -> list[str]:
         """Those that have entries or counters."""
 
-    def invalidate_ids(self, owners: OwnerFilter, ids: Sequence[str], cascade: bool, dry_run: bool) -> list[str]:
-        """In one transaction."""
+    def invalidate_ids(
+        self,
+        owners: OwnerFilter,
+        ids: Sequence[str],
+        cascade: bool,
+        dry_run: bool,
+        holds: Callable[[list[str]], object] | None = None,
+    ) -> list[str]:
+        """In one transaction. The journal's and the verdicts' texts that `holds` accepts go too, entry or not."""
 
     def replace_answer(self, seen: Entry, answer: Answer, index_data: IndexData, now: float) -> list[str] | None:
         """Returns the ids of the derived entries that it deletes; None if the entry no longer has the answer seen."""

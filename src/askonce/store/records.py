@@ -17,12 +17,15 @@ if TYPE_CHECKING:
 Vector: TypeAlias = "NDArray[np.float32]"
 
 Document: TypeAlias = dict[str, Any]
+# What a deletion leaves of the records that quote its entries.
+Spared: TypeAlias = Literal["nothing", "conversations", "everything"]
 
 MAX_NEW_LINKS = 5
 MAX_LINKS = 16
 MAX_JOURNAL_RECORDS = 2000  # of each kind
 # This kind is looked up by tag to continue a conversation, so it has more room: so many times the usual limits.
 REPLY_KIND, REPLY_RECORDS, REPLY_BYTES = "reply", 25, 4
+REQUEST_KIND = "request"
 ENTRY_TAG = "entry:"  # before the id of each entry whose text a journal record or a verdict holds
 TIMELINE_HOURS = 90 * 24
 

@@ -3,7 +3,7 @@
 import json
 import re
 import time
-from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from functools import lru_cache
 from typing import Any
@@ -14,7 +14,7 @@ from askonce.core.words import WORD
 from askonce.store.cipher import Cipher
 from askonce.store.records import Point, Vector
 from askonce.store.sql import locking
-from askonce.store.sql.dialect import Arguments, Parallel, Rows
+from askonce.store.sql.dialect import LISTED_NUMBERS, Arguments, Parallel, Rows
 
 REPLY_TIMEOUT_SECONDS = 3.0
 MAX_INDEXED_DIMENSIONS = 4000  # pgvector's limit; beyond it, every search is exact
@@ -22,6 +22,10 @@ _MAX_WORD_LENGTH = 100
 _COPY_FROM_ROWS = 100  # it takes more round trips than INSERT
 
 _PLACEHOLDER = re.compile(r"'[^']*'|(\?)|(?<!:):(\w+)")
+
+
+class NoAnswerError(psycopg.OperationalError):
+    """The server took too long, and the connection was given up."""
 
 
 class Session(psycopg.Connection[Any]):
@@ -37,19 +41,34 @@ class Session(psycopg.Connection[Any]):
             )
         except TimeoutError:
             self.pgconn.finish()
-            raise psycopg.OperationalError(f"no answer within {self.reply_timeout:g} s") from None
+            raise NoAnswerError(f"no answer within {self.reply_timeout:g} s") from None
 
 
 class Connection:
     """Runs the shared SQL on Postgres, translating it from SQLite's dialect."""
 
-    def __init__(self, session: Session, cipher: Cipher) -> None:
-        self.session, self.cipher = session, cipher
+    def __init__(self, session: Session, cipher: Cipher, reconnect: Callable[[], Session] | None = None) -> None:
+        self.session, self.cipher, self._reconnect = session, cipher, reconnect
         self.parallel: Parallel | None = None
 
     def execute(self, sql: str, arguments: Arguments = (), /) -> Rows:
         translated, names = _translate(sql)
-        return self._cursor().execute(translated, self._bind(arguments, names))
+        return self.run(lambda: self._cursor().execute(translated, self._bind(arguments, names)))
+
+    def run(self, statement: Callable[[], psycopg.Cursor[Any]]) -> psycopg.Cursor[Any]:
+        """Only the first statement shows that a server or a proxy closed the session while it was idle.
+
+        That one reads, or begins a transaction, and so it can be sent again.
+        """
+        reconnect, self._reconnect = self._reconnect, None
+        try:
+            return statement()
+        except psycopg.Error as error:
+            if not (reconnect and self.session.closed) or isinstance(error, NoAnswerError):
+                raise
+        timeout, self.session = self.session.reply_timeout, reconnect()
+        self.session.reply_timeout = timeout
+        return statement()
 
     def executemany(self, sql: str, arguments: Iterable[Arguments], /) -> Rows:
         translated, names = _translate(sql)
@@ -83,8 +102,8 @@ class Connection:
             (json.dumps(rows, ensure_ascii=False),),
         )
 
-    def unindex_words(self, revision: int, text: str) -> None:
-        self.execute("DELETE FROM words WHERE revision = ?", (revision,))
+    def unindex_words(self, revisions: Sequence[int], texts: Iterable[tuple[int, str]]) -> None:
+        self.execute(f"DELETE FROM words WHERE revision {LISTED_NUMBERS}", (json.dumps(revisions),))
 
     def indexed_revisions(self) -> Iterator[int]:
         return (revision for (revision,) in self.execute("SELECT revision FROM words"))

@@ -15,13 +15,13 @@ from askonce.store.sql.dialect import LISTED_NUMBERS, Connection
 
 CHUNK_BYTES = 4096
 USE_BYTES = 24  # what naming a chunk adds to a record's size
-_JSON_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"')
+JSON_STRING = rb'"(?:[^"\\]++|\\.)*+"'
 
 
 def split(body: bytes) -> list[bytes]:
     """A long JSON string is a chunk of its own, and so is found again wherever it moves to."""
     cuts = [0]
-    for found in _JSON_STRING.finditer(body):
+    for found in re.finditer(JSON_STRING, body):
         start, end = found.span()
         if end - start >= CHUNK_BYTES:
             cuts += [start, end]
@@ -48,15 +48,25 @@ def add(connection: Connection, id: int, record: JournalRecord, pieces: Sequence
     )
 
 
-def read(connection: Connection, records: Sequence[int]) -> Iterator[bytes]:
-    """Each record's chunks, joined. They are fetched now, and each body is put together when it is asked for."""
+def stored(connection: Connection, records: Sequence[int]) -> dict[int, list[bytes]]:
+    """Each record's chunks, still compressed."""
     listed = (json.dumps(records),)
     uses = f"FROM chunk_uses WHERE record {LISTED_NUMBERS}"
-    stored = dict(connection.execute(f"SELECT id, body FROM chunks WHERE id IN (SELECT chunk {uses})", listed))
+    bodies = dict(connection.execute(f"SELECT id, body FROM chunks WHERE id IN (SELECT chunk {uses})", listed))
     of_record = defaultdict(list)
     for record, chunk in connection.execute(f"SELECT record, chunk {uses} ORDER BY record, place", listed):
-        of_record[record].append(stored[chunk])
-    return (b"".join(stored_text.decode(each, compressed=True) for each in of_record[id]) for id in records)
+        of_record[record].append(bodies[chunk])
+    return of_record
+
+
+def read(connection: Connection, records: Sequence[int]) -> Iterator[bytes]:
+    """Each record's chunks, joined. They are fetched now, and each body is put together when it is asked for."""
+    of_record = stored(connection, records)
+    return (joined(of_record[id]) for id in records)
+
+
+def joined(pieces: Sequence[bytes]) -> bytes:
+    return b"".join(stored_text.decode(each, compressed=True) for each in pieces)
 
 
 def release(connection: Connection, records: Sequence[int]) -> int:

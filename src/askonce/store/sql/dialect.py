@@ -1,5 +1,6 @@
 """What the shared SQL needs from a database. Placeholders are `?` and `:name`; `json_each` unpacks an array."""
 
+import json
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
@@ -12,7 +13,14 @@ from askonce.store.records import Point
 Arguments = Sequence[Any] | Mapping[str, Any]
 
 LOCK_WAIT_SECONDS = 30.0
+LISTED = "IN (SELECT value FROM json_each(?))"
 LISTED_NUMBERS = "IN (SELECT CAST(value AS bigint) FROM json_each(?))"
+_PAGE = 1000
+
+
+def in_pages(values: Sequence[object]) -> Iterator[tuple[str]]:
+    """Arguments for `LISTED`, where the rows of all the values might not fit in memory."""
+    return ((json.dumps(values[start : start + _PAGE]),) for start in range(0, len(values), _PAGE))
 
 
 class NotAloneError(Exception):
@@ -60,7 +68,9 @@ class Connection(Protocol):
     def index_words(self, texts: Iterable[tuple[int, str]]) -> None:
         """Add texts to the word index, each under its revision."""
 
-    def unindex_words(self, revision: int, text: str) -> None: ...
+    def unindex_words(self, revisions: Sequence[int], texts: Iterable[tuple[int, str]]) -> None:
+        """`texts` are those that were indexed. Only an index that needs them reads them."""
+
     def indexed_revisions(self) -> Iterator[int]: ...
     def has_words(self, text: str) -> bool:
         """Whether indexing this text would put its revision among the indexed."""

@@ -4,18 +4,19 @@ import json
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from itertools import repeat
 from typing import Any, NamedTuple
 
 from askonce.core.entry import Entry
 from askonce.core.errors import InvalidInputError
-from askonce.core.keys import ANY_END_USER, Key, OwnerFilter, key_id
+from askonce.core.keys import ANY_END_USER, Key, Owner, OwnerFilter, key_id
 from askonce.core.text import digest, estimate_tokens, from_bytes, to_bytes
 from askonce.core.validation import MAX_LIST_LENGTH
 from askonce.rules.freshness import freshness_at
 from askonce.store import eviction
 from askonce.store.records import Answer, EntryOptions, Selector, StoreLimits
 from askonce.store.sql import graph, locking, prompts, running_totals, snapshots, stored_text, word_index
-from askonce.store.sql.dialect import Connection
+from askonce.store.sql.dialect import LISTED, LISTED_NUMBERS, Connection
 
 SELECT = """
 SELECT id, namespace, model, coalesce((SELECT body FROM prompts WHERE prompts.id = shared_prompt), prompt),
@@ -60,6 +61,13 @@ def select_ids(connection: Connection, owners: OwnerFilter, selector: Selector) 
     return [id for (id,) in connection.execute(f"SELECT id FROM entries WHERE {condition}", arguments)]
 
 
+def existing(connection: Connection, owners: OwnerFilter, ids: Sequence[str]) -> list[str]:
+    """Those of the ids that have an entry of these owners, in their order."""
+    rows = connection.execute(f"SELECT id, namespace, principal FROM entries WHERE id {LISTED}", (json.dumps(ids),))
+    found = {id for id, *owner in rows if owners.covers(Owner(*owner))}
+    return [id for id in dict.fromkeys(ids) if id in found]
+
+
 class NewEntry(NamedTuple):
     """An entry to add to the store."""
 
@@ -92,17 +100,17 @@ def insert(
     select = f"SELECT hits, shared_prompt FROM entries WHERE id = ? {locking.for_entries(connection, 'UPDATE')}"
     its_hits, its_prompt = (former := connection.execute(select, (key.id,)).fetchone()) or (0, None)
     if former:
-        _remove_row(connection, key.id, keep_prompt=True)
+        _remove_rows(connection, [key.id], keep_prompts=True)
     [revision] = insert_new(connection, [NewEntry(key, answer, options, now, now, hits + its_hits)], limits)
     if its_prompt:
-        prompts.release(connection, its_prompt)
+        prompts.release(connection, [its_prompt])
     return revision
 
 
 def vacate(connection: Connection, id: str) -> int:
     """Remove the row, but not the edges, of an entry that `insert_new` is about to replace. Returns its hits."""
     (hits,) = connection.execute("SELECT hits FROM entries WHERE id = ?", (id,)).fetchone()
-    _remove_row(connection, id)
+    _remove_rows(connection, [id])
     return int(hits)
 
 
@@ -159,9 +167,9 @@ def add_tags(connection: Connection, id: str, tags: Iterable[str]) -> None:
         connection.executemany("INSERT INTO tags VALUES (?, ?)", [(revision, tag) for tag in after[len(before) :]])
 
 
-def remove(connection: Connection, ids: Iterable[str]) -> list[str]:
+def remove(connection: Connection, ids: Sequence[str]) -> list[str]:
     """Delete those of the ids that have an entry, and name them."""
-    removed = [id for id in ids if _remove_row(connection, id)]
+    removed = list(filter(_remove_rows(connection, ids).__contains__, dict.fromkeys(ids)))
     graph.prune(connection, removed)
     return removed
 
@@ -174,28 +182,32 @@ def remove_all(connection: Connection) -> None:
     connection.execute("DELETE FROM namespace_totals")
 
 
-def _remove_row(connection: Connection, id: str, keep_prompt: bool = False) -> bool:
-    row = connection.execute(
-        f"""SELECT revision, namespace, size, watched, shared_prompt, prompt, response
-           FROM entries LEFT JOIN texts USING (revision) WHERE id = ? {locking.for_entries(connection, "UPDATE")}""",
-        (id,),
-    ).fetchone()
-    if row is None:
-        return False
-    revision, namespace, size, watched, shared, prompt, response = row
-    if watched:
-        snapshots.release(connection, revision)
-    others = sorted(b for (b,) in connection.execute("SELECT b FROM links WHERE a = ?", (revision,)))
+def _remove_rows(connection: Connection, ids: Sequence[str], keep_prompts: bool = False) -> set[str]:
+    rows = connection.execute(
+        f"""SELECT id, revision, namespace, size, watched, shared_prompt FROM entries WHERE id {LISTED}
+            ORDER BY revision {locking.for_entries(connection, "UPDATE")}""",
+        (json.dumps(ids),),
+    ).fetchall()
+    if not rows:
+        return set()
+    found, revisions, namespaces, sizes, watched, shared = zip(*rows, strict=True)
+    if any(watched):
+        snapshots.release(connection, revisions)
+    listed = (json.dumps(revisions),)
+    outward = f"a {LISTED_NUMBERS}"
+    inward = f"(a, b) IN (SELECT b, a FROM links WHERE {outward})"
     with connection.batch():
-        if prompt is not None:  # an entry that has lost its text must still be replaceable
-            word_index.remove(connection, revision, prompt, response)
+        word_index.remove(connection, revisions)
         for table in ("entries", "texts", "tags"):
-            connection.execute(f"DELETE FROM {table} WHERE revision = ?", (revision,))
-        connection.execute("DELETE FROM vectors WHERE space IN (SELECT id FROM spaces) AND revision = ?", (revision,))
-        # In the same order for all writers, since another may be removing the entry at the other end.
-        links = [link for other in others for link in sorted([(revision, other), (other, revision)])]
-        connection.executemany("DELETE FROM links WHERE a = ? AND b = ?", links)
-    if shared and not keep_prompt:
-        prompts.release(connection, shared)
-    running_totals.add(connection, namespace, -1, -size)
-    return True
+            connection.execute(f"DELETE FROM {table} WHERE revision {LISTED_NUMBERS}", listed)
+        vectors = f"space IN (SELECT id FROM spaces) AND revision {LISTED_NUMBERS}"
+        connection.execute(f"DELETE FROM vectors WHERE {vectors}", listed)
+        if connection.parallel:  # in the same order for all writers, since another may be removing the other end
+            both = f"SELECT a, b FROM links WHERE {outward} UNION ALL SELECT b, a FROM links WHERE {outward}"
+            connection.execute(f"SELECT FROM links WHERE (a, b) IN ({both}) ORDER BY a, b FOR UPDATE", listed * 2)
+        for links in (inward, outward):
+            connection.execute(f"DELETE FROM links WHERE {links}", listed)
+    if any(shared) and not keep_prompts:
+        prompts.release(connection, [id for id in set(shared) if id])
+    running_totals.subtract(connection, zip(namespaces, repeat(1), sizes))
+    return set(found)

@@ -15,7 +15,7 @@ from askonce.core.keys import Key, key_id
 from askonce.core.text import digest
 from askonce.store.records import MAX_LINKS, MAX_NEW_LINKS, Edge, FileState, Fingerprint, Selector
 from askonce.store.sql import locking
-from askonce.store.sql.dialect import LISTED_NUMBERS, Connection
+from askonce.store.sql.dialect import LISTED, LISTED_NUMBERS, Connection
 
 LABELS_OF = "labels-"
 
@@ -30,15 +30,16 @@ def parent_digests(connection: Connection, key: Key, parents: Sequence[str]) -> 
         if row is None:
             raise InvalidInputError(f"derived_from names an unknown entry: {key_id(parent)!r}")
         digests[parent] = row[0]
-    own = with_versions(connection, key.id) if parents else []
+    own = with_versions(connection, [key.id]) if parents else []
     for looped in digests.keys() & {*own, *descendants(connection, own)} if parents else ():
         raise InvalidInputError(f"derived_from would make a cycle: {key_id(looped)} is this entry or derives from it")
     return digests
 
 
-def with_versions(connection: Connection, id: str) -> list[str]:
-    """A key's id and those of its versions, tombstones included."""
-    return [id, *(each for (each,) in connection.execute("SELECT id FROM versions WHERE key_id = ?", (id,)))]
+def with_versions(connection: Connection, ids: Sequence[str]) -> list[str]:
+    """The keys' ids and those of their versions, tombstones included."""
+    rows = connection.execute(f"SELECT id FROM versions WHERE key_id {LISTED}", (json.dumps(ids),))
+    return [*ids, *(id for (id,) in rows)]
 
 
 def require_alone_if_related(connection: Connection, id: str) -> None:
@@ -76,7 +77,7 @@ def outdated_descendants(connection: Connection, id: str, answer: str) -> list[s
 def set_origins(
     connection: Connection, id: str, parents: Mapping[str, str], fingerprints: Sequence[Fingerprint]
 ) -> None:
-    former = _drop_origins(connection, id)
+    former = _drop_origins(connection, [id])
     connection.executemany("INSERT INTO lineage VALUES (?, ?, ?)", [(id, *each) for each in parents.items()])
     if fingerprints:
         connection.execute("INSERT INTO sources VALUES (?, ?)", (id, json.dumps(fingerprints)))
@@ -93,17 +94,16 @@ def move_children(connection: Connection, former: str, id: str) -> None:
     connection.execute("DELETE FROM lineage WHERE parent = ?", (former,))
 
 
-def prune(connection: Connection, ids: Iterable[str]) -> None:
+def prune(connection: Connection, ids: Sequence[str]) -> None:
     """Delete the tombstones among these ids and their ancestors that have no descendants left."""
-    waiting = list(ids)
-    while waiting:
-        id = waiting.pop()
-        needed = connection.execute(
-            "SELECT 1 FROM entries WHERE id = :id UNION ALL SELECT 1 FROM lineage WHERE parent = :id LIMIT 1",
-            {"id": id},
-        ).fetchone()
-        if not needed:
-            waiting += _drop_origins(connection, id)
+    while ids:
+        unneeded = connection.execute(
+            """SELECT value FROM json_each(?) AS given
+               WHERE NOT EXISTS (SELECT 1 FROM entries WHERE entries.id = given.value)
+                 AND NOT EXISTS (SELECT 1 FROM lineage WHERE lineage.parent = given.value)""",
+            (json.dumps(ids),),
+        ).fetchall()
+        ids = _drop_origins(connection, [id for (id,) in unneeded]) if unneeded else []
 
 
 def save_labels(connection: Connection, id: str) -> None:
@@ -128,21 +128,18 @@ def labels(connection: Connection, id: str) -> tuple[str, ...]:
 
 
 def tombstones(connection: Connection, selector: Selector) -> list[str]:
-    """The ids of evicted entries, of any owner, that the selector may match."""
-    if selector.by == "id":
-        return with_versions(connection, selector.value)
+    """The ids of evicted entries, of any owner, that had this model or tag."""
     rows = connection.execute("SELECT child FROM lineage WHERE parent = ?", (_label(selector),))
     return [child.removeprefix(LABELS_OF) for (child,) in rows]
 
 
-def detach_tombstones(connection: Connection, ids: Iterable[str]) -> None:
+def detach_tombstones(connection: Connection, ids: Sequence[str]) -> None:
     """Rename invalidated entries' tombstones: a later entry under the same key is not their children's parent."""
-    for id in ids:
-        names = (f"gone-{secrets.token_hex(12)}", id)
-        if connection.execute("UPDATE lineage SET parent = ? WHERE parent = ?", names).rowcount:
-            connection.execute("UPDATE lineage SET child = ? WHERE child = ?", names)
-            connection.execute("UPDATE sources SET id = ? WHERE id = ?", names)
-            connection.execute("DELETE FROM versions WHERE id = ?", (id,))
+    parents = connection.execute(f"SELECT DISTINCT parent FROM lineage WHERE parent {LISTED}", (json.dumps(ids),))
+    names = [(f"gone-{secrets.token_hex(12)}", id) for (id,) in parents.fetchall()]
+    for table, column in (("lineage", "parent"), ("lineage", "child"), ("sources", "id")):
+        connection.executemany(f"UPDATE {table} SET {column} = ? WHERE {column} = ?", names)
+    connection.executemany("DELETE FROM versions WHERE id = ?", [(id,) for _, id in names])
 
 
 def fingerprints(connection: Connection, id: str) -> list[Fingerprint]:
@@ -196,13 +193,14 @@ def edges(connection: Connection, id: str) -> list[Edge]:
     return [Edge(*row) for row in rows]
 
 
-def _drop_origins(connection: Connection, id: str) -> list[str]:
-    parents = connection.execute("SELECT parent FROM lineage WHERE child = ?", (id,)).fetchall()
+def _drop_origins(connection: Connection, ids: Sequence[str]) -> list[str]:
+    listed, children = (json.dumps(ids),), json.dumps([*ids, *(LABELS_OF + id for id in ids)])
+    parents = connection.execute(f"SELECT DISTINCT parent FROM lineage WHERE child {LISTED}", listed).fetchall()
     with connection.batch():
-        connection.execute("DELETE FROM lineage WHERE child IN (?, ?)", (id, LABELS_OF + id))
-        connection.execute("DELETE FROM sources WHERE id = ?", (id,))
-        if key_id(id) != id:
-            connection.execute("DELETE FROM versions WHERE id = ?", (id,))
+        connection.execute(f"DELETE FROM lineage WHERE child {LISTED}", (children,))
+        connection.execute(f"DELETE FROM sources WHERE id {LISTED}", listed)
+        if any(key_id(id) != id for id in ids):
+            connection.execute(f"DELETE FROM versions WHERE id {LISTED}", listed)
     return [parent for (parent,) in parents]
 
 

@@ -5,33 +5,49 @@ from collections.abc import Sequence
 
 from askonce.core.errors import InvalidInputError
 from askonce.core.keys import ALL_OWNERS, Key, OwnerFilter, key_id
-from askonce.store.records import EntryOptions, Selector, StoreVersion
-from askonce.store.sql import entries, graph, locking, withdrawals
+from askonce.store.records import REPLY_KIND, EntryOptions, Selector, Spared, StoreVersion
+from askonce.store.sql import entries, graph, locking, quotes, withdrawals
 from askonce.store.sql.dialect import Connection
 
 # A result is not stored if more invalidations than this happened while it was computed.
 LOG_LENGTH = 10_000
+_FEW = 1000
 
 
 def find(
     connection: Connection, owners: OwnerFilter, selector: Selector, cascade: bool, also: Sequence[Selector] = ()
 ) -> list[str]:
     """An id selects every version of its key."""
-    ids = graph.with_versions(connection, selector.value) if selector.by == "id" else None
-    selectors = [Selector("id", id) for id in ids] if ids else [selector]
-    roots = [id for each in selectors for id in entries.select_ids(connection, owners, each)]
+    by_id = selector.by == "id"
+    named = graph.with_versions(connection, [selector.value]) if by_id else graph.tombstones(connection, selector)
+    roots = entries.existing(connection, owners, named) if by_id else entries.select_ids(connection, owners, selector)
     for each in also:
         fitting = set(entries.select_ids(connection, owners, each))
         roots = [id for id in roots if id in fitting]
-    if not cascade:
-        return roots
-    # A tombstone's descendants must go too. It has no owner, so each of them is checked against `owners`.
-    below = graph.descendants(connection, roots + ([] if also else graph.tombstones(connection, selector)))
-    existing = [id for id in below if entries.select_ids(connection, owners, Selector("id", id))]
-    return list(dict.fromkeys(roots + existing))
+    return _with_descendants(connection, owners, roots, [] if also else named) if cascade else roots
 
 
-def delete(connection: Connection, ids: Sequence[str]) -> list[str]:
+def find_keys(connection: Connection, owners: OwnerFilter, ids: Sequence[str], cascade: bool) -> list[str]:
+    roots = entries.existing(connection, owners, named := graph.with_versions(connection, ids))
+    return _with_descendants(connection, owners, roots, named) if cascade else roots
+
+
+def _with_descendants(
+    connection: Connection, owners: OwnerFilter, roots: list[str], tombstones: list[str]
+) -> list[str]:
+    """A tombstone's descendants must go too. It has no owner, so each of them is checked against `owners`."""
+    below = entries.existing(connection, owners, graph.descendants(connection, roots + tombstones))
+    return list(dict.fromkeys(roots + below))
+
+
+def delete(connection: Connection, ids: Sequence[str], spare: Spared = "nothing") -> list[str]:
+    if not ids:
+        return []
+    locking.require_alone(connection)
+    if len(ids) > _FEW:  # for a few, a server that has stopped answering is still given up on
+        connection.allow_long_transaction()
+    if spare != "everything":
+        quotes.delete_of_entries(connection, ids, REPLY_KIND if spare == "conversations" else None)
     removed = entries.remove(connection, ids)
     graph.detach_tombstones(connection, removed)
     record(connection, ALL_OWNERS, [Selector("id", key_id(id)) for id in removed])
@@ -54,10 +70,8 @@ def delete_replaced(connection: Connection, key: Key, options: EntryOptions, now
 def record(connection: Connection, owners: OwnerFilter, selectors: Sequence[Selector]) -> None:
     if selectors:
         locking.require_alone(connection)
-        connection.executemany(
-            "INSERT INTO invalidations (namespace, principal, kind, value) VALUES (?, ?, ?, ?)",
-            [(*owners, *selector) for selector in selectors],
-        )
+        rows = [(*owners, *selector) for selector in selectors]
+        connection.insert_many("invalidations (namespace, principal, kind, value)", rows)
         connection.execute(
             "DELETE FROM invalidations WHERE id <= (SELECT max(id) FROM invalidations) - ?", (LOG_LENGTH,)
         )

@@ -2,11 +2,14 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import groupby
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from itertools import chain, groupby
 
 from askonce.core.keys import Owner, OwnerFilter
+from askonce.store.cipher import UndecryptableError
 from askonce.store.records import (
+    ENTRY_TAG,
     MAX_JOURNAL_RECORDS,
     REPLY_BYTES,
     REPLY_KIND,
@@ -15,10 +18,11 @@ from askonce.store.records import (
     JournalRecord,
     StoreLimits,
 )
-from askonce.store.sql import chunks, entries, stored_text
+from askonce.store.sql import chunks, entries, stored_text, withdrawals
 from askonce.store.sql.dialect import LISTED_NUMBERS, Connection
 
 _LONGEST_CALL_SECONDS = 86_400
+entries_in = re.compile(f'"{ENTRY_TAG}(\\w+)"').findall  # takes a row's tags
 _TAGGED = "kind = ? AND namespace = ? AND principal = ? AND tags LIKE ? ESCAPE '!'"
 # A request that was under way when its end user was erased must not bring their text back.
 _INSERT = """INSERT INTO journal (kind, namespace, principal, at, tags, size, body)
@@ -29,7 +33,7 @@ _INSERT = """INSERT INTO journal (kind, namespace, principal, at, tags, size, bo
 
 def append(connection: Connection, records: Sequence[JournalRecord], limits: StoreLimits, now: float) -> None:
     """A long record has an empty body, and its text in chunks."""
-    for are_short, run in groupby(records, lambda record: len(record.body) < chunks.CHUNK_BYTES):
+    for are_short, run in groupby(_current(connection, records), lambda record: len(record.body) < chunks.CHUNK_BYTES):
         if are_short:
             connection.executemany(_INSERT, [_row(each, len(each.body), stored_text.encode(each.body)) for each in run])
             continue
@@ -41,6 +45,13 @@ def append(connection: Connection, records: Sequence[JournalRecord], limits: Sto
     _delete(connection, "at < ?", [now - limits.history_seconds])
     for kind in {record.kind for record in records}:
         _trim(connection, kind, *room_for(kind, limits))
+
+
+def _current(connection: Connection, records: Sequence[JournalRecord]) -> list[JournalRecord]:
+    """A record that was still in a process's memory when its entry was deleted must not bring the text back."""
+    named = [entries_in(json.dumps(record.tags)) for record in records]
+    deleted = withdrawals.deleted_at(connection, chain(*named))
+    return [each for each, ids in zip(records, named, strict=True) if all(deleted[id] <= each.at for id in ids)]
 
 
 def _row(record: JournalRecord, size: int, body: bytes) -> tuple[object, ...]:
@@ -87,6 +98,22 @@ def find(connection: Connection, owner: Owner, kind: str, tag: str, since: float
 
 def delete(connection: Connection, owner: Owner, kind: str, tag: str) -> None:
     _delete(connection, _TAGGED, (kind, *owner, _pattern_of(tag)))
+
+
+def delete_numbered(connection: Connection, ids: Sequence[int]) -> None:
+    _delete(connection, f"id {LISTED_NUMBERS}", (json.dumps(ids),))
+
+
+def rewrite(connection: Connection, ids: Sequence[int], change: Callable[[bytes], bytes]) -> None:
+    """For a change that leaves each body short. One that cannot be decrypted is left as it is."""
+    rows = connection.execute(f"SELECT id, body FROM journal WHERE id {LISTED_NUMBERS}", (json.dumps(ids),)).fetchall()
+    pieces, changed = chunks.stored(connection, ids), {}
+    for id, body in rows:
+        with suppress(UndecryptableError):
+            changed[id] = change(stored_text.decode(body) or chunks.joined(pieces[id]))
+    update = "UPDATE journal SET size = ?, body = ? WHERE id = ?"
+    connection.executemany(update, [(len(body), body, id) for id, body in changed.items()])
+    chunks.release(connection, list(changed))
 
 
 def delete_callers(connection: Connection) -> None:

@@ -4,11 +4,12 @@ Every turn of a tool loop has the same prompt. Owners share nothing, so none can
 """
 
 import json
+from collections.abc import Sequence
 
 from askonce.core.keys import Key
 from askonce.core.text import digest, to_bytes
 from askonce.store.sql import locking, running_totals, stored_text, word_index
-from askonce.store.sql.dialect import Connection
+from askonce.store.sql.dialect import LISTED_NUMBERS, Connection
 
 SHARED_FROM_BYTES = 2048
 
@@ -29,15 +30,13 @@ def share(connection: Connection, key: Key) -> int:
     return int(id)
 
 
-def release(connection: Connection, id: int) -> None:
-    """Delete the prompt unless an entry still has it."""
-    for (name,) in connection.execute("SELECT digest FROM prompts WHERE id = ?", (id,)).fetchall():
+def release(connection: Connection, ids: Sequence[int]) -> None:
+    """Delete the prompts that no entry has any longer."""
+    listed, these = (json.dumps(ids),), f"FROM prompts WHERE id {LISTED_NUMBERS}"
+    for (name,) in connection.execute(f"SELECT digest {these} ORDER BY id", listed).fetchall():
         locking.lock(connection, name)
-    deleted = connection.execute(
-        """DELETE FROM prompts WHERE id = :id AND NOT EXISTS (SELECT 1 FROM entries WHERE shared_prompt = :id)
-           RETURNING namespace, size, body""",
-        {"id": id},
-    )
-    for namespace, size, body in deleted.fetchall():
-        word_index.remove(connection, -id, body)
-        running_totals.add(connection, namespace, 0, -size)
+    unused = f"{these} AND NOT EXISTS (SELECT 1 FROM entries WHERE shared_prompt = prompts.id)"
+    if rows := connection.execute(f"SELECT -id, namespace, size {unused}", listed).fetchall():
+        word_index.remove(connection, [number for number, *_ in rows])
+        connection.execute(f"DELETE {unused}", listed)
+        running_totals.subtract(connection, [(namespace, 0, size) for _, namespace, size in rows])

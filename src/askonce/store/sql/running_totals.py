@@ -1,5 +1,8 @@
 """The running count of entries and bytes, in all and for each namespace, which the limits are checked against."""
 
+from collections import Counter
+from collections.abc import Iterable
+
 from askonce.config.limits import Size
 from askonce.store.records import StoreLimits
 from askonce.store.sql import locking
@@ -21,6 +24,16 @@ def add(connection: Connection, namespace: str, entries: int, size: int) -> None
     else:
         connection.execute(_ADD_TO_ALL, (entries, size))
         connection.execute(_ADD_TO_NAMESPACE, (namespace, entries, size))
+
+
+def subtract(connection: Connection, removed: Iterable[tuple[str, int, int]]) -> None:
+    """Each is a namespace, with a number of entries and of bytes."""
+    numbers, sizes = Counter[str](), Counter[str]()
+    for namespace, number, size in removed:
+        numbers[namespace] -= number
+        sizes[namespace] -= size
+    for namespace, size in sizes.items():
+        add(connection, namespace, numbers[namespace], size)
 
 
 def read(connection: Connection, namespace: str | None) -> Size:

@@ -1,9 +1,10 @@
 """Rows of source texts. Entries share them, and the last entry that uses one takes it along."""
 
-from collections.abc import Mapping
+import json
+from collections.abc import Mapping, Sequence
 
 from askonce.store.sql import locking, stored_text
-from askonce.store.sql.dialect import Connection
+from askonce.store.sql.dialect import LISTED, LISTED_NUMBERS, Connection
 
 _LOCK = "snapshots"
 
@@ -32,11 +33,9 @@ def read(connection: Connection, digest: str) -> bytes | None:
     return stored_text.decode(row[0], compressed=True) if row else None
 
 
-def release(connection: Connection, revision: int) -> None:
-    used = connection.execute("DELETE FROM snapshot_uses WHERE revision = ? RETURNING digest", (revision,)).fetchall()
-    if used:
+def release(connection: Connection, revisions: Sequence[int]) -> None:
+    uses = f"DELETE FROM snapshot_uses WHERE revision {LISTED_NUMBERS} RETURNING digest"
+    if used := [digest for (digest,) in connection.execute(uses, (json.dumps(revisions),)).fetchall()]:
         locking.lock(connection, _LOCK)
-    connection.executemany(
-        "DELETE FROM snapshots WHERE digest = :it AND NOT EXISTS (SELECT 1 FROM snapshot_uses WHERE digest = :it)",
-        [{"it": digest} for (digest,) in used],
-    )
+        unused = "NOT EXISTS (SELECT 1 FROM snapshot_uses WHERE digest = snapshots.digest)"
+        connection.execute(f"DELETE FROM snapshots WHERE digest {LISTED} AND {unused}", (json.dumps(used),))

@@ -33,6 +33,7 @@ from askonce.store.records import (
     Reader,
     ReviewVerdict,
     Selector,
+    Spared,
     StoreLimits,
     StoreVersion,
     Totals,
@@ -47,6 +48,7 @@ from askonce.store.sql import (
     invalidation,
     journal,
     locking,
+    quotes,
     running_totals,
     snapshots,
     spaces,
@@ -184,7 +186,13 @@ class SqlStore(ABC):
         return self._write_beside_others(keys, _BRIEF_WAIT_SECONDS if version else LOCK_WAIT_SECONDS, work)
 
     def invalidate(
-        self, owners: OwnerFilter, selector: Selector, cascade: bool, dry_run: bool, also: Sequence[Selector] = ()
+        self,
+        owners: OwnerFilter,
+        selector: Selector,
+        cascade: bool,
+        dry_run: bool,
+        also: Sequence[Selector] = (),
+        spare: Spared = "nothing",
     ) -> list[str]:
         if dry_run:
             self._buffer.flush(wait=0)  # for the tags that hits have added
@@ -192,7 +200,10 @@ class SqlStore(ABC):
                 return _key_ids(invalidation.find(connection, owners, selector, cascade, also))
         with self._writing() as connection:
             invalidation.record(connection, owners, [selector])
-            removed = invalidation.delete(connection, invalidation.find(connection, owners, selector, cascade, also))
+            found = invalidation.find(connection, owners, selector, cascade, also)
+            removed = invalidation.delete(connection, found, spare)
+            if selector.by == "id" and spare == "nothing" and not (also or selector.value in _key_ids(removed)):
+                quotes.delete_of_key(connection, owners, selector.value)
             withdrawals.record(connection, owners, [] if also else [selector], removed, self._clock())
         return _key_ids(removed)
 
@@ -279,13 +290,23 @@ class SqlStore(ABC):
         with self._database.connection() as connection:
             return browsing.namespaces(connection)
 
-    def invalidate_ids(self, owners: OwnerFilter, ids: Sequence[str], cascade: bool, dry_run: bool) -> list[str]:
+    def invalidate_ids(
+        self,
+        owners: OwnerFilter,
+        ids: Sequence[str],
+        cascade: bool,
+        dry_run: bool,
+        holds: Callable[[list[str]], object] | None = None,
+    ) -> list[str]:
         with self._database.reading() if dry_run else self._writing() as connection:
             connection.allow_long_transaction()
-            found = [each for id in ids for each in invalidation.find(connection, owners, Selector("id", id), cascade)]
-            if not dry_run:
-                found = invalidation.delete(connection, list(dict.fromkeys(found)))
-                withdrawals.record(connection, owners, (), found, self._clock())
+            found = invalidation.find_keys(connection, owners, ids, cascade)
+            if dry_run:
+                return _key_ids(found)
+            withdrawals.record(connection, owners, (), invalidation.delete(connection, found), self._clock())
+            if holds:
+                quotes.delete_holding(connection, owners, holds)
+                connection.purge_words(everything=False)
         return _key_ids(found)
 
     def replace_answer(self, seen: Entry, answer: Answer, index_data: IndexData, now: float) -> list[str] | None:

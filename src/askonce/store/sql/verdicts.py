@@ -5,27 +5,34 @@ from collections.abc import Iterator, Sequence
 
 from askonce.core.keys import Key, Owner, OwnerFilter
 from askonce.core.text import digest
+from askonce.store.cipher import MARK
 from askonce.store.records import Mark, ReviewVerdict
-from askonce.store.sql import entries, stored_text, withdrawals
-from askonce.store.sql.dialect import Connection
+from askonce.store.sql import entries, journal, stored_text, withdrawals
+from askonce.store.sql.dialect import LISTED, LISTED_NUMBERS, Connection
 
-_LISTED = "IN (SELECT value FROM json_each(?))"
+_NO_TEXT = {
+    "stored": "",
+    "asked": "",
+    "truncated": False,
+    "answer": "",
+    "answer_length": 0,
+    "fresh_answer": None,
+    "fresh_answer_length": 0,
+    "reason": "its text was deleted with the entry",
+}
 _CUT_IN_VERSION_1 = 4000
 
 
 def add(connection: Connection, verdict: ReviewVerdict) -> None:
-    """It replaces the earlier one on its review."""
+    """It replaces the earlier one on its review. It comes without text if its entry has been deleted since."""
     delete(connection, [verdict.id])
+    tags, body = json.dumps(verdict.tags), verdict.body
+    deleted = withdrawals.deleted_at(connection, [json.loads(body)["entry_id"], *journal.entries_in(tags)])
+    if any(at > verdict.at for at in deleted.values()):
+        body = without_text(body)
     connection.execute(
         "INSERT INTO verdicts (id, namespace, principal, at, tags, same, body) VALUES (?, ?, ?, ?, ?, ?, ?)",
-        (
-            verdict.id,
-            *verdict.owner,
-            verdict.at,
-            json.dumps(verdict.tags),
-            verdict.same,
-            stored_text.encode(verdict.body),
-        ),
+        (verdict.id, *verdict.owner, verdict.at, tags, verdict.same, stored_text.encode(body)),
     )
     connection.executemany(
         "INSERT INTO verdict_marks VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
@@ -48,8 +55,24 @@ def erased_since(connection: Connection, verdict: ReviewVerdict) -> bool:
 
 
 def delete(connection: Connection, ids: Sequence[str]) -> None:
-    connection.execute(f"DELETE FROM verdict_marks WHERE verdict {_LISTED}", (json.dumps(ids),))
-    connection.execute(f"DELETE FROM verdicts WHERE id {_LISTED}", (json.dumps(ids),))
+    connection.execute(f"DELETE FROM verdict_marks WHERE verdict {LISTED}", (json.dumps(ids),))
+    connection.execute(f"DELETE FROM verdicts WHERE id {LISTED}", (json.dumps(ids),))
+
+
+def drop_text(connection: Connection, numbers: Sequence[int]) -> None:
+    """Their marks are digests, and so they keep their effect."""
+    rows = connection.execute(
+        f"SELECT body, number FROM verdicts WHERE number {LISTED_NUMBERS}", (json.dumps(numbers),)
+    )
+    changed = [(without_text(body), number) for body, number in rows.fetchall() if not body.startswith(MARK)]
+    connection.executemany("UPDATE verdicts SET body = ? WHERE number = ?", changed)
+
+
+def without_text(body: bytes) -> bytes:
+    """What is left of a review is enough to file a verdict under."""
+    review = json.loads(body)
+    answer = review.get("answer_digest") or digest(review["answer"])  # version 1 kept none
+    return json.dumps(review | _NO_TEXT | {"answer_digest": answer}).encode()
 
 
 def erase(connection: Connection, owners: OwnerFilter, tag: str = "") -> None:
@@ -95,7 +118,7 @@ def move_from_journal(connection: Connection) -> None:
         }
         prompts, pairs = review["prompt_digests"], []
         if not said["same"]:
-            rejected = f"FROM rejections WHERE id = ? AND prompt {_LISTED}"
+            rejected = f"FROM rejections WHERE id = ? AND prompt {LISTED}"
             arguments = (review["entry_id"], json.dumps(prompts))
             for prompt, id, response in connection.execute(f"SELECT prompt, id, response {rejected}", arguments):
                 pairs += [(prompt, id), (prompt, response)]

@@ -1,6 +1,7 @@
 """What was invalidated or corrected, and when, so that importing an older export does not bring it back."""
 
 import json
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -18,8 +19,8 @@ def record(
     connection: Connection, owners: OwnerFilter, selectors: Sequence[Selector], removed: Sequence[str], now: float
 ) -> None:
     """The selectors come last, so that the ids of a large purge do not push them out."""
-    connection.executemany(
-        "INSERT INTO withdrawals (namespace, principal, kind, value, at) VALUES (?, ?, ?, ?, ?)",
+    connection.insert_many(
+        "withdrawals (namespace, principal, kind, value, at)",
         [(*owners, *each, now) for each in dict.fromkeys([*(("id", key_id(id)) for id in removed), *selectors])],
     )
     connection.execute("DELETE FROM withdrawals WHERE id <= (SELECT max(id) FROM withdrawals) - ?", (MAX_RECORDS,))
@@ -51,6 +52,15 @@ def find(connection: Connection, selectors: Iterable[Selector]) -> Uses:
 def cover(uses: Uses, selectors: Iterable[Selector], owner: Owner, created_at: float) -> bool:
     """Whether something made at that time has been withdrawn since, by one of these selectors."""
     return any(at >= created_at and owners.covers(owner) for each in selectors for owners, at in uses.get(each, ()))
+
+
+def deleted_at(connection: Connection, ids: Iterable[str]) -> defaultdict[str, float]:
+    """When each key's entry was last deleted."""
+    times = defaultdict[str, float](lambda: -math.inf)
+    for (by, id), uses in find(connection, [Selector("id", id) for id in ids]).items():
+        if by == "id":
+            times[id] = max(at for _, at in uses)
+    return times
 
 
 def forget(connection: Connection, owners: OwnerFilter) -> None:

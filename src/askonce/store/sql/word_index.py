@@ -1,12 +1,14 @@
 """What the word index holds: each entry's own text under its revision, and each shared prompt under minus its id."""
 
+import json
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from askonce.core import words
 from askonce.core.text import from_bytes, well_formed
 from askonce.store.cipher import UndecryptableError
 from askonce.store.sql import stored_text
-from askonce.store.sql.dialect import Connection
+from askonce.store.sql.dialect import LISTED_NUMBERS, Connection, Rows
 
 _TEXTS = """SELECT revision, prompt, response FROM entries JOIN texts USING (revision)
             WHERE revision > ? ORDER BY revision LIMIT ?"""
@@ -24,9 +26,15 @@ def of_stored(*stored: bytes) -> str:
     return searchable(*(from_bytes(stored_text.decode(each)) for each in stored))
 
 
-def remove(connection: Connection, number: int, *stored: bytes) -> None:
-    with suppress(UndecryptableError):  # a damaged entry can still be deleted; `check` removes its words
-        connection.unindex_words(number, of_stored(*stored))
+def remove(connection: Connection, numbers: Sequence[int]) -> None:
+    """Call this while the texts are still stored. They are all entries' or all prompts'."""
+
+    def texts() -> Iterator[tuple[int, str]]:
+        for number, *stored in _stored(connection, numbers):
+            with suppress(UndecryptableError):  # a damaged entry can still be deleted; `check` removes its words
+                yield number, of_stored(*stored)
+
+    connection.unindex_words(numbers, texts())
 
 
 def is_consistent(connection: Connection) -> bool:
@@ -48,6 +56,10 @@ def rebuild(connection: Connection) -> None:
 
 
 def _has_words(connection: Connection, number: int) -> bool:
-    select = "prompt, response FROM texts WHERE revision" if number > 0 else "body FROM prompts WHERE id"
-    row = connection.execute(f"SELECT {select} = ?", (abs(number),)).fetchone()
-    return row is not None and connection.has_words(of_stored(*row))
+    return any(connection.has_words(of_stored(*stored)) for _, *stored in _stored(connection, [number]).fetchall())
+
+
+def _stored(connection: Connection, numbers: Sequence[int]) -> Rows:
+    own, shared = "revision, prompt, response FROM texts WHERE revision", "-id, body FROM prompts WHERE id"
+    listed = json.dumps([abs(number) for number in numbers])
+    return connection.execute(f"SELECT {own if numbers[0] > 0 else shared} {LISTED_NUMBERS}", (listed,))

@@ -29,10 +29,9 @@ class Connection(sqlite3.Connection):
         rows = ((revision, self.cipher.indexed(text)) for revision, text in texts)
         self.executemany("INSERT INTO words (rowid, text) VALUES (?, ?)", rows)
 
-    def unindex_words(self, revision: int, text: str) -> None:
-        self.execute(
-            "INSERT INTO words (words, rowid, text) VALUES ('delete', ?, ?)", (revision, self.cipher.indexed(text))
-        )
+    def unindex_words(self, revisions: Sequence[int], texts: Iterable[tuple[int, str]]) -> None:
+        rows = ((revision, self.cipher.indexed(text)) for revision, text in texts)
+        self.executemany("INSERT INTO words (words, rowid, text) VALUES ('delete', ?, ?)", rows)
 
     def indexed_revisions(self) -> Iterator[int]:
         # The index keeps no list of its rows, so this goes through every occurrence of every word.

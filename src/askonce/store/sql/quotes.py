@@ -1,0 +1,166 @@
+"""Deleting what quotes an entry along with it: requests and conversations go; reviews and verdicts lose their text.
+
+A record's tags name the entries that it was made for. Its text is read too, since a later turn repeats the earlier
+ones, and records that older releases wrote have no such tags.
+
+Expiry, eviction and a new answer leave all this alone. Nobody asked for their text to go, they happen as a model's
+answer is stored, and they would end conversations that are under way. The journal has limits of its own.
+"""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from functools import cache
+from typing import NamedTuple, TypeVar
+
+from askonce.core.entry import Entry
+from askonce.core.keys import Owner, OwnerFilter, key_id
+from askonce.core.text import digest
+from askonce.store.cipher import UndecryptableError
+from askonce.store.records import REPLY_KIND, REQUEST_KIND
+from askonce.store.sql import chunks, entries, journal, stored_text, verdicts
+from askonce.store.sql.dialect import LISTED, LISTED_NUMBERS, Connection, in_pages
+
+T = TypeVar("T")
+
+_VERDICT = "verdict"
+_CONVERSATIONS = (REQUEST_KIND, REPLY_KIND)
+_TELLING_LENGTH = 32  # a shorter answer, such as "Yes.", may well have been given to another question
+# Only the group captures: not the names of members, nor the values that say what something is.
+_TEXT = re.compile(
+    rb'"(?:type|role|status|object|model|outcome|namespace|caller)": ?"[^"\\]*+"|%b:|(%b)' % ((chunks.JSON_STRING,) * 2)
+)
+
+
+class _Record(NamedTuple):
+    """A row of the journal or of the verdicts, without its body."""
+
+    number: int
+    kind: str
+    owner: Owner
+    tags: str
+    entries: list[str]
+
+
+class _Sign(NamedTuple):
+    """What else must hold for a record that has one of an entry's texts to be quoting that entry."""
+
+    part: str
+    answer: int
+    owner: Owner
+    tags: list[str]
+
+
+def delete_of_entries(connection: Connection, ids: Sequence[str], spared_kind: str | None) -> None:
+    """Call this while the entries still exist."""
+    select = f"SELECT DISTINCT namespace, principal FROM entries WHERE id {LISTED}"
+    owners = [Owner(*row) for row in connection.execute(select, (json.dumps(ids),))]
+    keys, callers, gone, unread = set(map(key_id, ids)), set(map(_caller, owners)), [], []
+    for namespace in {owner.namespace for owner in owners}:
+        for each in _records(connection, OwnerFilter(namespace, None)):
+            if each.kind == spared_kind:
+                continue
+            if not keys.isdisjoint(each.entries):
+                gone.append(each)
+            elif (each.kind in _CONVERSATIONS or not each.entries) and _caller(each.owner) in callers:
+                unread.append(each)
+    _delete(connection, gone + (_quoting(connection, ids, unread) if unread else []))
+
+
+def delete_of_key(connection: Connection, owners: OwnerFilter, id: str) -> None:
+    """For a key that no longer has an entry."""
+    records = _records(connection, owners)
+    untagged = _read(connection, [each for each in records if not each.entries], lambda texts: id in texts)
+    _delete(connection, [each for each in records if id in each.entries] + [each for each, has in untagged if any(has)])
+
+
+def delete_holding(connection: Connection, owners: OwnerFilter, holds: Callable[[list[str]], object]) -> None:
+    _delete(connection, [each for each, has in _read(connection, _records(connection, owners), holds) if any(has)])
+
+
+def _quoting(connection: Connection, ids: Sequence[str], records: Sequence[_Record]) -> list[_Record]:
+    signs, masked = defaultdict(list), set()
+    for entry in _entries(connection, ids):
+        sign = _Sign("prompt", hash(entry.response.strip()), entry.owner, entry.tags)
+        # A review cuts long texts, but has the id of the entry that it offered, and a digest of the key that was asked.
+        for text in {entry.prompt, entry.question, entry.id, digest(entry.key.scope + entry.prompt)}:
+            if text := text.strip():
+                signs[hash(text)].append(sign)
+        if len(entry.response) >= _TELLING_LENGTH:
+            signs[sign.answer].append(sign._replace(part="answer"))
+        signs.setdefault(sign.answer, [])
+        if '"@variables"' in entry.params_json or '"@scope"' in entry.params_json:
+            masked.add(entry.owner)
+
+    def quotes(record: _Record, found: set[int]) -> bool:
+        # Such a prompt is not stored as it was sent, so without tags there is no telling which record is its own.
+        if record.kind in _CONVERSATIONS and not record.entries and record.owner in masked:
+            return True
+        return any(_proves(sign, record, found) for text in found for sign in signs[text])
+
+    read = _read(connection, records, lambda texts: signs.keys() & map(hash, map(str.strip, texts)))
+    return [record for record, found in read if quotes(record, set().union(*found))]
+
+
+def _proves(sign: _Sign, record: _Record, found: set[int]) -> bool:
+    if record.kind != REPLY_KIND:
+        return sign.owner == record.owner and (sign.part == "prompt" or record.kind == REQUEST_KIND)
+    # A conversation belongs to the caller, and has its end user as a tag. Once it is deleted it cannot be continued,
+    # so the same question with another answer is not enough.
+    of_user = _caller(sign.owner) == _caller(record.owner) and any(json.dumps(tag) in record.tags for tag in sign.tags)
+    return (sign.owner == record.owner or of_user) and (sign.answer in found or not record.entries)
+
+
+def _caller(owner: Owner) -> tuple[str, str]:
+    return owner.namespace, owner.principal.partition(":")[0]
+
+
+def _entries(connection: Connection, ids: Sequence[str]) -> Iterator[Entry]:
+    for page in in_pages(ids):
+        for row in connection.execute(f"{entries.SELECT} WHERE id {LISTED}", page).fetchall():
+            with suppress(UndecryptableError):  # a damaged entry can still be deleted
+                yield entries.from_row(row, 0)
+
+
+def _records(connection: Connection, owners: OwnerFilter) -> list[_Record]:
+    condition, arguments = entries.where(owners)
+    rows = connection.execute(
+        f"""SELECT id, kind, namespace, principal, tags FROM journal WHERE {condition}
+            UNION ALL SELECT number, '{_VERDICT}', namespace, principal, tags FROM verdicts WHERE {condition}""",
+        arguments * 2,
+    )
+    return [_Record(number, kind, Owner(*owner), tags, journal.entries_in(tags)) for number, kind, *owner, tags in rows]
+
+
+def _read(
+    connection: Connection, records: Sequence[_Record], look: Callable[[list[str]], T]
+) -> Iterator[tuple[_Record, list[T]]]:
+    """Each record with what `look` makes of the texts in each of its pieces. A chunk that many share is read once."""
+
+    @cache
+    def look_in(stored: bytes, compressed: bool) -> T:
+        strings = []
+        with suppress(UndecryptableError):
+            strings = _TEXT.findall(stored_text.decode(stored, compressed))
+        return look(json.loads(b"[%b]" % b",".join(filter(None, strings))))
+
+    for table, key, listed in (("journal", "id", _of(records, False)), ("verdicts", "number", _of(records, True))):
+        select = f"SELECT {key}, body FROM {table} WHERE {key} {LISTED_NUMBERS}"
+        bodies = dict(connection.execute(select, (json.dumps(list(listed)),)))
+        pieces = chunks.stored(connection, [number for number, body in bodies.items() if not body])
+        for number, body in bodies.items():
+            yield listed[number], [look_in(each, not body) for each in ([body] if body else pieces[number])]
+
+
+def _of(records: Sequence[_Record], are_verdicts: bool) -> dict[int, _Record]:
+    return {each.number: each for each in records if (each.kind == _VERDICT) == are_verdicts}
+
+
+def _delete(connection: Connection, records: Sequence[_Record]) -> None:
+    if records:
+        reviews = [each.number for each in records if each.kind not in (*_CONVERSATIONS, _VERDICT)]
+        journal.delete_numbered(connection, [each.number for each in records if each.kind in _CONVERSATIONS])
+        journal.rewrite(connection, reviews, verdicts.without_text)
+        verdicts.drop_text(connection, list(_of(records, True)))
