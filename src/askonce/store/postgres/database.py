@@ -23,6 +23,8 @@ from askonce.store.sql import encryption
 from askonce.store.sql.dialect import LOCK_WAIT_SECONDS, NotAloneError, Parallel
 
 log = logging.getLogger("askonce")
+# The pool warns of each closed connection that it replaces. That is routine, and an outage has its own warning.
+logging.getLogger("psycopg.pool").addFilter(lambda said: not any(isinstance(each, Session) for each in said.args or ()))
 
 POOL_SIZE = 10
 _PARALLEL_WRITERS = 5  # in one process
@@ -63,7 +65,11 @@ class Database:
         self.location = f"postgresql://{parts.get('host', '')}{port}/{parts.get('dbname', '')}"
         self._url, self._read_only, self._closed = url, read_only, False
         self.cipher = cipher
-        self._options: dict[str, Any] = {"autocommit": True, "connect_timeout": parts.get("connect_timeout", 2)}
+        self._options: dict[str, Any] = {
+            "autocommit": True,
+            "client_encoding": "UTF8",
+            "connect_timeout": parts.get("connect_timeout", 2),
+        }
         self._inherited: list[object] = []
         self._pool: ConnectionPool[Session] | None = None
         self._reset()
@@ -81,20 +87,26 @@ class Database:
 
     @contextmanager
     def connection(self) -> Iterator[Connection]:
-        pool, session = self._usable_pool(), None
+        pool = self._usable_pool()
         try:
             session = pool.getconn(REPLY_TIMEOUT_SECONDS)
-            session.reply_timeout = REPLY_TIMEOUT_SECONDS
-            yield Connection(session, self.cipher)
         except psycopg.Error as error:
-            if session is None or session.closed:
+            self._mark_down(error, pool)
+            raise StoreError(self._describe(error)) from error
+        session.reply_timeout = REPLY_TIMEOUT_SECONDS
+        connection = Connection(session, self.cipher, self.connect)
+        try:
+            yield connection
+        except psycopg.Error as error:
+            if connection.session.closed:
                 self._mark_down(error, pool)
             raise StoreError(self._describe(error)) from error
         finally:
-            if session:
-                with suppress(psycopg.Error):
-                    session.rollback()
-                pool.putconn(session)
+            with suppress(psycopg.Error):
+                connection.session.rollback()
+            if connection.session is not session:  # it stood in for a closed one, which the pool now replaces
+                connection.session.close()
+            pool.putconn(session)
 
     @contextmanager
     def reading(self) -> Iterator[Connection]:
@@ -139,7 +151,8 @@ class Database:
                 connection.session.reply_timeout = wait + REPLY_TIMEOUT_SECONDS
                 # Each statement must see what was committed while it waited for a lock, whatever the server's default.
                 begin = f"BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = {max(1, int(wait * 1000))}"
-                results = connection.session.execute(f"{begin}; {locks}; {encryption.KEY_ID}", prepare=False)
+                script = f"{begin}; {locks}; {encryption.KEY_ID}"
+                results = connection.run(lambda: connection.session.execute(script, prepare=False))
                 while results.nextset():
                     pass
                 encryption.require_key(results.fetchall()[0][0], self.cipher, self.location)

@@ -1,5 +1,7 @@
 """Bringing a database's `askonce` schema up to date, however many nodes start at once."""
 
+import logging
+
 import psycopg
 from psycopg import sql
 
@@ -10,9 +12,13 @@ from askonce.store.postgres.connection import Connection, Session
 from askonce.store.sql import encryption
 from askonce.store.sql.migration import convert_rows
 
+log = logging.getLogger("askonce")
+
 WRITE_LOCK = 0x41534B31  # "ASK1"
 _REWRITE_WAIT_SECONDS = 2
 _OLDEST_PGVECTOR = (0, 8)  # for index scans that go on until a filter is satisfied
+_PGVECTOR = """SELECT extversion, nspname FROM pg_extension JOIN pg_namespace n ON n.oid = extnamespace
+               WHERE extname = 'vector'"""
 
 
 def migrate(session: Session, location: str, read_only: bool, cipher: Cipher) -> Cipher:
@@ -38,7 +44,8 @@ def migrate(session: Session, location: str, read_only: bool, cipher: Cipher) ->
 
 
 def _migrate(session: Session, location: str, read_only: bool) -> None:
-    if (version := _version(session, location)) == schema.VERSION:
+    _require_utf8(session, location, version := _version(session, location))
+    if version == schema.VERSION:
         return
     if read_only and not version:  # an earlier version's recording is brought up to date, which changes no answer
         raise StoreError(f"there is no store in {location} to replay; make one with --mode record")
@@ -91,19 +98,32 @@ def _version(session: Session, location: str) -> int:
     return int(version)
 
 
+def _require_utf8(session: Session, location: str, version: int) -> None:
+    """A store that is there already still opens, so that it can be exported."""
+    if (encoding := session.info.parameter_status("server_encoding")) != "UTF8":
+        problem = (
+            f"{location} has the encoding {encoding}, and askonce needs UTF8 to hold text in any language. "
+            "Use a database that is made like this: CREATE DATABASE askonce ENCODING 'UTF8' TEMPLATE template0;"
+        )
+        if not version:
+            raise StoreError(problem)
+        log.warning("askonce: %s", problem)
+
+
 def _require_pgvector(session: Session, location: str) -> str:
     """The schema that holds the extension."""
-    try:
-        session.execute("CREATE EXTENSION IF NOT EXISTS vector")
-    except (psycopg.errors.InsufficientPrivilege, psycopg.errors.FeatureNotSupported, psycopg.errors.UndefinedFile):
-        raise StoreError(
-            f"{location} lacks the pgvector extension. Install pgvector 0.8 or later on the server, "
-            "then run this in that database as a superuser: CREATE EXTENSION vector;"
-        ) from None
-    [(version, home)] = session.execute(
-        """SELECT extversion, nspname FROM pg_extension JOIN pg_namespace n ON n.oid = extnamespace
-           WHERE extname = 'vector'"""
-    ).fetchall()
+    # Azure refuses CREATE EXTENSION to an ordinary role, even with IF NOT EXISTS.
+    if not session.execute(_PGVECTOR).fetchone():
+        try:
+            session.execute("CREATE EXTENSION vector")
+        except psycopg.Error as error:
+            if session.closed:
+                raise
+            raise StoreError(
+                f"{location} lacks the pgvector extension ({error.diag.message_primary}). Install pgvector 0.8 or "
+                "later on the server, then run this in that database as a superuser: CREATE EXTENSION vector;"
+            ) from None
+    [(version, home)] = session.execute(_PGVECTOR).fetchall()
     if tuple(map(int, version.split(".")[:2])) < _OLDEST_PGVECTOR:
         raise StoreError(
             f"{location} has pgvector {version}. Install 0.8 or later, then run: ALTER EXTENSION vector UPDATE;"

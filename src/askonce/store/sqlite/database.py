@@ -22,7 +22,7 @@ from askonce.core.errors import StoreError
 from askonce.store.cipher import NO_CIPHER, Cipher
 from askonce.store.sql import encryption
 from askonce.store.sql.dialect import LOCK_WAIT_SECONDS
-from askonce.store.sqlite import schema
+from askonce.store.sqlite import environment, schema
 from askonce.store.sqlite.connection import Connection, EncryptingConnection, digest_of
 
 log = logging.getLogger("askonce")
@@ -44,7 +44,9 @@ class Database:
     """The SQLite file: its connections, transactions and corruption handling."""
 
     def __init__(self, folder: Path, read_only: bool, cipher: Cipher) -> None:
+        environment.require_sqlite()
         self.path, self.cipher = folder / FILE_NAME, cipher
+        self._network = None if read_only else environment.network_file_system(folder)
         self._read_only = read_only
         self._opened = self.path  # or the upgraded copy of a recording
         self._pool = _Pool(self._connect)
@@ -229,15 +231,34 @@ class Database:
             version = schema.version(connection, self.path)
             key_id = connection.execute(encryption.KEY_ID).fetchone()[0] if version == schema.VERSION else ""
         encryption.cipher_for(key_id, self.cipher, self.path)
+        if self._network:
+            self._leave_wal()
         if (version, key_id) == (schema.VERSION, self.cipher.key_id):
             return
         with self.connection() as connection:
             deadline = time.monotonic() + LOCK_WAIT_SECONDS
             _retry_while_busy(connection, "PRAGMA auto_vacuum = INCREMENTAL", deadline)
-            _retry_while_busy(connection, "PRAGMA journal_mode = WAL", deadline)
+            if not self._network:
+                _retry_while_busy(connection, "PRAGMA journal_mode = WAL", deadline)
         with self._locked(LOCK_WAIT_SECONDS) as connection:
             schema.upgrade(connection, self.path)
             encryption.convert(connection, self.path)
+
+    def _leave_wal(self) -> None:
+        """The log's index is in shared memory, which two machines do not share. A rollback journal needs only locks."""
+        where = f"{self.path.parent} is on a network file system ({self._network})"
+        advice = "Put the store on a local disk, or share it through PostgreSQL"
+        with self.connection() as connection:
+            try:
+                _retry_while_busy(connection, "PRAGMA journal_mode = DELETE", time.monotonic() + _READ_WAIT_SECONDS)
+            except sqlite3.OperationalError as error:
+                raise StoreError(
+                    f"{where}, where its write-ahead log is unsafe, and the log cannot be turned off ({error}). "
+                    f"Close the other programs that use it. {advice}"
+                ) from error
+        log.warning(
+            "askonce: %s, so it has no write-ahead log: it is slower, and needs working file locks. %s", where, advice
+        )
 
     def _check_version_read_only(self) -> None:
         """Closing a writable connection checkpoints the WAL, which would modify a file we then refuse."""
@@ -276,8 +297,8 @@ class Database:
         try:
             # In WAL mode NORMAL survives any death of the process; a power cut may lose the last writes.
             connection.executescript(
-                "PRAGMA synchronous = NORMAL; PRAGMA cache_size = -16384; PRAGMA journal_size_limit = 16777216;"
-                "PRAGMA secure_delete = ON;"
+                f"PRAGMA synchronous = {'FULL' if self._network else 'NORMAL'}; PRAGMA cache_size = -16384;"
+                "PRAGMA journal_size_limit = 16777216; PRAGMA secure_delete = ON;"
             )
         except sqlite3.Error:
             connection.close()
