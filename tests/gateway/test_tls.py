@@ -43,8 +43,8 @@ def test_boto3_is_cached_with_a_bedrock_api_key(provider, store, tmp_path, monke
         monkeypatch.setenv(name, "unused")
     monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
     command = [sys.executable, "-m", "askonce", "serve", "--port", "0", "--store", store]
-    command += ["--upstream", f"bedrock=anthropic:{provider.url}"]
-    env = os.environ | {"ASKONCE_TLS_CERT": certificate, "ASKONCE_EMBEDDER": "off"}
+    command += ["--upstream", f"bedrock=anthropic:{provider.url}", "--tls-cert", certificate]
+    env = os.environ | {"ASKONCE_EMBEDDER": "off"}
     with subprocess.Popen(command, env=env, stdout=subprocess.PIPE, text=True) as process:
         try:
             url = re.search(r"https?://\S+", process.stdout.readline())[0]

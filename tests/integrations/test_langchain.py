@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 import sys
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -149,6 +150,21 @@ def test_tool_calls_and_cut_answers_come_back_whole_and_only_exactly(by_meaning,
     assert again.usage_metadata.items() >= first.usage_metadata.items()
     llm.invoke(REWORDED)
     assert len(provider.requests) == 2
+
+
+@pytest.mark.parametrize("api", ["chat"])
+def test_a_hit_by_meaning_carries_only_the_answer(by_meaning, model, provider):
+    def edit(body):
+        reply = json.loads(body)
+        said = reply["choices"][0]["message"]
+        said["content"] = [{"type": "thinking", "thinking": "theirs"}, {"type": "text", "text": said["content"]}]
+        return json.dumps(reply).encode()
+
+    provider.script(edit=edit)
+    with warnings.catch_warnings(action="ignore"):  # the SDK expects no parts
+        _, exact, reworded = (model().invoke(question) for question in (QUESTION, QUESTION, REWORDED))
+    assert ("theirs" in repr(exact), "theirs" in repr(reworded), reworded.text) == (True, False, exact.text)
+    assert (reworded.response_metadata["finish_reason"], len(provider.requests)) == ("stop", 1)
 
 
 def test_what_is_never_stored(exactly, model, provider, api):

@@ -31,6 +31,8 @@ _vendor_option = partial(click.option, metavar="URL", multiple=True, callback=_o
 @click.command()
 @click.option("--host", help="The address to listen on. Any but loopback needs ASKONCE_TOKEN. [default: 127.0.0.1]")
 @click.option("--port", type=int, help="The port; 0 takes a free one. [default: 7350]")
+@click.option("--tls-cert", metavar="FILE", help="Speak HTTPS, with this certificate in PEM.")
+@click.option("--tls-key", metavar="FILE", help="The certificate's key, unless it is in the same file.")
 @click.option("--workers", type=int, metavar="N", help="How many processes answer requests. [default: 1]")
 @click.option("--log-level", metavar="debug|info|warning|error", help="info logs each request. [default: warning]")
 @click.option(

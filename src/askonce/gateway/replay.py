@@ -110,10 +110,7 @@ class Replayer:
 
     def _prepare(self, entry: Entry) -> _Prepared | None:
         assert self.request
-        key, earlier, hinted = self.request.key, self.request.earlier, self.request.hinted
-        # With variables or a scope, the key's entry may have been made for another prompt.
-        made_for_it = (earlier and earlier.key.id, None if hinted and earlier else key.id)
-        exact, members, reply = entry.id in made_for_it, self.echo, None
+        exact, hinted, members, reply = self.request.produced(entry), self.request.hinted, self.echo, None
         if not entry.wire:
             return None
         raw = RawReply.unpack(entry.wire) if exact else RawReply.unpack(entry.wire).for_rewording(self.api)

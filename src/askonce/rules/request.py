@@ -136,6 +136,10 @@ class Request(NamedTuple):
     prompt: Prompt | None = None  # None: the key's prompt is all the text there is
     hinted: Hinted | None = None
 
+    def produced(self, entry: Entry) -> bool:
+        """With variables or a scope, even the key's own entry may have been made for another prompt."""
+        return entry.id in (self.earlier and self.earlier.key.id, None if self.hinted and self.earlier else self.key.id)
+
 
 class Choice(NamedTuple):
     """One of the answers in a reply."""

@@ -98,6 +98,7 @@ class AskonceCache(BaseCache):
             log.debug("askonce: %s: %s%s", "hit" if found.hit else "miss", sample, found.reason)
             if found.entry and found.entry.wire:
                 stored = json.loads(found.entry.wire)
+                stored = stored if decision.request.produced(found.entry) else list(map(replies.answer_only, stored))
                 return replies.from_json(Variables(hinted.variables).fill(stored) if hinted else stored)
             if number:
                 with self._lock:

@@ -6,7 +6,7 @@ from langchain_core.messages import AIMessage
 from langchain_core.outputs import ChatGeneration, Generation
 
 from askonce.providers.base import Json
-from askonce.providers.parsing import compact, holds_signature, omit
+from askonce.providers.parsing import compact, holds_signature, omit, only, only_parts
 from askonce.providers.tools import shows_search
 from askonce.rules.request import Choice, Ending, ParsedReply, Trait
 
@@ -17,6 +17,9 @@ _ENDINGS: dict[str, Ending] = {
     **dict.fromkeys("length max_tokens max_output_tokens model_context_window_exceeded".split(), "cut"),
     **dict.fromkeys("content_filter refusal".split(), "refused"),
 }
+_OF_THE_ANSWER = f"""{" ".join(_REASONS)} id object created_at done model model_name model_provider output_version
+    system_fingerprint service_tier token_usage usage content_filter_results safety_ratings"""
+_PARTS = {"text": "text citations annotations", "image": "url base64 mime_type", "image_url": "image_url"}
 _ALWAYS_GIVE_A_REASON = ("openai", "anthropic")  # so a reply of theirs without one is a stream that broke off
 
 
@@ -41,6 +44,20 @@ def from_json(stored: Sequence[Json]) -> list[Generation]:
         else Generation(text=each["text"], generation_info=each["generation_info"])
         for each in stored
     ]
+
+
+def answer_only(stored: Json) -> Json:
+    """One generation for another prompt than its own. The rest may retell or judge the first, as reasoning does."""
+    kept = {"text": stored["text"], "generation_info": only(stored["generation_info"] or {}, _OF_THE_ANSWER) or None}
+    if message := stored.get("message"):
+        if isinstance(content := message["content"], list):
+            content = only_parts(({"type": "text", "text": p} if isinstance(p, str) else p for p in content), _PARTS)
+        metadata = only(message["response_metadata"], _OF_THE_ANSWER)
+        others = only(message["additional_kwargs"], "images")
+        kept["message"] = only(
+            message, "usage_metadata", content=content, response_metadata=metadata, additional_kwargs=others
+        )
+    return kept
 
 
 def _as_json(generation: Generation) -> Json:
