@@ -231,6 +231,8 @@ def test_no_part_of_a_message_is_lost():
     assert (len(set(keys)), keys[3]) == (3, keys[0])
     assert "tool result" in calls[0].request.traits
     assert cut.answer.refusal
+    (data,) = read({"a.jsonl": lines([langfuse_of([{"role": "cook", "id": 7}], "Done.")])})
+    assert data.request.key.prompt == '[{"role": "cook", "id": 7}]'
     unknown = {"a.jsonl": lines([langfuse_of([{"role": "user", "utterance": ASKED}], "Done.")])}
     assert "line 1: a message has no content, only role, utterance" in replay(unknown, status=2).stderr
 

@@ -17,6 +17,7 @@ _ROLES = {
 _SPEAKER, _SAID = ("role", "from", "type"), ("content", "value", "text")
 # A data set adds ids, times and scores, which no model saw.
 _SENT = ("name", "tool_calls", "tool_call_id", "function_call", "refusal", "cache_control")
+_CONTENT = (*_SAID, "parts", "tool_calls", "function_call", "refusal")
 _ENDED_EARLY = ("length", "content_filter", "error")
 
 
@@ -27,6 +28,8 @@ def messages_in(value: object) -> list[Json] | None:
         return None
     if not any("role" in each or "from" in each or each.get("type") == "human" for each in items):
         return None
+    if all(each.keys().isdisjoint(_CONTENT) and each.get("role") not in ("user", "assistant") for each in items):
+        return None  # data, such as a list of staff
     return [message for each in items for message in _messages(each)]
 
 
@@ -38,7 +41,7 @@ def _messages(item: Json) -> list[Json]:
     content = next((item[name] for name in _SAID if name in item), None)
     if not content and isinstance(item.get("parts"), list):
         return _from_parts(message, item["parts"])
-    if item.keys().isdisjoint((*_SAID, "tool_calls", "function_call", "refusal")):
+    if len(item) > 1 and item.keys().isdisjoint(_CONTENT):
         raise MalformedError(f"a message has no content, only {', '.join(item)[:80]}")
     return [message | {"content": content if isinstance(content, list | None) else as_text(content)}]
 
@@ -46,7 +49,8 @@ def _messages(item: Json) -> list[Json]:
 def _from_parts(message: Json, parts: list[Any]) -> list[Json]:
     """OpenTelemetry's parts, or Gemini's. Each tool's result is a message of its own, and other parts stay whole."""
     content, calls, results = list[Json](), [], []
-    for part in ({"text": each} if isinstance(each, str) else each for each in parts):
+    for each in parts:
+        part: Json = {"text": each} if isinstance(each, str) else each
         kind = part.get("type") or ("text" if "text" in part else "data")
         if call := part if kind == "tool_call" else part.get("functionCall") or part.get("function_call"):
             function = {"name": call.get("name"), "arguments": as_text(call.get("arguments", call.get("args", {})))}
