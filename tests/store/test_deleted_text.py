@@ -14,8 +14,8 @@ from tests.store.helpers import hashed_words, run_postgres, run_sql
 
 __all__ = ["connect", "gateway_cache", "provider", "restored", "serve"]
 
-SECRET, OTHER = "Where is the parcel for Ottoline Quarrington?", "How do I send a letter?"
-ANSWER = "It is waiting at the depot in Zennor, behind the green door."
+SECRET, OTHER = "Who wrote the novel Ottoline Quarrington?", "How do I send a letter?"
+ANSWER = "A lighthouse keeper from Zennor wrote it, under a pen name."
 KINDS = ("request", "reply", "hit", "refused", "disagreed")
 
 
