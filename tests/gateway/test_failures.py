@@ -152,4 +152,4 @@ def test_a_wrapped_client_keeps_its_hooks_on_every_route(provider, store):
     with askonce.wrap(plain, store=store, embedder=None) as client:
         assert client.responses.create(**body_of("responses")).output_text == "This is answer 1."
         assert client.models.list().data == []
-    assert len(seen) == 2
+    assert len(seen) == 3  # with askonce's own request for a local server's models
