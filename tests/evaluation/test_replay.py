@@ -76,6 +76,25 @@ def test_system_text_history_and_end_users_keep_requests_apart(no_models):
     assert report(rows * 2, *EXACT)["hits"] == 4
 
 
+@pytest.mark.parametrize("row", [exchange(temperature=1), ROW | {"model": "gpt-4o", "params": {"temperature": 0.7}}])
+def test_repeats_that_ask_for_variety_save_nothing_within_a_run(no_models, row):
+    found = report([row] * 5, *EXACT)
+    assert (found["hits"], found["calls"], found["saved"]) == (0, 5, 0)
+    two_runs = [row | {"time": time} for time in (0, 1, 500, 501, 502)]
+    assert report(two_runs, *EXACT)["hits"] == 2
+
+
+def test_each_end_user_has_a_run_of_their_own(no_models):
+    calls = {0: "a", 40: "b", 80: "a"}
+    assert report([exchange(temperature=1, user=who) | {"time": at} for at, who in calls.items()], *EXACT)["hits"] == 1
+
+
+def test_a_seed_or_shared_samples_make_a_repeat_a_hit(no_models):
+    assert report([exchange(temperature=1, seed=7)] * 3, *EXACT)["hits"] == 2
+    Path("askonce.toml").write_text('[profiles.exact]\nsamples = "shared"\n')
+    assert report([exchange(temperature=1)] * 3, *EXACT)["hits"] == 2
+
+
 @pytest.mark.parametrize(("later", "cached"), [(10, 2048), (80_000, 0)])
 def test_a_hit_is_credited_at_the_price_the_provider_would_have_charged(no_models, later, cached):
     found = report([exchange(prompt_cache_retention="in_memory") | {"time": time} for time in (0, later)], *EXACT)

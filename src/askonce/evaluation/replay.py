@@ -7,9 +7,11 @@ from typing import NamedTuple
 from askonce.core.results import Lookup
 from askonce.engine import fetch
 from askonce.engine.engine import Engine
+from askonce.engine.samples import Runs
 from askonce.evaluation.sweep import Share
 from askonce.evaluation.traffic import NO_ANSWER, Call
 from askonce.rules.admit import admit
+from askonce.rules.samples import asks_for_variety
 from askonce.store.records import Answer
 
 MAX_EXAMPLES = 20
@@ -61,12 +63,17 @@ class ReplayResult:
 def replay(engine: Engine, clock: LogClock, profile: str, priced: Iterable[tuple[Call, float | None]]) -> ReplayResult:
     """The engine's store must be empty, and it must run on `clock`."""
     result, settings = ReplayResult(profile), engine.settings
+    runs, rules = Runs(engine, in_server=True), settings.profile(profile)
     for call, price in priced:
         clock.now = call.time or 0
-        decision = admit(call.request._replace(profile=settings.profile(profile)), settings)
+        decision, answer = admit(call.request._replace(profile=rules), settings), call.answer
+        if asks_for_variety(decision, call.fields):
+            runs.end(sample := runs.take(decision.request), True, clock.now)
+            request, answer = call.as_sample(sample.number)
+            decision = admit(request._replace(profile=rules), settings)
         served, lead, _ = fetch.plan_or_fail(engine, decision)
         if lead:
-            fetch.complete(engine, lead, Answer(call.answer.text, exact_only=bool(call.answer.exact_only)))
+            fetch.complete(engine, lead, Answer(answer.text, exact_only=bool(answer.exact_only)))
         result.requests += 1
         result.calls += lead is not None
         result.saved += 0 if lead else price or 0

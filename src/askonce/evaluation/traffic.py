@@ -4,8 +4,9 @@ import io
 import json
 import weakref
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from tempfile import TemporaryFile
 from typing import NamedTuple
 
@@ -28,6 +29,7 @@ from askonce.rules.admit import admit
 from askonce.rules.hints import HINTS_FIELD, read_hints, with_hints
 from askonce.rules.keep import Storage, keep
 from askonce.rules.request import Request
+from askonce.rules.samples import as_sample
 
 NO_MODEL = "unnamed"
 NO_ANSWER = Storage("(no response was logged)")
@@ -42,6 +44,8 @@ class Call:
     line: int
     request: Request
     answer: Storage
+    fields: Json
+    as_sample: Callable[[int], tuple[Request, Storage]]  # the request and answer of a numbered repeat
     time: float | None
     charge: Charge
 
@@ -74,7 +78,9 @@ class Traffic:
     def calls(self, settings: Settings, with_scope: bool = False) -> Iterator[Call]:
         """`with_scope`: as if the application had given them all one scope."""
         for place in self.places:
-            yield Call(place.line, *_converted(self._read(place), settings, with_scope), place.time, place.charge)
+            parsed = _parsed(logged := self._read(place))
+            sample = partial(_converted, logged, parsed, settings, with_scope)
+            yield Call(place.line, *sample(1), parsed.fields, sample, place.time, place.charge)
 
     def parsed(self) -> Iterator[ParsedRequest]:
         return (_parsed(self._read(place)) for place in self.places)
@@ -132,7 +138,7 @@ def _priced(logged: LoggedCall, model: str | None, settings: Settings, rules: Ru
     else:
         layout = lay_out(body, rules, logged.api or api_of_reply(logged.response or {}))
     logged = logged._replace(request=body, api="chat" if logged.plain else layout.api)
-    _, answer = _converted(logged, settings, False)
+    _, answer = _converted(logged, _parsed(logged), settings, False, 1)
     if logged.response is None:
         return logged, charge_for(layout, None, 0)
     return logged, charge_for(layout, usage_of(logged.response), estimate_tokens(answer.text), answered_by)
@@ -149,20 +155,24 @@ def _api_of(logged: LoggedCall) -> AnswerApi:
     return next(each for each in ANSWER_APIS.values() if each.name == logged.api)
 
 
-def _converted(logged: LoggedCall, settings: Settings, with_scope: bool) -> tuple[Request, Storage]:
-    parsed = _parsed(logged)
+def _converted(
+    logged: LoggedCall, parsed: ParsedRequest, settings: Settings, with_scope: bool, number: int
+) -> tuple[Request, Storage]:
+    # A table's rows are as a program would ask the library.
+    sample, traits = as_sample(number, {} if logged.plain else parsed.traits)
     noted = added_params(parsed, property_orders(parsed.fields), settings) | {"@api": [logged.api, logged.scope]}
 
     def key_of(prompt: Prompt) -> Key:
         users = () if settings.share_end_users or prompt.shared else parsed.end_users
-        scope = digest(canonical_json([prompt.fields, noted, prompt.added, users]))
-        return make_key(Owner(settings.namespace), parsed.model, prompt.text, {"scope": scope})
+        scope = digest(canonical_json([prompt.fields, noted, prompt.added, sample]))
+        return make_key(
+            Owner(settings.namespace, digest(canonical_json(users))), parsed.model, prompt.text, {"scope": scope}
+        )
 
     prompt = Prompt(parsed.question, parsed.fields, key_of, parsed.turns_field)
     hints = read_hints(logged.request.get(HINTS_FIELD) or {}, f"{HINTS_FIELD}.")
     request = Request(prompt.key(), settings.profile(), can_compute=True, system=parsed.system)
-    if not logged.plain:  # a table's rows are as a program would ask the library
-        request = request._replace(automatic=True, traits=parsed.traits)
+    request = request._replace(automatic=not logged.plain, traits=traits)
     request = with_hints(request, prompt, hints._replace(scope=hints.scope or "all") if with_scope else hints, settings)
     if logged.response is None:
         return request, NO_ANSWER
