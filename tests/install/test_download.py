@@ -60,6 +60,14 @@ def hub(tmp_path):
         server.shutdown()
 
 
+def test_a_folder_in_the_working_directory_does_not_stand_in_for_a_default_model(project):
+    (folder := project / catalog.EMBEDDER).mkdir(parents=True)
+    for name in FILES:
+        (folder / name).touch()
+    assert project not in model_files.find(catalog.EMBEDDER).weights.resolve().parents
+    assert model_files.find(f"./{catalog.EMBEDDER}").weights.samefile(folder / "model.onnx")
+
+
 def test_the_command_waits_out_a_busy_hub(hub, monkeypatch):
     real = model_files.find(catalog.EMBEDDER)
     monkeypatch.setitem(FILES, "tokenizer.json", real.tokenizer.read_bytes())

@@ -62,7 +62,8 @@ def obtain(name: str, may_download: bool) -> ModelFiles | None:
 def find(name: str) -> ModelFiles | None:
     """The files on this machine, found without the network. None if they have to be downloaded."""
     folder = Path(name).expanduser()
-    if folder.is_dir():
+    # The working directory may be a stranger's project, which must not supply a default model.
+    if name not in catalog.REVISIONS and folder.is_dir():
         adapted = _adapter_for(folder / "model.safetensors") is not None
         if files := _collect(lambda file: folder / file if (folder / file).is_file() else None, adapted):
             return files
