@@ -22,7 +22,6 @@ USER 10001
 WORKDIR /data
 VOLUME /data
 EXPOSE 7350
-# http.client, since urllib would send the probe to a proxy named in the environment.
-HEALTHCHECK --interval=15s --timeout=5s --start-period=60s CMD ["python", "-c", "import http.client, os, sys; probe = http.client.HTTPConnection('127.0.0.1', int(os.environ['ASKONCE_PORT'])); probe.request('GET', '/readyz'); sys.exit(probe.getresponse().status != 200)"]
+HEALTHCHECK --interval=15s --timeout=5s --start-period=60s CMD ["python", "-P", "-m", "askonce.proxy.probe"]
 ENTRYPOINT ["askonce"]
 CMD ["serve"]

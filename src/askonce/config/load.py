@@ -21,6 +21,7 @@ log = logging.getLogger("askonce")
 MAX_FILE_BYTES = 1024 * 1024
 RULES = fields.rules_of(Settings)
 _PREFIX = "ASKONCE_"
+_PATH_KEYS = ("store", "provider_rules", "recordings", "tls_cert", "tls_key")
 _MODEL_KEYS = ("embedder", "verifier", "reranker", "multilingual_embedder", "multilingual_verifier")
 # Kubernetes, like Docker's links, sets these for each Service named askonce or askonce-something.
 _SERVICE_LINK = re.compile(r"\w+_(?:SERVICE_(?:HOST|PORT)\w*=|PORT_\d+_[A-Z]+\w*=|PORT=(?:tcp|udp|sctp)://)")
@@ -85,7 +86,7 @@ def _resolve_path(key: str, value: object, folder: Path) -> object:
     """A relative path in a file means the same from every working directory."""
     if not isinstance(value, str) or not value or "://" in value or value.startswith("~"):
         return value
-    is_path = key in ("store", "provider_rules", "recordings") or (key in _MODEL_KEYS and (folder / value).is_dir())
+    is_path = key in _PATH_KEYS or (key in _MODEL_KEYS and (folder / value).is_dir())
     return str(folder / value) if is_path else value
 
 
