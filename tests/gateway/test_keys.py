@@ -151,7 +151,7 @@ def test_requests_whose_answers_change_bypass_the_cache(caller, request_):
     ("old", "new", "fields"),
     [
         (b"", b"", {"n": 2}),
-        (b'"stop"', b'"length"', {}),
+        (b'"stop"', b'"length"', {"max_tokens": 4}),
         (
             b'"role"',
             b'"tool_calls": [{"id": "c", "type": "function", "function": {"name": "f", "arguments": "{}"}}], "role"',

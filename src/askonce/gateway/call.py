@@ -68,6 +68,7 @@ class HttpCall:
         self.arrived = False  # the whole reply is here
         self.mark: str | None = None  # what Cache-Status says of the write; a stream's head leaves before it
         self.refusal: str | None = None
+        self.is_random = False  # so identical calls under way need answers of their own
         self.echo: Json = {}  # the caller's own fields, which the reply repeats
         self.given_up = False  # it failed because its caller stopped waiting, which others need not
         self.started, self.concluded, self.ended = new_signal(), new_signal(), new_signal()

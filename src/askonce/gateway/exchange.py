@@ -129,7 +129,7 @@ class Exchange:
         if head is None or head.status != 200:
             timed_out = head is None and call.given_up  # with a longer timeout, the provider may well answer
             shares = self._decision.shares_errors and not (timed_out or flight.can_fall_back)
-        elif shares := same_bytes:
+        elif shares := same_bytes and not call.is_random:
             flight.outcome.add_done_callback(lambda done: fetch.shared(self._engine, self._decision, done.result()))
         if shares:
             reply = forwarding.relayed(reader, "miss", "shared a call that was under way", self._denied, "collapsed")

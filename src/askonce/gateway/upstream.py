@@ -114,7 +114,7 @@ class UpstreamCall:
                 traits = {**traits, "usage missing": ""}
             parsed = parsed._replace(traits={**parsed.traits, **traits})
             kept = keep(self._decision, parsed, self._settings, self._engine.clock(), self._parsed.formats)
-            text, refusal, exact_only, _ = kept
+            text, refusal, exact_only, self.call.is_random = kept
             if self._decision.recording:  # which is made to be shared
                 own = secrets.pattern_of(secrets.in_headers(self._incoming.headers))
                 text, raw = own.sub(secrets.REMOVED, text), secrets.scrubbed_reply(raw, own)

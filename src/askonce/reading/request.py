@@ -166,15 +166,11 @@ class Reading:
             return is_small_talk(turn.text) and seems_foreign(tokenize(turn.text)) <= seems_foreign(
                 self.question.tokens
             )
-        text = turn.text
-        # The assistant may greet by a name that the system text gave it.
-        for name in words.names(text) & self._system_names:
-            text = re.sub(rf"(?i)\b{re.escape(name)}\b", "{{name}}", text)
-        return has("assistant", text, Label.SMALL_TALK)
-
-    @cached_property
-    def _system_names(self) -> set[str]:
-        return words.names(self._system[:_REMEMBERED_LENGTH])
+        # A greeting may name the product or the user. An answer that repeats the name goes only where it was given.
+        names = "|".join(map(re.escape, words.names(turn.text))) or "(?!)"
+        return has(
+            "assistant", re.sub(rf"(?i)\b(?:{names})(?: (?:{names}))*\b", "{{name}}", turn.text), Label.SMALL_TALK
+        )
 
 
 def has(kind: Kind, text: str, label: Label) -> bool:

@@ -153,9 +153,10 @@ def _named(side: Side, rest: Side, extras: list[Token], others: list[Token]) -> 
     """Those of a side's own words that name a thing, and for which the other side has no synonym."""
     found: list[Token] = []
     for token in extras:
-        # "How long" is "how much time": such words name what is asked for, and no thing.
+        # "How long" is "how much time", and "which city" is "what": such words name what is asked for, and no thing.
         measures = [each for each in others if _follows(rest, each, "how")]
         is_measure = _follows(side, token, "how") or (measures and _follows(side, token, "how much", "how many"))
+        is_measure = is_measure or (not others and _follows(side, token, "which"))
         if not is_measure and _is_in_noun_phrase(side, token, extras, alone=not others):
             least = _SAME_NAME if token.is_name else _SYNONYM
             if len(found) >= _MAX_COMPARED or not (yield from _is_near(token.text, [x.text for x in others], least)):

@@ -147,22 +147,24 @@ def _application_text(prompt: Prompt) -> list[Layout]:
 
 def _about_the_user(prompt: Prompt, question: str) -> Iterator[str]:
     for frame, _, passages in _application_text(prompt._replace(question=question)):
-        yield from filter(_tells_of_user, passages)
+        yield from (each for each in passages if _tells_of_user(each, in_doubt=bool(_FIELD.search(each))))
         said = words.sentences(re.sub("\0\\w+\0", "\n", frame))
         if telling := list(filter(_tells_of_user, said)):
             yield from [*telling, *filter(_FIELD.search, said)]  # the further lines of a record say little alone
 
 
 @lru_cache(maxsize=4096)
-def _tells_of_user(text: str) -> bool:
+def _tells_of_user(text: str, in_doubt: bool = True) -> bool:
     """A sentence that only gives a variable's value was declared irrelevant. One that says more of it was not."""
     for sentence in words.sentences(text):
         *before, after = map(_roots, _VARIABLE.split(sentence))
         if before:
             if after or max(map(len, before)) > _MOST_INTRODUCING_WORDS:
                 return True
-        elif _ABOUT_THE_USER.match(sentence) or Label.PERSONAL in classify("system", sentence).possible:
-            return True
+        else:
+            labels = classify("system", sentence)
+            if _ABOUT_THE_USER.match(sentence) or Label.PERSONAL in (labels.possible if in_doubt else labels.sure):
+                return True
     return False
 
 
@@ -175,9 +177,10 @@ def _details(reading: Reading, answer: str) -> tuple[str, ...]:
     )
     turns = [(turn.get("role"), text_in(turn) or "") for turn in whole.split_turns()[0]]
     told = "\n".join([shown[0].question, *(split_user(text).question for role, text in turns if role == "user")])
-    own = words.plain_words(told)
-    if reading.prompt.scoped:  # otherwise the application's and the assistant's text must be equal
-        around = "\n".join([frames, *(text for role, text in turns if role == "assistant")])
+    replies = "\n".join(text for role, text in turns if role == "assistant")
+    own = words.plain_words(told) | words.names(replies)
+    if reading.prompt.scoped:  # otherwise the application's text must be equal, and the assistant's but for greetings
+        around = f"{frames}\n{replies}"
         values = "\n".join(map("".join, _FIELD.findall(frames)))
         own |= words.names(around) | words.ids(around) | words.plain_words(values)
         own |= {word for word in words.plain_words(around) if word[:1].isdigit()}
@@ -185,9 +188,12 @@ def _details(reading: Reading, answer: str) -> tuple[str, ...]:
         own |= words.plain_words("\n".join(each for each in words.sentences(frames) if may_be(each, Label.PERSONAL)))
         if greeted_strangers(answer, whole.all_text()):  # a nickname, which may be of any name
             said |= words.names(f"{around}\n{told}")
-    # Passages are the application's knowledge, so only an e-mail address or the reader's name there is a detail.
+    # Passages are the application's knowledge, so only an e-mail address or the reader's name in a record is a detail.
     known = words.plain_words(passages)
-    own = (own - known) | (known & words.addressed(answer)) | {each for each in known if "@" in each}
+    records = "\n".join(each for x in shown for each in x.passages if _FIELD.search(each) or _tells_of_user(each))
+    own = (
+        (own - known) | (words.plain_words(records) & words.addressed(answer)) | {each for each in known if "@" in each}
+    )
     endings, used = {each for each in said if len(each) == _LAST_DIGITS and each.isdigit()}, words.roots(said)
     found = {word for word in own if words.roots([word]) <= used or word[-_LAST_DIGITS:] in endings}
     asked = _roots(reading.asked)
