@@ -18,7 +18,7 @@ _QUOTED = re.compile(r"""`[^`\n]*`|"[^"\n]*"|(?<!\w)'[^'\n]*'""")
 _STRUCTURED = re.compile(r"""\{.*\}|\[\s*(?:[\[{"'].*|[-\d\s,.]*)\]|<(\w+)\b.*</\1>""", re.DOTALL)
 _QUERY = re.compile(r"(?:SELECT|WITH|INSERT|UPDATE|DELETE|CREATE|ALTER|DROP)\s|select\s.*\sfrom\s|insert into", re.S)
 _COMMAND = re.compile(r"(?:[a-z$./(\[]|[A-Z_]+=|[A-Z][a-z]+-[A-Z]).*?(?:\s--?\w|[|$*<>=\\]|&&|\s[.~]?/|\w\()")
-_LABELLED = re.compile(r"(?:[-*\s]*[\w ]{1,30}\**[:=]\**\s*\S+(?: \S+){0,2}\s*(?:\n|\Z))+")
+_FIELD = re.compile(r"[-* ]*+[\w ]{1,30}+\**+[:=]\**+\s*+\S++(?: \S++){0,2}")
 _SCORE = re.compile(r"\d+(?:\.\d+)? ?(?:/|out of) ?(?:5|10|100)\b|[a-z]+(?:_[a-z\d]+)+|[A-Z]+(?:_[A-Z\d]+)+")
 _PROSE = re.compile(rf"(?:\b[^\W\d_]+,? ){{3}}[^\W\d_]|[{UNSPACED}]{{6}}")
 
@@ -56,9 +56,10 @@ def is_data(answer: str) -> bool:
     bare = text.strip("`* .")
     if outside != text or text.startswith("`"):
         return not _PROSE.search(_QUOTED.sub(" ", outside))
-    return bool(_QUERY.match(bare) or _COMMAND.match(bare[:_SHORT]) or _SCORE.fullmatch(bare[:_SHORT])) or (
-        len(text) <= _SHORT and _LABELLED.fullmatch(text) is not None and "://" not in text
-    )
+    if _QUERY.match(bare) or _COMMAND.match(bare[:_SHORT]) or _SCORE.fullmatch(bare[:_SHORT]):
+        return True
+    lines = filter(None, map(str.strip, text.replace(":\n", ": ").splitlines()))
+    return 0 < len(text) <= _SHORT and "://" not in text and all(map(_FIELD.fullmatch, lines))
 
 
 def is_structured(answer: str) -> bool:
