@@ -121,8 +121,6 @@ class AsyncCache:
             await asyncio.wait(self._tasks, timeout=CLOSE_WAIT_SECONDS)
         await asyncio.to_thread(self._cache.close)
 
-    aclose = close
-
     async def __aenter__(self) -> Self:
         return self
 

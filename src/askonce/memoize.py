@@ -1,13 +1,12 @@
 """Turning a function's arguments, and the variables that it closes over, into a cache key."""
 
-import dis
 import inspect
 import logging
+import sys
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
-from functools import lru_cache, partial
-from itertools import pairwise
-from types import CodeType, FunctionType, MappingProxyType, MethodType, ModuleType
+from functools import partial
+from types import CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any, TypeVar, cast
 
 from askonce.core import validation
@@ -15,10 +14,11 @@ from askonce.core.errors import InvalidInputError
 from askonce.core.keys import FUNCTIONS_PARAM, canonical_json
 from askonce.core.objects import as_data, cells_of, name_of, token_of
 from askonce.core.text import digest
+from askonce.core.usage import usage_by, usage_of
 
 log = logging.getLogger("askonce")
 
-_MUTATORS = {*dir(list), *dir(set), *dir(dict)} - {*dir(tuple), *dir(frozenset), *dir(MappingProxyType)}
+_LARGE = 1_000_000  # characters, which take tens of milliseconds to read
 
 Options = TypeVar("Options", bound=Mapping[str, Any])
 
@@ -68,9 +68,9 @@ class _Closure:
 
     def __init__(self, function: Callable[..., object], ignore: Collection[str]) -> None:
         self._function, self._ignore = function, ignore
-        self._first: dict[int, str] = {}  # by the id of a variable's cell
         self._reported: set[str] = set()
         own = inspect.unwrap(function)
+        self._read = usage_of(own.__code__).read if hasattr(own, "__code__") else set()
         self.names = {*cells_of(function), *cells_of(own), *["self"] * isinstance(own, MethodType)}
 
     def params(self) -> dict[str, dict[str, str]]:
@@ -88,19 +88,16 @@ class _Closure:
         for name, cell in cells_of(function).items():
             with suppress(ValueError):  # the variable has no value yet
                 value = cell.cell_contents
-                if name in self._ignore or (inner and not isinstance(value, str | int | float)):
-                    continue
-                # A counter or a log that the function keeps counts as it was at first, or no call would hit.
-                if name in _changed_by(function.__code__) and not isinstance(value, str):
-                    if id(cell) not in self._first:
-                        self._first[id(cell)] = self._digest(name, value)
-                    value = self._first[id(cell)]
-                found[name] = value
+                # A counter or a log that is written and never read cannot change the answer.
+                if name in usage_of(function.__code__).read and (not inner or isinstance(value, str | int | float)):
+                    found[name] = value
         found = {name: value for name, value in found.items() if name not in self._ignore}
         return self._variables(inner) | {f"@{name}": value for name, value in found.items()} if inner else found
 
     def _digest(self, name: str, value: object) -> str:
-        return digest(ascii(as_data(value, partial(self._stand_in, name))))
+        if len(text := ascii(as_data(value, partial(self._stand_in, name)))) > _LARGE:
+            self._report(name, value, "it takes long to read at every call")
+        return digest(text)
 
     def _stand_in(self, name: str, value: object) -> object:
         if isinstance(value, FunctionType | MethodType):
@@ -116,32 +113,32 @@ class _Closure:
             return value.__name__
         if isinstance(value, type) and "<locals>" not in value.__qualname__:
             return name_of(value)
+        self._report(name, value, "its answers are reused only with that very object")
+        # A library's object inside another, such as a connection pool, comes and changes with the calls.
+        read = partial(as_data, other=lambda each: None if _is_library(each) else self._members(each))
+        members = {key: read(each) for key, each in self._members(value).items()}
+        return token_of(value), {key: each for key, each in members.items() if each != {"object": None}}
+
+    def _members(self, value: object) -> dict[str, object]:
+        """Without a library's private ones, and without the counts that nothing reads."""
+        kind, is_library = type(value), _is_library(value)
+        slots = (name for base in kind.__mro__ for name, each in vars(base).items() if inspect.ismemberdescriptor(each))
+        members = {name: getattr(value, name, None) for name in slots} | dict(getattr(value, "__dict__", {}))
+        usage = usage_by(kind, frozenset(name for name, each in members.items() if type(each) is int))
+        unread = usage.updated - usage.read - self._read
+        return {name: each for name, each in members.items() if not (name in unread or (is_library and name[0] == "_"))}
+
+    def _report(self, name: str, value: object, consequence: str) -> None:
         if name not in self._reported:
             self._reported.add(name)
-            log.warning(
-                "askonce: %s holds a %s in %r, so its answers are reused only with that very object. "
-                "List it in `ignore` if it cannot change the answer",
-                *(name_of(self._function), type(value).__name__, name),
-            )
-        members = dict(getattr(value, "__dict__", {}))
-        return token_of(value), {key: each for key, each in members.items() if isinstance(each, str | float)}
+            message = "askonce: %s holds a %s in %r, so %s. List it in `ignore` if it cannot change the answer"
+            log.warning(message, name_of(self._function), type(value).__name__, name, consequence)
 
 
-@lru_cache(maxsize=256)
-def _changed_by(code: CodeType) -> set[str]:
-    """The enclosing variables in statements such as `count += 1`, `seen[prompt] = 1` and `calls.append(prompt)`."""
-    steps = [*dis.get_instructions(code)]
-    starts = {step.offset: step.positions and (step.positions.lineno, step.positions.col_offset) for step in steps}
-    targets = {starts[step.offset] for step in steps if step.opname in ("STORE_SUBSCR", "STORE_ATTR")}
-    return {
-        step.argval
-        for step, then in pairwise(steps)
-        if step.opname == "STORE_DEREF"
-        or (
-            step.opname == "LOAD_DEREF"
-            and (
-                starts[step.offset] in targets
-                or (then.opname in ("LOAD_METHOD", "LOAD_ATTR") and then.argval in _MUTATORS)
-            )
-        )
-    }
+def _is_library(value: object) -> bool:
+    """Whether Python or an installed package defines it, unless as a holder of the program's data."""
+    if isinstance(value, SimpleNamespace) or hasattr(type(value), "model_fields"):
+        return False
+    module = type(value).__module__
+    path = getattr(sys.modules.get(module), "__file__", "")
+    return module.partition(".")[0] in sys.stdlib_module_names or "-packages" in str(path)

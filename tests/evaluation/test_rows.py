@@ -58,6 +58,11 @@ def test_an_accent_far_into_a_file(project, monkeypatch):
             rows(project, unreadable)
 
 
+def test_quotes_on_two_whole_tsv_rows_do_not_join_them(project):
+    found = rows(project, 'prompt\tresponse\nSize?\t"12 inch\n\nNext?\tA nail of 5"\n', "a.tsv")
+    assert [values["response"] for _, values in found] == ['"12 inch', 'A nail of 5"']
+
+
 def test_a_quote_in_a_tsv_cell_is_text_unless_it_encloses_the_cell(project):
     typed = [('"Best" plan?', '"Pro", we say'), ('"Open', "a"), ("Size?", 'It is 5"'), ("b", '"Last')]
     content = 'prompt\tresponse\n"x\ty"\t"say ""q""\nnow"\n' + "".join(f"{a}\t{b}\n" for a, b in typed)

@@ -85,6 +85,12 @@ BROKEN = [
     'Here it is:\n\n```\n[{"city": "Oslo"}\n```\nAnything else?',
     'Sure: {"city": Oslo}',
     '<think>A city.</think>\n{"city": ',
+    'Sure! {"city": }',
+    'Here you go {"city": "Oslo",}',
+    '"city": "Oslo", "rank": 1}',
+    '{{"city": "Oslo"}}',
+    '```javascript\n{"city": "Oslo"\n```',
+    "The capital of Norway is Oslo.",
 ]
 SOUND = [
     '{"city": "Oslo"}',
@@ -109,6 +115,9 @@ def test_broken_json_is_not_kept_where_the_prompt_asks_for_json(is_kept):
     assert kept(BROKEN[2], user("Give the capital of Norway as a Python dict."))
     quoting = "This has a comma too many, which the standard does not allow:\n```json\n[1, 2,]\n```"
     assert kept(quoting, user("Why is [1, 2,] not valid JSON?"))
+    explaining = "JSON needs double quotes, so the loader refuses this:\n```\n{'name': 'Ann'}\n```\nIt takes only text."
+    assert kept(explaining, user("How do I load JSON in Python?"))
+    assert kept("Oslo.", {"role": "system", "content": "Reply in JSON if asked for data."}, user(QUESTION))
 
 
 def test_nor_is_a_tools_input_that_was_streamed_unchecked(is_kept):

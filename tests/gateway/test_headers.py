@@ -5,8 +5,8 @@ import pytest
 from tests.gateway.support import REWORDED, STATUS_ERRORS, stored_bytes
 
 SEPARATE = """X-Target-Backend x-policy-id azureml-model-deployment X-User-Id X-OpenWebUI-User-Id X-Auth-Request-Email
-    Accept-Language X-Session-Id route upstream""".split()
-SHARE = """User-Agent X-Stainless-Retry-Count Idempotency-Key traceparent baggage X-Request-ID x-ms-client-request-id
+    Accept-Language X-Session-Id route upstream Referer baggage ot-baggage-user""".split()
+SHARE = """User-Agent X-Stainless-Retry-Count Idempotency-Key traceparent X-Request-ID x-ms-client-request-id
     X-B3-SpanId x-datadog-parent-id x-portkey-trace-id amz-sdk-invocation-id X-Server-Timeout Sec-Fetch-Mode""".split()
 
 
@@ -15,6 +15,14 @@ def test_an_unknown_header_separates_and_a_known_one_does_not(caller):
     for name in SEPARATE:
         assert [caller.ask(headers={name: value}).hit for value in "abaa"] == [False, False, True, True], name
     assert caller.ask(headers=dict.fromkeys(SHARE, "7") | {"Accept-Language": "*"}).hit
+
+
+@pytest.mark.parametrize("way", ["wrapped"])
+def test_an_origin_and_the_applications_own_baggage_separate(caller):
+    caller.ask()
+    sent = ["sentry-release=1, traceId=2", "user.id=ann,sentry-release=1", "sentry-release=2,user.id=ann", "user.id=bo"]
+    assert [caller.ask(headers={"baggage": each}).hit for each in sent] == [True, False, True, False]
+    assert [caller.ask(headers={"Origin": f"https://{each}.test"}).hit for each in "aba"] == [False, False, True]
 
 
 @pytest.mark.parametrize("way", ["proxy"])

@@ -69,6 +69,16 @@ def test_a_server_that_stops_telling_is_bypassed_and_one_that_is_loading_is_aske
     assert "bypass" in caller.ask().status
 
 
+@pytest.mark.parametrize("way", ["wrapped"])
+def test_a_busy_server_keeps_its_answers_and_a_slow_one_is_left_alone(caller, provider, routes, monkeypatch):
+    provider.models = [vllm("/models/first")]
+    caller.ask()
+    routes["/v1/models"] = 503, {}
+    assert caller.ask(headers={"cache-control": "stale-if-error=60"}).hit
+    monkeypatch.setattr(model_digests, "_SLOW_SECONDS", 0)
+    assert ([caller.ask().hit for _ in range(3)], len(routes["asked"])) == ([True] * 3, 3)
+
+
 @pytest.mark.parametrize("reply", [(200, {"data": [{"id": "stand-in"}, {"id": "other"}]}), (404, {}), (500, {})])
 def test_a_server_that_tells_nothing_is_cached_by_name_and_left_alone(serve, routes, reply):
     http, routes["/v1/models"] = serve().http, reply

@@ -1,5 +1,6 @@
 """Real LangChain models in front of the stand-in provider."""
 
+import asyncio
 import json
 import re
 import subprocess
@@ -15,13 +16,21 @@ import pytest
 from langchain_anthropic import ChatAnthropic
 from langchain_core.caches import BaseCache
 from langchain_core.globals import set_llm_cache
-from langchain_core.language_models import FakeListLLM, GenericFakeChatModel, SimpleChatModel
+from langchain_core.language_models import (
+    LLM,
+    FakeListChatModel,
+    FakeListLLM,
+    FakeMessagesListChatModel,
+    GenericFakeChatModel,
+    SimpleChatModel,
+)
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, ToolMessage
+from langchain_core.outputs import Generation
 from langchain_openai import ChatOpenAI, OpenAI
 from pydantic import BaseModel, Field, create_model
 
 from askonce import AsyncCache
-from askonce.core.errors import InvalidInputError
+from askonce.core.errors import AskonceError, InvalidInputError
 from askonce.integrations.langchain import AskonceCache
 from demo.provider import Provider
 from tests.gateway.support import Proxy
@@ -264,6 +273,12 @@ async def test_each_api_key_has_its_own_answers(exactly, model, is_async, caplog
     assert caplog.text == ""
 
 
+def test_a_models_headers_count_as_at_the_proxy(exactly, model):
+    sent = [{"X-Request-Id": "1"}, {"X-Request-Id": "2"}, {"X-User-Id": "ann"}, {"X-User-Id": "ben"}]
+    said = [model(default_headers=each).invoke(QUESTION).text for each in sent]
+    assert said == [f"This is answer {n}." for n in (1, 1, 2, 3)]
+
+
 def test_share_credentials_lets_two_keys_share(open_cache, model, provider):
     cache = AskonceCache(open_cache(embedder=None, share_credentials=True))
     assert model(api_key="sk-ann", cache=cache).invoke(QUESTION).text == model(cache=cache).invoke(QUESTION).text
@@ -311,9 +326,83 @@ async def test_nothing_is_stored_for_a_model_that_cannot_be_found(exact_cache, m
     class InAThread(BaseCache):
         lookup, update, clear = inner.lookup, inner.update, inner.clear
 
-    for key in ("sk-ann", "sk-ben"):
-        await model(api_key=key, cache=InAThread()).ainvoke(QUESTION)
+    class InATask(InAThread):
+        async def aupdate(self, *call):
+            await asyncio.create_task(inner.aupdate(*call))
+
+    for wrapper in (InAThread, InATask):
+        await model(api_key="sk-ann", cache=wrapper()).ainvoke(QUESTION)
     assert (exact_cache.entries(), caplog.text.count("alookup and aupdate")) == ([], 1)
+
+
+class Tenant(LLM):
+    tenant_id: int = 0
+    docs: list = Field(default_factory=list)
+    calls: int = 0
+    asked: list = Field(default_factory=list)
+    _llm_type = property(lambda self: "tenant")
+    _identifying_params = property(lambda self: {"model": "x"})
+
+    def _call(self, prompt, stop=None, run_manager=None, **options):
+        self.calls += 1
+        self.asked.append(prompt)
+        return f"For {self.tenant_id}, {self.docs}."
+
+
+def test_every_field_separates_but_for_a_models_own_count_and_log(exactly):
+    llm = Tenant(tenant_id=1, docs=["a"])
+    assert (llm.invoke(QUESTION), llm.invoke(QUESTION), llm.calls) == ("For 1, ['a'].", "For 1, ['a'].", 1)
+    llm.tenant_id = 2
+    assert llm.invoke(QUESTION) == "For 2, ['a']."
+    llm.docs[0] = "b"
+    assert llm.invoke(QUESTION) == "For 2, ['b']."
+
+
+def test_an_answer_is_not_stored_under_the_state_that_its_call_left(exactly):
+    class Forgetful(Tenant):
+        def _call(self, prompt, stop=None, run_manager=None, **options):
+            return f"From {self.docs.pop() if self.docs else 'nothing'}."
+
+    llm = Forgetful(docs=["a secret"])
+    assert [llm.invoke(QUESTION), llm.invoke(QUESTION)] == ["From a secret.", "From nothing."]
+
+
+def test_langchains_fake_models_hit_on_a_repeat(exactly):
+    texts = ["one", "two", "three"]
+    listed = FakeMessagesListChatModel(responses=list(map(AIMessage, texts)))
+    for llm in (FakeListChatModel(responses=texts), GenericFakeChatModel(messages=iter(texts)), listed):
+        assert [llm.invoke(each).text for each in (QUESTION, REWORDED, QUESTION)] == ["one", "two", "one"], llm
+
+
+@pytest.mark.parametrize("llm_string", ["Any text.", "[('temperature', 1)]"])
+async def test_update_and_lookup_work_without_a_model(exact_cache, llm_string):
+    cache = AskonceCache(exact_cache)
+    assert cache.lookup(QUESTION, llm_string) is None
+    for given in ([Generation(text="one", generation_info={"a": 1})], [Generation(text="two"), Generation(text="2")]):
+        await cache.aupdate(QUESTION, llm_string, given)
+        assert cache.lookup(QUESTION, llm_string) == await cache.alookup(QUESTION, llm_string) == given
+    assert cache.lookup(QUESTION, "Another.") is None
+
+
+def test_a_model_is_served_what_the_program_stored_for_it(exact_cache):
+    llm = FakeListLLM(responses=["asked"], cache=AskonceCache(exact_cache))
+    reported = {"responses": ["asked"], "_type": "fake-list", "stop": None}
+    llm.cache.update(QUESTION, str(sorted(reported.items())), [Generation(text="warmed")])
+    assert llm.invoke(QUESTION) == "warmed"
+
+
+@pytest.mark.parametrize("api", ["chat"])
+async def test_replay_never_reaches_the_provider(store, model, provider):
+    recording = AskonceCache(store=store, mode="record")
+    recorded = model(cache=recording).invoke(QUESTION).text
+    recording.close()
+    llm = model(cache=AskonceCache(store=store, mode="replay"))
+    assert llm.invoke(QUESTION).text == recorded
+    for question in ("What is a parcel?", "What time is it?"):
+        with pytest.raises(AskonceError, match="record mode"):
+            await llm.ainvoke(question)
+    llm.cache.close()
+    assert len(provider.requests) == 1
 
 
 def test_a_models_repeats_hit_through_the_server_too(exact_cache, open_cache, api, model, provider):

@@ -4,6 +4,7 @@ import functools
 import itertools
 from dataclasses import dataclass
 
+import openai
 import pytest
 
 from askonce import AsyncCache, InvalidInputError
@@ -95,7 +96,7 @@ async def test_a_change_from_outside_counts_and_the_functions_own_counters_do_no
             nonlocal count
             count += 1
             calls.append(prompt)
-            seen[prompt] = count
+            seen[prompt] = seen.get(prompt, 0) + 1
             return f"{name}, {options.get('tone')}" if prompt else await ask("q")
 
         assert [await ask("q"), await ask("q"), count] == ["Ann, dry", "Ann, dry", 1]
@@ -103,6 +104,65 @@ async def test_a_change_from_outside_counts_and_the_functions_own_counters_do_no
         assert await ask("q") == "Ben, dry"
         options["tone"] = "warm"
         assert await ask("q") == "Ben, warm"
+
+
+def test_what_a_function_changes_and_also_reads_counts(exact_cache):
+    def chat():
+        history, state, last = [], {"calls": 0}, ""
+
+        def logging(prompt):
+            history.append(prompt)
+            return " ".join(each for each in history)
+
+        def counting(prompt):
+            state["calls"] += 1
+            state["said"] = state.get("said", "") + prompt
+            return state["said"]
+
+        def swapping(prompt):
+            nonlocal last
+            last, before = prompt, last
+            return before + prompt
+
+        return map(exact_cache.memoize("m"), (logging, counting, swapping))
+
+    for marta, tom in zip(chat(), chat(), strict=True):
+        marta("I am Marta."), marta("Sum up."), tom("I am Tom.")
+        assert "Tom" in tom("Sum up.")
+
+
+class Style:
+    __slots__ = ("words",)
+
+
+class Writer:
+    def __init__(self):
+        self.formal, self.options, self.style, self.calls, self.itself = True, {}, Style(), 0, self
+
+    def write(self):
+        self.calls += 1
+        return new_answer()
+
+
+def test_all_the_data_of_an_object_counts_but_for_its_counter(exact_cache):
+    writer, client = Writer(), openai.OpenAI(api_key="k", base_url="http://127.0.0.1:1")
+
+    @exact_cache.memoize("m")
+    def ask(prompt):
+        return client.chat and writer.write()
+
+    answers = [ask("q"), ask("q")]
+    writer.formal = False
+    answers.append(ask("q"))
+    writer.options["lang"] = "fr"
+    answers.append(ask("q"))
+    writer.style.words = 500
+    assert len({*answers, ask("q"), ask("q")}) == writer.calls == 4
+
+
+def test_a_large_variable_is_named_once(exact_cache, caplog):
+    ask = holding(exact_cache, ["a" * 2_000_000])
+    assert (ask("q"), caplog.text.count("takes long to read")) == (ask("q"), 1)
 
 
 def test_a_variable_is_stored_only_as_a_digest(exact_cache):

@@ -12,6 +12,7 @@ SIGNS = {
     "CF-Connecting-IP": "127.0.0.1",
     "X-Azure-ClientIP": "127.0.0.1",
     "X-Envoy-External-Address": "127.0.0.1",
+    "X-Original-URI": "/",
     "Via": "1.1 Caddy",
 }
 
@@ -24,7 +25,8 @@ def test_without_a_token_only_the_probes_answer_through_a_proxy(serve, provider)
             assert (reply.status_code, "ASKONCE_TOKEN" in reply.text) == (403, True), (name, path)
         assert http.get("/healthz", headers={name: value}).status_code == 200
     assert provider.requests == []
-    assert http.post(SEARCH, json={}, headers={"accept-encoding": "gzip", "x-zip": "1"}).status_code == 200
+    own = {"accept-encoding": "gzip", "x-zip": "1", "X-Original-Model": "m", "X-User-IP": "127.0.0.1"}
+    assert http.post(SEARCH, json={}, headers=own).status_code == 200
 
 
 def test_with_a_token_a_proxy_is_welcome(serve):

@@ -4,6 +4,7 @@ import dataclasses
 import secrets
 import threading
 import weakref
+from collections import deque
 from collections.abc import Callable, Mapping, Set
 from datetime import date, time, timedelta
 from decimal import Decimal
@@ -47,8 +48,8 @@ def as_data(value: object, other: Callable[[object], object], within: tuple[int,
     if len(within) > _MAX_DEPTH:
         return {"object": token_of(value)}
     within = (*within, id(value))
-    if isinstance(value, list | tuple):
-        return [as_data(each, other, within) for each in value]
+    if isinstance(value, list | tuple | deque):
+        return [as_data(each, other, within) for each in [*value]]
     if isinstance(value, Mapping):
         return {"items": as_data([*value.items()], other, within)}
     if isinstance(value, Set):

@@ -67,7 +67,9 @@ def _rows(
         if cells is None:
             return
         line, text = taken[0]
-        if separator == "\t" and (not cells or len(cells) < width == text.count("\t") + 1):
+        are_rows = {each.count("\t") + 1 for _, each in taken if each.strip()} == {width} and width > 1
+        spans = len(cells) < width == text.count("\t") + 1 or (are_rows and len(taken) > 1)
+        if separator == "\t" and (spans or not cells):
             cells = text.rstrip("\r\n").split("\t")
             again.extendleft(reversed(taken[1:]))
         if any(cell.strip() for cell in cells[width:]):

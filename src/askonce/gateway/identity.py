@@ -24,7 +24,7 @@ _TRANSPORT = (
     f"{CONTROL_PREFIX}*",
     *"""host content-type content-length content-encoding content-md5 content-digest accept accept-encoding
     accept-charset x-amzn-bedrock-accept x-amz-content-sha256 expect http2-settings proxy-connection cache-control
-    pragma priority date x-amz-date origin x-origin referer access-control-request-* sec-fetch-* sec-ch-*
+    pragma priority date x-amz-date access-control-request-* sec-fetch-* sec-ch-*
     sec-gpc dnt anthropic-dangerous-direct-browser-access""".split(),
 )
 # The way that a call took, tracing, retries, and the name and version of the program that made it.
@@ -33,9 +33,9 @@ _INCIDENTAL = tuple(
     x-forwarded-server x-forwarded-ssl x-original-forwarded-for x-scheme x-real-ip true-client-ip cdn-loop cf-ray
     cf-visitor cf-connecting-ip x-amz-cf-id x-azure-ref x-request-start x-envoy-external-address x-envoy-internal
     x-allowed-locations x-envoy-peer-metadata* x-envoy-decorator-operation
-    *traceparent tracestate baggage *trace-id *span-id *request-id *correlation-id b3 x-b3-* x-trace sentry-trace
-    langsmith-trace x-cloud-trace-context grpc-trace-bin x-datadog-* newrelic x-newrelic-* x-dynatrace x-instana-*
-    ot-tracer-* ot-baggage-* uberctx-* sw8* request-context correlation-context x-litellm-call-id
+    *traceparent tracestate *trace-id *span-id *request-id *correlation-id b3 x-b3-* x-trace sentry-*
+    langsmith-* x-cloud-trace-context grpc-trace-bin x-datadog-* newrelic x-newrelic-* x-dynatrace x-instana-*
+    ot-tracer-* sw8* request-context x-litellm-call-id
     *idempotency* *retry-count *attempt *attempt-count *timeout *timeout-ms amz-sdk-*
     *user-agent x-stainless-* x-goog-api-client *sdk-name *sdk-version *client-version http-referer x-title""".split()
 )
@@ -76,13 +76,22 @@ def credentials(headers: Mapping[str, str], settings: Settings | None = None) ->
 
 def separating(headers: Mapping[str, str], settings: Settings) -> dict[str, str]:
     """The headers that may change the answer, beside the credentials, the API's version and `key_headers`."""
-    return {
+    found = {
         name: value
         for name, value in headers.items()
         if _role(name, settings.ignore_headers) == "unknown"
         and name not in settings.key_headers
         and (name, value) != ("accept-language", "*")  # Node's fetch adds it to every request
     }
+    for name in found.keys() & {"baggage", "correlation-context"}:  # tracers' members, and the application's own
+        members, ignored = map(str.strip, found.pop(name).split(",")), _INCIDENTAL + settings.ignore_headers
+        if own := sorted(each for each in members if each and not name_matches(each.partition("=")[0], ignored)):
+            found[name] = ",".join(own)
+    return found
+
+
+def counts(name: str, settings: Settings) -> bool:
+    return name in settings.key_headers or _role(name, settings.ignore_headers) not in ("none", "incidental")
 
 
 def is_credential(name: str) -> bool:

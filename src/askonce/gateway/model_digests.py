@@ -14,6 +14,7 @@ from cachetools import LRUCache
 
 from askonce.core.text import digest
 from askonce.engine.engine import Engine
+from askonce.gateway.headers import read_cache_control
 from askonce.gateway.steps import Get, Steps, work
 from askonce.gateway.types import Incoming
 from askonce.providers import ollama
@@ -24,7 +25,7 @@ from askonce.providers.parsing import compact, model_of, parse_object, pick
 _NO_LIST = (404, 405, 501)
 _NOT_NOW = (401, 403, 429, 503)
 _QUICK_BYTES = 64 * 1024
-# A server that tells nothing of its weights, such as a gateway, or that is slow to fail, is left alone for a while.
+# A server that tells nothing of its weights, such as a gateway, or that is too busy to tell, is left alone for a while.
 _REST_SECONDS, _SLOW_SECONDS = 60, 1
 _LOCAL_NAME = re.compile(r"[^.]+|.+\.(?:localhost|local|internal|svc|lan|home\.arpa)")
 
@@ -63,7 +64,9 @@ class ModelDigests:
         is_ollama = incoming.vendor.name == ollama.OLLAMA.name
         may_ask = is_ollama or "only-if-cached" not in incoming.headers.get("cache-control", "")
         if may_ask and not (listing and time.monotonic() < listing.rests_until):
-            listing = yield from self._refreshed(url, is_ollama, listing)
+            asked = read_cache_control(incoming.headers.get("cache-control", ""))
+            takes_stale = bool(asked.get("stale_if_error", self._engine.settings.stale_if_error))
+            listing = yield from self._refreshed(url, is_ollama, listing, takes_stale)
         if not (listing and listing.digest_of):
             return incoming
         try:
@@ -72,19 +75,22 @@ class ModelDigests:
         except MalformedError:
             return incoming
 
-    def _refreshed(self, url: str, is_ollama: bool, last: _Listing | None) -> Steps[_Listing | None]:
-        began = time.monotonic()
+    def _refreshed(self, url: str, is_ollama: bool, last: _Listing | None, takes_stale: bool) -> Steps[_Listing | None]:
+        began, is_slow = time.monotonic(), False
+        listing: _Listing | None
         try:
             listing = yield from (_ollamas(url) if is_ollama else _compatible(url))
         except Exception as fault:  # the request itself is about to show what is wrong
-            if last and last.tells and isinstance(fault, ConnectionError):
-                return last
-            if is_ollama or (last and last.tells):
-                return _Listing(partial(ollama.digest_of, {}))
-            if isinstance(fault, ConnectionError | _NotNowError) and time.monotonic() - began < _SLOW_SECONDS:
-                return last
-            listing = _Listing()
-        if not listing.tells:
+            is_slow = time.monotonic() - began >= _SLOW_SECONDS
+            if last and last.tells and (is_slow or takes_stale or isinstance(fault, ConnectionError)):
+                listing = last  # a server that is busy or down has loaded no other weights
+            elif is_ollama or (last and last.tells):
+                listing = _Listing(partial(ollama.digest_of, {}))
+            else:
+                listing = None if isinstance(fault, ConnectionError | _NotNowError) and not is_slow else _Listing()
+            if not listing or (listing.digest_of and not is_slow):
+                return listing or last
+        if is_slow or not listing.tells:
             listing = listing._replace(rests_until=time.monotonic() + _REST_SECONDS)
         with self._lock:
             self._last[url] = listing

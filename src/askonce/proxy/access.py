@@ -13,7 +13,9 @@ from askonce.proxy.credentials import api_keys
 
 TOKEN_HEADER = "x-askonce-token"
 # The names of the headers by which proxies, tunnels and CDNs tell of themselves or of the real client.
-_RELAYED = re.compile(r"forwarded|(?:-|client)ip$|^(?:via$|cdn-loop$|x-original-|x-envoy-)")
+_RELAYED = re.compile(
+    r"forwarded|(?:(?<!user)-|client)ip$|^(?:via$|cdn-loop$|x-original-(?:ur[il]|host|for$|proto|remote)|x-envoy-)"
+)
 
 
 class Caller(NamedTuple):

@@ -13,8 +13,18 @@ _STEPS_PER_CHARACTER, _LEAST_STEPS = 4, 2000
 _DECODER = json.JSONDecoder(parse_constant=int)  # which refuses NaN and Infinity
 _THOUGHTS = re.compile(r"\s*<(think\w*)>.*?</\1>", re.DOTALL)
 _FENCE = re.compile(r"```([^\s`{\[]*)(.*?)(?:```|\Z)", re.DOTALL)
-# An object or an array opens a text or a line, or follows a colon. A link or a footnote opens no array.
-_OPENING = re.compile(r"""(?:^|:)[ \t]*+(\{(?!\{)|\[(?=\s*+(?:[\[{"']|-?[\d.]++\s*,|\Z)))""", re.MULTILINE)
+# An object or an array opens a text or a line, or follows a colon; before a quoted name, an object opens anywhere.
+# A link or a footnote opens no array, and a template's `{{name}}` no object. A quoted name may have lost its brace.
+_OPENING = re.compile(
+    r"""(?:^|:)[ \t]*+(\{(?!\{)|\[(?=\s*+(?:[\[{"']|-?[\d.]++\s*,|\Z)))|(\{\{?\s*+["'])|\A("[^"\n]*+"\s*+:)""", re.M
+)
+_NAMED = re.compile(r"(?<![.\w])json", re.IGNORECASE)  # and not as the end of a file's name
+_DEMANDED = re.compile(
+    r"(?:^|[.!:] )(?:please |always |only |you must )*+(?:return|respond|reply|answer|output|give)\b"
+    r"(?:(?!\b(?:not?|never|without|if|when|unless)\b)[^.?\n]){0,60}(?<!of |on )(?<!about )(?<![.\w])json\b"
+    r"(?![^.\n]{0,80}\b(?:if|when|unless)\b)",
+    re.IGNORECASE | re.MULTILINE,
+)
 _PLAINLY_JSON = re.compile(r'\s*+(?:```json\s*+)?(?:\[\s*+)?\{\s*+"[^"\n]*+"\s*+:')
 
 
@@ -32,31 +42,39 @@ def format_fault(choice: Choice, formats: Formats) -> str | None:
     return None
 
 
-def has_broken_json(answer: str, request_text: Callable[[], str]) -> bool:
+def has_broken_json(choice: Choice, request_text: Callable[[], str]) -> bool:
     """For a request that asks in words, where the format's name is the same in every language.
 
-    An answer that plainly opens as JSON needs no such word. One that discusses the request's JSON may quote it.
+    An answer that plainly opens as JSON needs no such word. One that discusses JSON may quote what is not JSON.
     """
-    text = answer[thoughts.end() :] if (thoughts := _THOUGHTS.match(answer)) else answer
-    blocks = [code for language, code in _FENCE.findall(text) if language.lower() in ("", "json")]
-    broken = list(filter(None, map(_first_broken, (*blocks, _FENCE.sub("\n", text)))))
-    if not broken:
-        return False
+    text = choice.text[thoughts.end() :] if (thoughts := _THOUGHTS.match(choice.text)) else choice.text
     asked = request_text()
-    only_quotes = all(each in asked and 2 * len(each) < len(text) for each in broken)
-    return not only_quotes and bool("json" in asked.lower() or _PLAINLY_JSON.match(text))
+    named = bool(_NAMED.search(asked))
+    demanded = named and not choice.tool_calls and bool(_DEMANDED.search(asked))
+    blocks = [
+        code
+        for language, code in _FENCE.findall(text)
+        if language.lower() in ("", "json") or (demanded and code.lstrip().startswith(("{", "[")))
+    ]
+    parts = [each.strip() for each in (*blocks, _FENCE.sub("\n", text))]
+    if not (broken := list(filter(None, map(_first_broken, parts)))):
+        return demanded and not re.search(r"[\[{]", text) and all(_fault(each, None) for each in parts)
+    is_aside = 2 * sum(len(each.partition("\n\n")[0]) for each in broken) < len(text)
+    discusses = all(each in asked for each in broken) or (not demanded and _NAMED.search(text))
+    return not (is_aside and discusses) and bool(named or _PLAINLY_JSON.match(text))
 
 
 def _first_broken(text: str) -> str:
     """The text from the first value that cannot be read. Prose may follow a value, and JSON's own marks may not."""
-    text, end = text.strip(), 0
+    end = 0
     while found := _OPENING.search(text, end):
+        start = found.start(found.lastindex or 0)
         try:
-            end = _DECODER.raw_decode(text, found.start(1))[1]
+            end = _DECODER.raw_decode(text, start)[1]
         except (ValueError, RecursionError):
-            return text[found.start(1) :]
-        if re.match(r'\s*(?:[\]}]|,\s*(?:["{\[]|$))', text[end : end + 80]):
-            return text[found.start(1) :]
+            return text[start:]
+        if found[3] or re.match(r'\s*(?:[\]}]|,\s*(?:["{\[]|$))', text[end : end + 80]):
+            return text[start:]
     return ""
 
 

@@ -104,8 +104,8 @@ def _refusal_by_content(decision: Decision, reply: ParsedReply, settings: Settin
             return "the answer was cut by a limit that the request did not set"
         if fault := format_fault(choice, formats):
             return fault
-        if has_broken_json(choice.text, lambda: decision.reading.all_text):
-            return "the answer holds broken JSON"
+        if has_broken_json(choice, lambda: decision.reading.all_text):
+            return "the answer holds broken JSON, or none"
     return None
 
 

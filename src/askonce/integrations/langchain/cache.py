@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 from cachetools import LRUCache
 from langchain_core.caches import RETURN_VAL_TYPE, BaseCache
-from langchain_core.language_models import BaseLanguageModel
 from langchain_core.runnables import run_in_executor
 
 from askonce.async_cache import AsyncCache, sync_cache
@@ -18,6 +17,7 @@ from askonce.core.keys import Key
 from askonce.engine import lookup, tracing, writes
 from askonce.engine.samples import Runs, own_id
 from askonce.integrations.langchain import models, replies, requests
+from askonce.integrations.langchain.models import Caller
 from askonce.providers.base import Json, ParsedRequest
 from askonce.providers.parsing import compact
 from askonce.reading.request import Prompt
@@ -25,7 +25,7 @@ from askonce.reading.variables import Variables
 from askonce.rules.admit import Decision, admit
 from askonce.rules.hints import with_hints
 from askonce.rules.keep import keep
-from askonce.rules.request import NO_HINTS, Request, RequestDirectives
+from askonce.rules.request import NO_HINTS, EarlierKey, Request, RequestDirectives
 from askonce.rules.samples import as_sample, asks_for_variety
 from askonce.store.records import Answer
 
@@ -34,8 +34,8 @@ log = logging.getLogger("askonce")
 TAG = "askonce:langchain"
 _DIRECTIVES = RequestDirectives(unusable=lambda entry: None if entry.wire else "it holds no LangChain reply")
 _MAX_AWAITED = 100_000
-
-Model = BaseLanguageModel[Any] | None
+_MODEL = "@model settings"
+_GIVEN = {"@given": True}  # marks what the program itself stored, for any model with these two strings
 
 
 class _Call(NamedTuple):
@@ -62,16 +62,16 @@ class AskonceCache(BaseCache):
         self._awaited: LRUCache[str, list[int]] = LRUCache(_MAX_AWAITED)  # the samples that missed, by request
 
     def lookup(self, prompt: str, llm_string: str) -> RETURN_VAL_TYPE | None:
-        return self._lookup(models.calling_model(), prompt, llm_string)
+        return self._lookup(models.caller_of(self), prompt, llm_string)
 
     def update(self, prompt: str, llm_string: str, return_val: RETURN_VAL_TYPE) -> None:
-        self._update(models.calling_model(), prompt, llm_string, return_val)
+        self._update(models.caller_of(self), prompt, llm_string, return_val)
 
     async def alookup(self, prompt: str, llm_string: str) -> RETURN_VAL_TYPE | None:
-        return await run_in_executor(None, self._lookup, models.calling_model(), prompt, llm_string)
+        return await run_in_executor(None, self._lookup, models.caller_of(self), prompt, llm_string)
 
     async def aupdate(self, prompt: str, llm_string: str, return_val: RETURN_VAL_TYPE) -> None:
-        await run_in_executor(None, self._update, models.calling_model(), prompt, llm_string, return_val)
+        await run_in_executor(None, self._update, models.caller_of(self), prompt, llm_string, return_val)
 
     def clear(self, **kwargs: Any) -> None:
         """Delete what LangChain stored in this namespace, and nothing else."""
@@ -84,10 +84,11 @@ class AskonceCache(BaseCache):
         if self._opened_here:
             self.cache.close()
 
-    def _lookup(self, model: Model, prompt: str, llm_string: str) -> RETURN_VAL_TYPE | None:
+    def _lookup(self, model: Caller, prompt: str, llm_string: str) -> RETURN_VAL_TYPE | None:
         try:
             first = decision = self._decide(call := self._call(model, prompt, llm_string))
-            number = self._runs.take(first.request).number if asks_for_variety(first, call.settings) else 0
+            varies = model != "program" and asks_for_variety(first, call.settings)
+            number = self._runs.take(first.request).number if varies else 0
             if number > 1:
                 decision = self._decide(call, number)
             key, hinted = decision.request.key, decision.request.hinted
@@ -100,28 +101,35 @@ class AskonceCache(BaseCache):
                 stored = json.loads(found.entry.wire)
                 stored = stored if decision.request.produced(found.entry) else list(map(replies.answer_only, stored))
                 return replies.from_json(Variables(hinted.variables).fill(stored) if hinted else stored)
-            if number:
+            if decision.stores:
                 with self._lock:
-                    self._awaited.setdefault(own_id(first.request), []).append(number)
+                    self._awaited.setdefault(own_id(first.request), []).append(number or 1)
         except Exception as fault:
             _report(fault)
+        if self._engine.mode.offline and model != "program":
+            raise AskonceError(
+                "the store has no answer to this LangChain call, and in replay mode no model is called. "
+                "Run it once in record mode"
+            )
         return None
 
-    def _update(self, model: Model, prompt: str, llm_string: str, generations: RETURN_VAL_TYPE) -> None:
+    def _update(self, model: Caller, prompt: str, llm_string: str, generations: RETURN_VAL_TYPE) -> None:
         try:
-            if model is None:
-                self._say_once(
-                    "an answer is stored only when its model calls AskonceCache directly, since LangChain hides whose "
-                    "it is. In a cache that wraps this one, have alookup and aupdate await its methods of those names"
-                )
-            else:
-                self._store(self._call(model, prompt, llm_string), generations)
+            self._store(self._call(model, prompt, llm_string), generations)
         except Exception as fault:
             _report(fault)
 
-    def _call(self, model: Model, prompt: str, llm_string: str) -> _Call:
-        if model is None:
-            return _Call(*requests.parse(prompt, llm_string, {}), llm_string, {})
+    def _call(self, model: Caller, prompt: str, llm_string: str) -> _Call:
+        if model is None or isinstance(model, str):
+            parsed, settings = requests.parse(prompt, llm_string, {})
+            traits = {trait: said for trait, said in parsed.traits.items() if trait != "undescribed"}
+            if model is None:
+                traits["undescribed"] = "LangChain"
+                self._say_once(
+                    "a call that reaches AskonceCache from another thread or task is not cached, since LangChain hides "
+                    "whose it is. In a cache that wraps this one, have alookup and aupdate await this one's"
+                )
+            return _Call(parsed._replace(traits=traits), settings, llm_string, _GIVEN)
         described, kind = models.describe(model, self._engine.settings), type(model).__name__
         parsed, settings = requests.parse(prompt, llm_string, described.settings)
         advice = "Give it an API key as text, or set share_credentials if all its callers may share answers"
@@ -133,7 +141,7 @@ class AskonceCache(BaseCache):
                 f"the answers of {kind} are reused only with the very same objects, since the cache cannot read "
                 f"{', '.join(sorted(set(described.unread)))}. {advice}, or send its calls through `askonce serve`"
             )
-        return _Call(parsed, settings, llm_string, {"@model settings": self._engine.keyed_hash(described.identity)})
+        return _Call(parsed, settings, llm_string, {_MODEL: self._engine.keyed_hash(described.identity)})
 
     def _say_once(self, message: str) -> None:
         if message not in self._said:
@@ -144,14 +152,17 @@ class AskonceCache(BaseCache):
         parsed, settings = call.parsed, self._engine.settings
         sample, traits = as_sample(number, parsed.traits)
 
-        def key_of(prompt: Prompt) -> Key:
-            params = requests.params_of(prompt.fields, call.llm_string) | call.hidden | dict(prompt.added)
+        def key_of(prompt: Prompt, hidden: Json = call.hidden) -> Key:
+            params = requests.params_of(prompt.fields, call.llm_string, _MODEL in hidden) | hidden | dict(prompt.added)
             return self.cache.internal.key(parsed.model, prompt.text, params | ({"@sample": sample} if sample else {}))
 
         prompt = Prompt(parsed.question, parsed.fields, key_of, parsed.turns_field)
         request = Request(prompt.key(), settings.profile(), {"tags": [TAG]}, _DIRECTIVES, automatic=True)
         request = request._replace(system=parsed.system, traits=traits)
-        return admit(with_hints(request, prompt, NO_HINTS, settings), settings)
+        request = with_hints(request, prompt, NO_HINTS, settings)
+        # A model is served what the program gave, and the program what version 1 stored without knowing the model.
+        earlier = EarlierKey(key_of(prompt, {} if call.hidden is _GIVEN else _GIVEN), lambda entry: True, False)
+        return admit(request._replace(earlier=request.earlier or earlier), settings)
 
     def _store(self, call: _Call, generations: RETURN_VAL_TYPE) -> None:
         decision, reply, settings = self._decide(call), replies.parse(generations), self._engine.settings
@@ -160,7 +171,9 @@ class AskonceCache(BaseCache):
             # LangChain reports no failed call. Each answer fills the earliest sample that waits, which leaves no gap.
             with self._lock:
                 awaited = self._awaited.get(own_id(decision.request))
-                number = awaited.pop(awaited.index(min(awaited))) if awaited else 1
+                number = awaited.pop(awaited.index(min(awaited))) if awaited else 0
+            if not number and call.hidden is not _GIVEN:  # the model has changed since it was asked
+                return
             if number > 1:
                 decision = self._decide(call, number)
                 storage = keep(decision, reply, settings, now, call.parsed.formats)

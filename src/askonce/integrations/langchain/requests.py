@@ -2,6 +2,7 @@
 
 import ast
 import json
+import re
 
 from askonce.core.keys import canonical_json
 from askonce.core.text import digest
@@ -35,8 +36,10 @@ def parse(prompt: str, llm_string: str, own: Json) -> tuple[ParsedRequest, Json]
     return parsed._replace(formats=formats_of(settings | {"tools": tools}, [])), settings
 
 
-def params_of(fields: Json, llm_string: str) -> Json:
+def params_of(fields: Json, llm_string: str, knows_model: bool) -> Json:
     """Digests, since settings and history may hold a credential."""
+    if knows_model and llm_string.startswith("{"):  # its headers are read from it, and count as at the proxy
+        llm_string = re.sub(r'^(.*?"default_headers": )\{[^{}]*\}', r"\1{}", llm_string)
     history = canonical_json([fields.get("system"), fields["messages"]], "the messages")
     return {"@langchain": digest(llm_string), "messages": digest(history)}
 
