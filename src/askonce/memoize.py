@@ -121,7 +121,8 @@ class _Closure:
 
     def _members(self, value: object) -> dict[str, object]:
         """Without a library's private ones, and without the counts that nothing reads."""
-        kind, is_library = type(value), _is_library(value)
+        kind: type = type(value)
+        is_library = _is_library(value)
         slots = (name for base in kind.__mro__ for name, each in vars(base).items() if inspect.ismemberdescriptor(each))
         members = {name: getattr(value, name, None) for name in slots} | dict(getattr(value, "__dict__", {}))
         usage = usage_by(kind, frozenset(name for name, each in members.items() if type(each) is int))

@@ -25,7 +25,7 @@ from askonce.reading.variables import Variables
 from askonce.rules.admit import Decision, admit
 from askonce.rules.hints import with_hints
 from askonce.rules.keep import keep
-from askonce.rules.request import NO_HINTS, EarlierKey, Request, RequestDirectives
+from askonce.rules.request import NO_HINTS, EarlierKey, Request, RequestDirectives, Trait
 from askonce.rules.samples import as_sample, asks_for_variety
 from askonce.store.records import Answer
 
@@ -122,9 +122,10 @@ class AskonceCache(BaseCache):
     def _call(self, model: Caller, prompt: str, llm_string: str) -> _Call:
         if model is None or isinstance(model, str):
             parsed, settings = requests.parse(prompt, llm_string, {})
-            traits = {trait: said for trait, said in parsed.traits.items() if trait != "undescribed"}
-            if model is None:
-                traits["undescribed"] = "LangChain"
+            traits: dict[Trait, str] = {**parsed.traits, "undescribed": "LangChain"}
+            if model == "program":  # which chose the two strings itself
+                del traits["undescribed"]
+            else:
                 self._say_once(
                     "a call that reaches AskonceCache from another thread or task is not cached, since LangChain hides "
                     "whose it is. In a cache that wraps this one, have alookup and aupdate await this one's"
