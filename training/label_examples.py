@@ -111,8 +111,16 @@ class Varier:
     def scrap(self) -> Example:
         """A few words at random, since tests and search boxes send such texts, and they ask for nothing special."""
         words = self._chance.choices(self._words, k=self._chance.randint(1, 4))
+        if self._chance.random() < 0.5:  # Nor does a text that cannot be read, for its typos or its language.
+            words = list(map(self._garbled, self._chance.choice(self._questions).split())) or words
         words += [str(self._chance.randrange(200))] * (self._chance.random() < 0.3)
         return self._retyped(Example("user", " ".join(words), frozenset(), OF_KIND["user"] - _OF_THE_CHAT, ""))
+
+    def _garbled(self, word: str) -> str:
+        if len(word) < 3 or self._chance.random() < 0.4:
+            return word
+        at = self._chance.randrange(1, len(word) - 1)
+        return word[:at] + word[at + 1] + word[at] + word[at + 2 :]
 
     def _recast(self, example: Example) -> Example:
         kind, text, labels, judged, _ = example

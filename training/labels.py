@@ -22,7 +22,7 @@ KEPT = Path(__file__).resolve().parent.parent / ".training" / "word_vectors.npz"
 WRITERS_OF_ENGLISH = ("developers", "everyday", "pipelines", "services")
 ALWAYS_TRAINED_ON = ("basics", "look_alikes")
 COMPONENTS, WIDTH, FILTERS = 160, 32, 384
-EPOCHS, BATCH, RATE, BORROWED_PER_EPOCH, SCRAPS_PER_EPOCH = 12, 64, 3e-3, 4000, 500
+EPOCHS, BATCH, RATE, BORROWED_PER_EPOCH, SCRAPS_PER_EPOCH = 12, 64, 3e-3, 4000, 800
 SCREENED_OUT = {Label.LIVE: 0.01, Label.TASK: 0.01}
 # The most false alarms: when sure, on the borrowed texts and on the writers' (many of them look-alikes), and when
 # possible, on the writers'.
@@ -123,6 +123,7 @@ def fit(written: list[Example], borrowed: list[Example], vectors: dict, words: l
     optimizer = torch.optim.AdamW(network.parameters(), RATE, weight_decay=0.05, fused=True)
     for epoch in range(EPOCHS):
         drawn = written + chance.sample(borrowed, min(len(borrowed), BORROWED_PER_EPOCH))
+        drawn += [each for each in written if each.source == "basics"] * 3
         drawn += label_examples.templated(words, chance)
         drawn = [varier.vary(each) for each in drawn] + [varier.scrap() for _ in range(SCRAPS_PER_EPOCH)]
         batches = _batches(drawn, vocabulary, chance)

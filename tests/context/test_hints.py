@@ -331,3 +331,18 @@ def test_ollamas_thinking_does_not_cross(serve, provider):
 
     first, second = ask("Dana"), ask("Kim")
     assert ("Dana" in first.text, "Dana" in second.text, len(provider.requests)) == (True, False, 1)
+
+
+@pytest.mark.parametrize(
+    ("note", "hit"),
+    [
+        ("Notes from last visit: reacted badly to prawns.", False),
+        ("Peanuts are off the menu.", False),
+        ("Avoid shellfish for this one.", False),
+        ("Keep your answers short.", True),
+    ],
+)
+def test_a_scope_does_not_stand_for_a_note_that_bears_on_the_answer(connect, provider, note, hit):
+    caller, question, hints = connect(), "What should I cook for dinner?", {"scope": "menu"}
+    say(caller, provider, turns(question, system="You are a chef."), "Try the prawn and peanut noodles.", askonce=hints)
+    assert say(caller, provider, turns(question, system=f"You are a chef. {note}"), askonce=hints).hit == hit

@@ -5,6 +5,7 @@ import pytest
 from askonce.rules.serve import ALWAYS, DOUBTS, IN_OTHER_WORDS
 
 TRAPS = [
+    ("very words", "He have a car.", "He has a car."),
     ("numbers", "Can I take 2 tablets?", "Can I take three tablets?"),
     ("numbers", "What is new in Python 3.1?", "What is new in Python 3.10?"),
     ("numbers", "Who was the eleventh president?", "Who was the twelfth president?"),

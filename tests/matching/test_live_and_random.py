@@ -156,3 +156,41 @@ def test_an_exact_hit_reads_no_words(deployment, monkeypatch, way):
     assert readings == []
     assert front.ask(REWORDED, NEW).hit
     assert readings
+
+
+@pytest.mark.parametrize(
+    ("question", "answer"),
+    [
+        ("Suggest a wifi password", "Sunny-Otter-Maple-Cloud"),
+        ("Create a recovery phrase of 12 words", "apple river stone cloud tiger lamp oak pearl wind cedar fox moon"),
+        ("Invent a coupon code", "SAVE-XQZT"),
+        ("d20", "17"),
+        ("How much is a bitcoin?", "One bitcoin is trading at about $64,200."),
+        ("Is the kitchen light on?", "Yes, it is on."),
+        ("Mikä on sää Helsingissä?", "Aurinkoista, 18 astetta."),
+        ("मेरा ऑर्डर कहाँ है?", "आपका ऑर्डर रास्ते में है।"),
+        *(
+            ("How do I export my data?", answer)
+            for answer in [
+                "I apologize, but I'm not able to help with that request. " + "It goes against my guidelines. " * 14,
+                "<think>The user wants to export data from Settings.</think>\nSorry, I can't help with that.",
+                "<think>The user wants to export data.</think>",
+                '{"error": "Sorry, I could not process your request. Please try again."}',
+                "Sorry, the model is overloaded. Try again in 30s. (ref 7)",
+                "Hmm, something went wrong on my end. Could you ask again?",
+                "Our assistant is busy right now, please come back in a few minutes.",
+                "As an AI language model, I cannot access your account.",
+                "Empty Response",
+                "...",
+                "null",
+            ]
+        ),
+    ],
+)
+def test_a_secret_a_passing_state_or_an_apology_is_not_kept(exact_cache, question, answer):
+    assert not exact_cache.fetch("m", question, lambda: answer).entry
+
+
+def test_a_long_answer_that_opens_with_an_apology_is_kept(exact_cache):
+    answer = "I'm sorry for the trouble. " + "Open Settings, choose Privacy and press Export. " * 10
+    assert exact_cache.fetch("m", "How do I export my data?", lambda: answer).entry

@@ -32,6 +32,8 @@ class Context(NamedTuple):
     cites_positions: bool = False
     # The words that the answer took from text outside the match. The asker must have sent them too.
     details: tuple[str, ...] = ()
+    # Within a scope, the answer's words that its request lacked. Instructions that hold one may bear on the answer.
+    unprompted: tuple[str, ...] = ()
 
     def packed(self) -> str:
         kept = {name: value for name, value in self._asdict().items() if value}
@@ -49,6 +51,7 @@ def unpack(packed: str) -> Context:
         tuple(Passage(_text(name), tuple(map(int, sketch)), bool(used)) for name, sketch, used in found.passages),
         bool(found.cites_positions),
         tuple(map(_text, found.details)),
+        tuple(map(_text, found.unprompted)),
     )
 
 

@@ -12,10 +12,12 @@ from askonce.reading.tokens import tokenize
 from askonce.reading.words import UNSPACED, sentences, split
 
 _READ_LENGTH, _SHORT, _MOST_TERSE_WORDS = 20_000, 300, 4
+_THOUGHTS = re.compile(r"\A\s*+<(think\w*+)>.*?</\1>", re.DOTALL)
+_FAILED = re.compile(r'[.…]*+\Z|null\Z|\{\s*+"error"\s*+:\s*+(?:"[^"]|\{)')
 _FENCED = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
 _MARKUP = re.compile(r"\*\*|^[ \t]*(?:[-*•]|\d+[.)]) +", re.MULTILINE)
 _QUOTED = re.compile(r"""`[^`\n]*`|"[^"\n]*"|(?<!\w)'[^'\n]*'""")
-_STRUCTURED = re.compile(r"""\{.*\}|\[\s*(?:[\[{"'].*|[-\d\s,.]*)\]|<(\w+)\b.*</\1>""", re.DOTALL)
+_STRUCTURED = re.compile(r"""\{.*\}|\[\s*+(?:[\[{"'].*|[-\d\s,.]*+)\]|<(\w++).*</\1>""", re.DOTALL)
 _QUERY = re.compile(r"(?:SELECT|WITH|INSERT|UPDATE|DELETE|CREATE|ALTER|DROP)\s|select\s.*\sfrom\s|insert into", re.S)
 _COMMAND = re.compile(r"(?:[a-z$./(\[]|[A-Z_]+=|[A-Z][a-z]+-[A-Z]).*?(?:\s--?\w|[|$*<>=\\]|&&|\s[.~]?/|\w\()")
 _FIELD = re.compile(r"[-* ]*+[\w ]{1,30}+\**+[:=]\**+\s*+\S++(?: \S++){0,2}")
@@ -45,9 +47,13 @@ class Sign(NamedTuple):
     is_telling: bool = False  # it is enough where the question is in a language that cannot be read
 
 
+def without_thoughts(answer: str) -> str:
+    return _THOUGHTS.sub("", answer).strip()
+
+
 def is_data(answer: str) -> bool:
     """JSON or markup, code with no prose, a query, a command, fields with values, or a score."""
-    text = answer.strip()
+    text = without_thoughts(answer)
     if is_structured(text):
         return True
     text = text[:_READ_LENGTH]
@@ -63,17 +69,20 @@ def is_data(answer: str) -> bool:
 
 
 def is_structured(answer: str) -> bool:
-    return _STRUCTURED.fullmatch(answer.strip().removeprefix("```json").removesuffix("```").strip()) is not None
+    return bool(_STRUCTURED.fullmatch(without_thoughts(answer).removeprefix("```json").removesuffix("```").strip()))
 
 
 def is_terse(answer: str) -> bool:
     """A word or a few: a fact such as "Paris", or a label."""
-    return len(answer) < _SHORT and sum(word[0].isalnum() for word in split(answer)) <= _MOST_TERSE_WORDS
+    text = without_thoughts(answer)
+    return len(text) < _SHORT and sum(word[0].isalnum() for word in split(text)) <= _MOST_TERSE_WORDS
 
 
 def declines(answer: str) -> bool:
-    """An apology, a refusal or a request to try again. A long answer that opens with one goes on to answer."""
-    return len(answer) <= MAX_LENGTH and Label.NO_ANSWER in classify("assistant", answer).sure
+    """An apology, a refusal or a request to try again. A long one says so in its first sentence too."""
+    text = without_thoughts(answer)
+    read = [text, *(sentences(text[:MAX_LENGTH])[:1] if len(text) > MAX_LENGTH else ())]
+    return bool(_FAILED.match(text)) or all(Label.NO_ANSWER in classify("assistant", each).sure for each in read)
 
 
 def statements(answer: str) -> list[str]:
@@ -83,11 +92,12 @@ def statements(answer: str) -> list[str]:
 
 
 def is_foreign(answer: str) -> bool:
-    return not is_terse(answer) and language.seems_foreign(tokenize(answer[:_SHORT]))
+    return not is_terse(answer) and language.seems_foreign(tokenize(without_thoughts(answer)[:_SHORT]))
 
 
 def signs(answer: str, now: float, request_text: Callable[[], str]) -> Iterator[Sign]:
     """The sure ones first. What the request holds too is no sign; its text is put together only if need be."""
+    answer = without_thoughts(answer)
     text, short = _URL.sub(" ", answer[:_READ_LENGTH]), len(answer) <= _SHORT
     moments = [datetime.fromtimestamp(now, UTC), datetime.fromtimestamp(now, UTC).astimezone()]
     if _holds_date(text, moments) and not _holds_date(request_text(), moments):
@@ -102,6 +112,8 @@ def signs(answer: str, now: float, request_text: Callable[[], str]) -> Iterator[
         yield Sign(Label.RANDOM, "a random-looking value", short or not alone.isdisjoint(values))
     if codes := [code for code in _CODE.findall(text if short else "") if len(code) > 3 and code not in request_text()]:
         yield Sign(Label.RANDOM, "a code", False, any(len(code) >= 6 and not code.endswith("00") for code in codes))
+    if short and "\n" not in answer and not answer.endswith(tuple(".!?。")):
+        yield Sign(Label.RANDOM, "a bare value", False)
     if short and times:
         yield Sign(Label.LIVE, "a time of day", False, any(int(found[2]) % 5 for found in times))
     if any(Label.LIVE in classify("assistant", each).sure for each in sentences(text[:_SHORT])[:2]):

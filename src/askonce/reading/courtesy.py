@@ -6,8 +6,9 @@ from askonce.reading.lexicon import AUXILIARIES, IMPERATIVES, QUESTION_WORDS
 
 # A hyphen between letters is no break: "hi-fi", "well-being".
 _BREAK = r"(?!-\w)\s*[,.!:;…–—-]+\s*"
+TIMES_OF_DAY = frozenset({"morning", "afternoon", "evening"})
 _GREETING = (
-    r"(?:hi|hiya|hello(?!,? world)|hey|heya|howdy|greetings|yo|dear|good (?:morning|afternoon|evening|day))"
+    rf"(?:hi|hiya|hello(?!,? world)|hey|heya|howdy|greetings|yo|dear|good (?:{'|'.join(sorted(TIMES_OF_DAY))}|day))"
     r"(?: (?:there|all|team|everyone|guys|folks|support|again|sir|madam|friend))?"
 )
 _PREAMBLE = (

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 from askonce.core import template as templates
 from askonce.core.text import digest
@@ -12,7 +12,7 @@ from askonce.reading.labels import Label, Labels, classify
 from askonce.reading.lexicon import AUXILIARIES, QUESTION_WORDS
 from askonce.reading.material import MAX_QUESTION_LENGTH, Material, asks, code_form, prose_form, split_off
 from askonce.reading.tokens import Token, tokenize
-from askonce.reading.words import sentences
+from askonce.reading.words import remembered, sentences
 
 # Raise it with any change to what is embedded or to the groups, and stores derive both again.
 VERSION = 5
@@ -20,7 +20,6 @@ VERSION = 5
 # Around identical material, the instruction is a small part of the prompt. The verifier must still pass it.
 _INSTRUCTION_WEIGHT = 0.1
 _NO_QUESTION = "..."  # stands in where a prompt is all material
-_REMEMBERED_LENGTH = 4000
 _STORY_LENGTH, _SENTENCES_READ = 3000, 4
 _ASKS_FOR_SUMMARY = re.compile(
     r"summar|\b(?:sum (?:\w+ ){0,2}up|condense|recap|gist|tl;?dr|overview|abstract|(?:key|main) points)\b",
@@ -68,7 +67,7 @@ class Question:
         tasks = _labels_of(told).sure & {Label.TASK}
         # Code is compared as code, and a summary outlasts a change of form.
         no_task = {Label.TASK} if self.parts.code or self.summarises else set()
-        return Labels((found.sure | tasks) - no_task, found.possible)
+        return Labels((found.sure | tasks) - no_task, found.possible - no_task)
 
     @property
     def summarises(self) -> bool:
@@ -112,7 +111,7 @@ class Question:
 
 def read(prompt: str, template: str | None = None, multilingual: bool = False) -> Question:
     """With `multilingual`, a question in one of the other supported languages is marked as such."""
-    found = (_read if len(prompt) > _REMEMBERED_LENGTH else _read_remembered)(prompt, template)
+    found = _read_remembered(prompt, template)
     spoken = language.identify(found.text) if multilingual and found.tokens else None
     return replace(found, language=spoken) if spoken else found
 
@@ -133,7 +132,7 @@ def _read(prompt: str, template: str | None) -> Question:
     return Question(whole[1] if (whole := _QUOTED_WHOLE.fullmatch(text)) else text, parts)
 
 
-_read_remembered = lru_cache(maxsize=2048)(_read)
+_read_remembered = remembered(_read, 2048)
 
 
 def _asking(prose: str) -> list[str]:

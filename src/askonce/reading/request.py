@@ -4,14 +4,14 @@ import json
 import re
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from askonce.core.context import Turn
 from askonce.core.keys import Key, canonical_json, hash_key
 from askonce.core.text import digest
 from askonce.reading import words
-from askonce.reading.labels import Kind, Label, classify
+from askonce.reading.labels import Kind, Label, Labels, classify
 from askonce.reading.language import seems_foreign
 from askonce.reading.layout import MAX_LENGTH, Layout, split_system, split_user
 from askonce.reading.question import Question, read
@@ -22,7 +22,7 @@ Json = dict[str, Any]
 
 MAX_TURNS = 400  # with content; older ones must be equal
 DIGEST_LENGTH = 16
-_REMEMBERED_LENGTH, _SMALL_TALK_LENGTH = 4000, 300
+_SMALL_TALK_LENGTH = 300
 # A long system text states its job first or last.
 _FIRST_INSTRUCTIONS, _LAST_INSTRUCTIONS, _MAX_PARAMS = 5, 3, 200
 # A hit by meaning comes without the model's reasoning, so a history is the same with or without it.
@@ -75,7 +75,7 @@ class Surroundings(NamedTuple):
         if not (self.turns or self.passages or self.frame):
             return self.opening.params
         path = [turn.role if turn.role == "user" else turn.digest for turn in self.turns]
-        fixed = [self.opening.params, self.frame, False, path, sorted(set(map(name_of, self.passages)))]
+        fixed = [self.opening.params, self.frame, False, path, sorted(set(map(short_digest, self.passages)))]
         return f'{{"@context":"{digest(json.dumps(fixed, separators=(",", ":")))}"}}'
 
 
@@ -103,7 +103,7 @@ class Reading:
     def question(self) -> Question:
         """As it was sent. Of a text that is too long to be matched, only the ends are read."""
         text = self.layout.question
-        return read(text if len(text) <= MAX_LENGTH else f"{text[:_REMEMBERED_LENGTH]}\n{text[-_REMEMBERED_LENGTH:]}")
+        return read(text if len(text) <= MAX_LENGTH else f"{text[: words.SHORT_TEXT]}\n{text[-words.SHORT_TEXT :]}")
 
     @cached_property
     def around(self) -> Surroundings:
@@ -144,10 +144,13 @@ class Reading:
     @cached_property
     def sets_task(self) -> bool:
         """Whether the answer is a function of the very text: its case, spacing and typos may be the point."""
-        text = self.instructions
-        said = words.sentences(text[:_REMEMBERED_LENGTH])[:_FIRST_INSTRUCTIONS]
-        said += words.sentences(text[-_REMEMBERED_LENGTH:])[-_LAST_INSTRUCTIONS:]
-        return Label.TASK in self.question.labels.sure or any(has("system", each, Label.TASK) for each in said)
+        return any(Label.TASK in each.sure for each in (self.question.labels, *self.instruction_labels))
+
+    @cached_property
+    def instruction_labels(self) -> list[Labels]:
+        said = words.sentences(self.instructions[: words.SHORT_TEXT])[:_FIRST_INSTRUCTIONS]
+        said += words.sentences(self.instructions[-words.SHORT_TEXT :])[-_LAST_INSTRUCTIONS:]
+        return [classify("system", each) for each in said]
 
     @property
     def offers_tools(self) -> bool:
@@ -185,7 +188,7 @@ def is_small_talk(text: str) -> bool:
 def may_be(text: str, label: Label) -> bool:
     """Whether a user's text, or any sentence of it, may have this label. In doubt, it has."""
     said = words.sentences(without_small_talk(text))
-    return len(text) > _REMEMBERED_LENGTH or any(label in classify("user", each).possible for each in said)
+    return len(text) > words.SHORT_TEXT or any(label in classify("user", each).possible for each in said)
 
 
 def without_small_talk(text: str) -> str:
@@ -199,11 +202,11 @@ def without_small_talk(text: str) -> str:
 
 
 def turn_of(role: str, text: str) -> Turn:
-    return Turn(role, digest(f"{role} {text.strip()}")[:DIGEST_LENGTH], text.strip())
+    return Turn(role, short_digest(f"{role} {text.strip()}"), text.strip())
 
 
-def name_of(passage: str) -> str:
-    return digest(passage)[:DIGEST_LENGTH]
+def short_digest(text: str) -> str:
+    return digest(text)[:DIGEST_LENGTH]
 
 
 def text_in(turn: Json) -> str | None:
@@ -218,11 +221,11 @@ def text_in(turn: Json) -> str | None:
 def _read_turn(turn: Json) -> tuple[Turn | None, Layout]:
     """A turn that only brings passages is no turn of the conversation."""
     if (text := text_in(turn)) is None:
-        return Turn("other", digest(canonical_json(turn, "a turn"))[:DIGEST_LENGTH]), Layout("")
-    return (_read_remembered if len(text) <= _REMEMBERED_LENGTH else _read_text)(turn["role"], text)
+        return Turn("other", short_digest(canonical_json(turn, "a turn"))), Layout("")
+    return _read_remembered(text, turn["role"])
 
 
-def _read_text(role: str, text: str) -> tuple[Turn | None, Layout]:
+def _read_text(text: str, role: str) -> tuple[Turn | None, Layout]:
     if role == "assistant":
         return turn_of(role, text), Layout("")
     layout = split_user(text) if role == "user" else Layout("")
@@ -233,12 +236,8 @@ def _read_text(role: str, text: str) -> tuple[Turn | None, Layout]:
     return turn_of(role, without_small_talk(layout.question)), layout
 
 
-_read_remembered = lru_cache(maxsize=8192)(_read_text)
-_system_remembered = lru_cache(maxsize=64)(split_system)
-
-
-def _split_system(text: str) -> Layout:
-    return (_system_remembered if len(text) <= 10 * _REMEMBERED_LENGTH else split_system)(text)
+_read_remembered = words.remembered(_read_text, 8192)
+_split_system = words.remembered(split_system, 64, 10 * words.SHORT_TEXT)
 
 
 def _without_passages(node: Any, found: list[str]) -> Any:

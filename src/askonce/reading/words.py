@@ -2,11 +2,15 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import lru_cache
+from typing import TypeVar
 
 from askonce.reading.lexicon import FRAMING, FUNCTION_WORDS
 
+T = TypeVar("T")
+
+SHORT_TEXT = 4000
 UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"  # scripts without spaces between words
 _LETTER = rf"(?:[^\W{UNSPACED}]|[\u0300-\u036f\u064b-\u065f\u0900-\u0963\u0966-\u0dff])"
 _WORD = re.compile(rf"\d+(?:[.,:]\d+)+|{_LETTER}+(?:['’]{_LETTER}+)*|\S")
@@ -37,6 +41,12 @@ _IRREGULAR = {
     """.split(",")
     for form in forms.split()
 }
+
+
+def remembered(read: Callable[..., T], texts: int, longest: int = SHORT_TEXT) -> Callable[..., T]:
+    """Keeps the readings of short texts only, so that the memory is bounded."""
+    cached: Callable[..., T] = lru_cache(texts)(read)
+    return lambda text, *rest: (cached if len(text) <= longest else read)(text, *rest)
 
 
 def split(text: str) -> list[str]:
@@ -72,20 +82,27 @@ def roots(plain: Iterable[str]) -> set[str]:
     return {stem(word)[:_ROOT_LENGTH] if word.isalpha() else word for word in plain}
 
 
+def roots_of(text: str) -> set[str]:
+    return roots(plain_words(text))
+
+
 def names(text: str) -> set[str]:
     """The plain words that have a capital where no sentence begins."""
     inner = (word for sentence in sentences(text) for word in split(sentence)[1:])
     return plain_words(" ".join(word for word in inner if word[0].isupper() and len(word) > 1))
 
 
-def addressed(answer: str) -> set[str]:
-    """The plain words that may be the reader's name: they are set off by a mark, at either end of a sentence."""
+def addressed(answer: str, surely: bool = False) -> set[str]:
+    """The plain words that may be the reader's name: they are set off by a mark, at either end of a sentence.
+
+    "Open Settings, then" looks so too, so `surely` takes only the end of a sentence with one comma.
+    """
     found: list[str] = []
     for first, *rest in map(split, sentences(answer)):
         mark = next((at for at, word in enumerate(rest[:4]) if not word[0].isalnum()), None)
-        if mark is not None and (rest[mark] in ",!" or rest[mark:] == ["."]):
+        if mark is not None and not surely and (rest[mark] in ",!" or rest[mark:] == ["."]):
             found += [word for word in rest[:mark] or [first] if word[0].isupper()]
-        if len(rest) > 2 and rest[-3] == "," and rest[-2][0].isupper():
+        if rest[-3:-2] == [","] and rest[-2][0].isupper() and not (surely and rest.count(",") > 1):
             found.append(rest[-2])
     return plain_words(" ".join(found))
 

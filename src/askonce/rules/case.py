@@ -33,6 +33,7 @@ class Reason(StrEnum):
     SIMILARITY = "similarity"
     MATERIAL = "material"
     DATA = "data"
+    VERY_WORDS = "very words"
     FORM = "form"
     TOOLS = "tools"
     OPERATOR_KEY = "operator key"

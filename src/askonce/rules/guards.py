@@ -32,7 +32,7 @@ _TELLING = [
     *map(words, (PREPOSITIONS | CONJUNCTIONS) - _LINKS),
 ]
 _SPEAKERS = (words("i me my mine we us our"), words("you your yours"))
-_IDENTIFIER = re.compile(r"\w*(?:_|[a-z][A-Z]|\w[./]\w\w)[\w./]*(?<!\.)|`[^`]+`|\b[IVX]{2,}\b", re.ASCII)
+_IDENTIFIER = re.compile(r"\b\w*(?:_|[a-z][A-Z]|\w[./]\w\w)[\w./]*(?<!\.)|`[^`]+`|\b[IVX]{2,}\b", re.ASCII)
 # From two to twelve. "One" is as often an article.
 _COUNTING = {
     "de": "zwei drei vier fünf sechs sieben acht neun zehn elf zwölf",
@@ -158,6 +158,8 @@ def small_words(pair: Pair) -> str | None:
     telling, speaking = (
         [_own_words(side, rest, each) for side, rest in pair.both_ways] for each in (_TELLING, speakers)
     )
+    if pair.same_content and (pair.one.words[-1:] == ["do"]) != (pair.other.words[-1:] == ["do"]):
+        return "only one asks what something does"  # at the end, "do" is no auxiliary
     found = telling if any(telling) else speaking if all(speaking) else None
     return contrast(*found) if found and (pair.same_content or all(found)) else None
 

@@ -51,6 +51,11 @@ def roles(pair: Pair) -> str | None:
                 if head == side.tokens[-2].stem and word in side.stems:
                     phrase = f"{rest.spelled(head)} {stranded}"
                     return contrast([f"{phrase} what"], [f"{phrase} {rest.spelled(word)}"])
+        for verb, party in pairwise(side.tokens):
+            # "Who owes me?" is not "Who do I owe?".
+            doer = (_PARTIES.get(party.text, party.text), verb.stem)
+            if verb.is_content and doer[0] != party.text and _has_doer(rest, doer) and not _has_doer(side, doer):
+                return contrast([f"{verb.text} {party.text}"], [f"{doer[0]} {rest.spelled(verb.stem)}"])
         for owner, owned in _linked(side, "'s") & _linked(rest, "of"):
             owner, owned = side.spelled(owner), side.spelled(owned)
             return contrast([f"{owner}'s {owned}"], [f"{owner} of {owned}"])
@@ -110,6 +115,10 @@ def reversed_order(pair: Pair) -> str | None:
         if (first := max(ranks[:at])) > ranks[at] > (last := min(ranks[at + 1 :])):
             return f"{other[first]} and {other[last]} trade places"
     return None
+
+
+def _has_doer(side: Side, doer: tuple[str, str]) -> bool:
+    return any((word.text, verb.stem) == doer for word, verb in pairwise(side.tokens))
 
 
 def _root(token: Token) -> str:

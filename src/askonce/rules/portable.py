@@ -1,11 +1,13 @@
 """Whether an answer holds for other words than those that produced it."""
 
+import re
 from collections.abc import Iterator
 from itertools import pairwise
 
 from askonce.reading import answer as answers
 from askonce.reading import words
-from askonce.reading.labels import Label, classify
+from askonce.reading.courtesy import TIMES_OF_DAY
+from askonce.reading.labels import MAX_LENGTH, Label, classify
 from askonce.reading.lexicon import (
     AUXILIARIES,
     CONJUNCTIONS,
@@ -17,8 +19,9 @@ from askonce.reading.lexicon import (
     SUBJECTS,
 )
 from askonce.reading.material import asks
-from askonce.reading.pair import Side
+from askonce.reading.pair import Pair, Side
 from askonce.reading.tokens import Token
+from askonce.reading.words import roots_of
 from askonce.rules.admit import CHANGING, TEXT_TASK
 from askonce.rules.case import Asking, Case, Cosine
 
@@ -27,6 +30,7 @@ _READ_LENGTH = 100_000
 _SAME_NAME, _SYNONYM, _COUNTERPART = 0.9, 0.83, 0.4
 _BEFORE_NOUN = DETERMINERS | PREPOSITIONS | AUXILIARIES | CONJUNCTIONS | {"what", "which", "no"}
 _MAX_COMPARED = 6
+_ENCODED = re.compile(r"\S*[a-z][A-Z]\S*")
 _EXCLUDING = CHANGING | {Label.TASK: TEXT_TASK}
 
 
@@ -53,22 +57,43 @@ def data(case: Case) -> str | None:
     return None
 
 
+def wording(case: Case) -> str | None:
+    """Signs that the answer is about the very words, so that their case, spelling or grammar counts."""
+    stored, asked, answer = case.stored, case.asked, case.answer[:_READ_LENGTH]
+    own, new = (words.split(each.parts.question.rstrip(".?! ")) for each in (stored, asked))
+    if own == new or asked.is_instruction or asked.is_document:
+        return None
+    states = not any(map(asks, words.sentences(stored.text)[-1:]))
+    labels = [stored.labels, asked.labels, *(case.reading.instruction_labels if states else ())]
+    # Other words are the verifier's to judge, and "How do I" asks for a way, not for work on a text.
+    is_near = case.pair.same_content and case.pair.one.words[:3:2] != ["how", "i"]
+    if (is_near and any(Label.TASK in each.possible for each in labels)) or (states and _is_inflected(case.pair)):
+        return "it may set a task on the very text"
+    if case.reading.instructions and not (asked.language or stored.form_only) and answers.is_foreign(answer):
+        return "the answer is in another language, so it may be a translation"
+    if _ENCODED.fullmatch(answer.strip()[:MAX_LENGTH]):
+        return "the answer may be an encoding of the very text"
+    gone = {word.lower() for word in own} - {word.lower() for word in new}
+    telling = gone & (TIMES_OF_DAY - set(case.pair.one.words) | _misspelt(case))
+    if stored.form_only and not asked.text.islower():  # a capital may make another word, as in German
+        telling |= {word.lower() for word in own[1:] if word not in new and word.swapcase()[0] + word[1:] in new}
+    if telling and not telling.isdisjoint(words.split(answer.lower())):
+        return "the answer repeats a spelling or a greeting that only the stored question has"
+    return None
+
+
 def output(case: Case) -> str | None:
     """Weaker signs of the same. They leave a change of form alone."""
-    if not case.answer or case.asked.is_instruction or case.asked.is_document:
+    if not (case.answer and answers.is_terse(case.answer)) or case.asked.is_instruction or case.asked.is_document:
         return None
-    instructed = bool(case.reading.instructions)
-    if not answers.is_terse(case.answer):
-        translated = instructed and not case.asked.language and answers.is_foreign(case.answer)
-        return "the answer is in another language, so it may be a translation" if translated else None
     is_asked = any(map(asks, words.sentences(case.stored.text))) or "want" in case.pair.one.words
-    is_score = instructed and not any(map(str.isalpha, case.answer))
+    is_score = case.reading.instructions and not any(map(str.isalpha, case.answer))
     return "the answer is a word or two about this very text, such as a label" if is_score or not is_asked else None
 
 
 def repeats(case: Case) -> Asking[str | None]:
     """The answer must not rest on what only the first asker said. No reason quotes that: it is another person's."""
-    pair, said = case.pair, _roots(case.answer[:_READ_LENGTH])
+    pair, said = case.pair, roots_of(case.answer[:_READ_LENGTH])
     if case.asked.language:
         own, theirs = (words.plain_words(each.text) for each in (case.stored, case.asked))
         repeated = [word for word in own - theirs if words.roots([word]) & said - words.roots(theirs)]
@@ -76,8 +101,10 @@ def repeats(case: Case) -> Asking[str | None]:
     elif _has_aside(case):
         return "only the stored question tells of its asker's circumstances"
     else:
-        shared = _roots(case.asked.text)
-        tokens = [each for each in pair.extras[0] if _roots(each.raw) & said - shared and not _is_reworded(case, each)]
+        shared = roots_of(case.asked.text)
+        tokens = [
+            each for each in pair.extras[0] if roots_of(each.raw) & said - shared and not _is_reworded(case, each)
+        ]
         if any(each.is_name for each in tokens) or (tokens and not case.is_declared):
             return "the answer repeats something that only the stored question said"
         repeated, stand_ins = [each.text for each in tokens], [each.text for each in pair.extras[1]]
@@ -94,16 +121,23 @@ def subject(case: Case) -> Asking[str | None]:
     """
     if case.is_declared or case.asked.is_instruction or case.asked.language:
         return None
-    pair, said = case.pair, _roots(case.answer[:_READ_LENGTH])
+    pair, said = case.pair, roots_of(case.answer[:_READ_LENGTH])
     own = yield from _named(pair.one, pair.other, *pair.extras)
     new = yield from _named(pair.other, pair.one, *pair.extras[::-1])
-    if lacking := [each.raw for each in new if not _roots(each.raw) <= said]:
+    if lacking := [each.raw for each in new if not roots_of(each.raw) <= said]:
         return f"neither the stored question nor its answer names {', '.join(lacking)}"
     return "the stored question names something that this one does not" if own else None
 
 
-def _roots(text: str) -> set[str]:
-    return words.roots(words.plain_words(text))
+def _is_inflected(pair: Pair) -> bool:
+    """Whether the two differ in agreement or tense alone, as a sentence and its correction do."""
+    changed = [(x, y) for x, y in zip(pair.one.tokens, pair.other.tokens, strict=False) if x.text != y.text]
+    inflected = (x.stem == y.stem or {x.text, y.text} <= AUXILIARIES for x, y in changed)
+    return len(pair.one.tokens) == len(pair.other.tokens) and bool(changed) and all(inflected)
+
+
+def _misspelt(case: Case) -> set[str]:
+    return {each.text for each in case.stored.tokens if not each.known and each.text not in case.pair.one.words}
 
 
 def _has_aside(case: Case) -> bool:

@@ -104,6 +104,7 @@ ALWAYS: dict[Reason, Rule] = {
     Reason.CODE: lambda case: guards.code(case.pair),
     Reason.CAPITALS: _guard(guards.capitals),
     Reason.PUNCTUATION: _guard(guards.punctuation),
+    Reason.VERY_WORDS: portable.wording,
 }
 # These hold too where the words differ, whatever the verifier says.
 IN_OTHER_WORDS: dict[Reason, Rule] = {

@@ -19,11 +19,12 @@ from askonce.reading.request import (
     Reading,
     is_small_talk,
     may_be,
-    name_of,
+    short_digest,
     text_in,
     without_small_talk,
 )
 from askonce.reading.variables import greeted_strangers, strings_in
+from askonce.reading.words import roots_of
 
 MAX_USER_TEXT, _MAX_KEPT_TEXT = 600, 12_000
 # The models' work for one conversation is bounded, however long it is.
@@ -77,18 +78,22 @@ def context_of(reading: Reading, turns: Sequence[Turn], answer: str, keeps_text:
         "" if asked == reading.key.prompt else asked,
         groups,
         tuple(reversed(kept)),
-        tuple(Passage(name_of(each)) for each in around.passages),
+        tuple(Passage(short_digest(each)) for each in around.passages),
         bool(around.passages) and refers_to_places(asked, answer),
         _details(reading, answer),
+        tuple(sorted(roots_of(answer[:_MAX_KEPT_TEXT]) - roots_of(reading.all_text))) if reading.prompt.scoped else (),
     )
 
 
 def missing_detail(entry: Entry, prompt: Prompt) -> str | None:
     """Why the entry may not go to the sender of this prompt. The reason never says which detail."""
-    taken = context.unpack(entry.context).details if entry.context else ()
-    if not taken or _roots(" ".join(taken)) <= _roots(prompt.all_text()):
-        return None
-    return "the answer repeats something that only the earlier request said"
+    stored = context.unpack(entry.context)
+    if stored.details and not roots_of(" ".join(stored.details)) <= roots_of(prompt.all_text()):
+        return "the answer repeats something that only the earlier request said"
+    frames = (split_system(each).frame for each in strings_in(prompt.fields.get("system")))
+    if stored.unprompted and not roots_of(_VARIABLE.sub(" ", "\n".join(frames))).isdisjoint(stored.unprompted):
+        return "only this request's system text speaks of something in the answer"
+    return None
 
 
 def reworded_turns(stored: Sequence[Turn], asked: Sequence[Turn]) -> list[tuple[str, str]] | None:
@@ -102,7 +107,7 @@ def reworded_turns(stored: Sequence[Turn], asked: Sequence[Turn]) -> list[tuple[
 
 def reordered_passages(stored: Context, passages: Sequence[str], question: str) -> str | None:
     """For the same set of passages."""
-    moved = [each.digest for each in stored.passages] != list(map(name_of, passages))
+    moved = [each.digest for each in stored.passages] != list(map(short_digest, passages))
     if moved and (stored.cites_positions or refers_to_places(question, "")):
         return "the passages are not in the same order, and the answer or the question refers to their places"
     return None
@@ -121,10 +126,6 @@ def is_bound_to_prompt(reading: Reading, answer: str, wire: bytes) -> bool:
 def lists_tokens(reply: bytes) -> bool:
     """Such a list may spell out a name in pieces, and Ollama's `context` is the whole prompt."""
     return _TOKEN_LISTS.search(reply) is not None
-
-
-def _roots(text: str) -> set[str]:
-    return words.roots(words.plain_words(text))
 
 
 def _outlasts_scope(turn: Json) -> bool:
@@ -157,7 +158,7 @@ def _about_the_user(prompt: Prompt, question: str) -> Iterator[str]:
 def _tells_of_user(text: str, in_doubt: bool = True) -> bool:
     """A sentence that only gives a variable's value was declared irrelevant. One that says more of it was not."""
     for sentence in words.sentences(text):
-        *before, after = map(_roots, _VARIABLE.split(sentence))
+        *before, after = map(roots_of, _VARIABLE.split(sentence))
         if before:
             if after or max(map(len, before)) > _MOST_INTRODUCING_WORDS:
                 return True
@@ -191,10 +192,9 @@ def _details(reading: Reading, answer: str) -> tuple[str, ...]:
     # Passages are the application's knowledge, so only an e-mail address or the reader's name in a record is a detail.
     known = words.plain_words(passages)
     records = "\n".join(each for x in shown for each in x.passages if _FIELD.search(each) or _tells_of_user(each))
-    own = (
-        (own - known) | (words.plain_words(records) & words.addressed(answer)) | {each for each in known if "@" in each}
-    )
+    own = (own - known) | (words.plain_words(records) & words.addressed(answer))
+    own |= {each for each in known if "@" in each} | (known & words.addressed(answer, surely=True))
     endings, used = {each for each in said if len(each) == _LAST_DIGITS and each.isdigit()}, words.roots(said)
     found = {word for word in own if words.roots([word]) <= used or word[-_LAST_DIGITS:] in endings}
-    asked = _roots(reading.asked)
+    asked = roots_of(reading.asked)
     return tuple(sorted(word for word in found if not words.roots([word]) <= asked)[:_MAX_DETAILS])
