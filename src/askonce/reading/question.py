@@ -22,9 +22,11 @@ _INSTRUCTION_WEIGHT = 0.1
 _NO_QUESTION = "..."  # stands in where a prompt is all material
 _STORY_LENGTH, _SENTENCES_READ = 3000, 4
 _ASKS_FOR_SUMMARY = re.compile(
-    r"summar|\b(?:sum (?:\w+ ){0,2}up|condense|recap|gist|tl;?dr|overview|abstract|(?:key|main) points)\b",
+    r"summar|\b(?:sum (?:\w+ ){0,2}up|condense|shorten|text shorter|recap|gist|tl;?dr"
+    r"|overview|abstract|(?:key|main) points)\b",
     re.IGNORECASE,
 )
+_POINTS_AT_TEXT = re.compile(r"\b(?:follow(?:s|ing)|below|above)[.:]$")  # an order, whatever its verb
 _QUOTED_WHOLE = re.compile(r'"([^"]*)"')
 
 
@@ -138,7 +140,7 @@ _read_remembered = remembered(_read, 2048)
 def _asking(prose: str) -> list[str]:
     """The sentences at its ends, and the first and last few that ask something."""
     said = sentences(prose if len(prose) < 2 * _STORY_LENGTH else f"{prose[:_STORY_LENGTH]}\n{prose[-_STORY_LENGTH:]}")
-    asking = list(filter(asks, said))
+    asking = [each for each in said if asks(each) or _POINTS_AT_TEXT.search(each)]
     return list(dict.fromkeys([*asking[:_SENTENCES_READ], *asking[-_SENTENCES_READ:]] or [*said[:1], *said[-1:]]))
 
 
