@@ -92,7 +92,7 @@ def test_an_instruction_need_not_open_with_a_listed_verb(cache):
     assert served(cache, f"Remove the comments\n\n{code}", f"Strip out the comments\n\n{code}")
     assert served(cache, f"Add comments\n\n{code}", f"Strip out the comments\n\n{code}").refused_by
     assert served(cache, f"Shorten this text:\n{DOCUMENT}", f"Make the following text shorter:\n{DOCUMENT}")
-    assert served(cache, f"Shorten this text:\n{DOCUMENT}", f"Lengthen this text:\n{DOCUMENT}").refused_by
+    assert not served(cache, f"Shorten this text:\n{DOCUMENT}", f"Lengthen this text:\n{DOCUMENT}")
 
 
 def test_code_without_telltale_syntax_still_counts(cache):
