@@ -15,7 +15,6 @@ def main() -> None:
     parser.add_argument("name", choices=RECIPES)
     parser.add_argument("--steps", type=int, help="steps of 32 pairs (default: the recipe's)")
     parser.add_argument("--rate", type=float, help="the peak learning rate (default: the recipe's)")
-    parser.add_argument("--start", type=Path, help="an adapter to go on from")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--checkpoints", type=Path, default=ROOT / ".training", help="default: %(default)s")
@@ -33,7 +32,6 @@ def main() -> None:
         arguments.seed,
         arguments.checkpoints / f"{arguments.name}-{arguments.seed}.pt",
         arguments.output / f"{arguments.name}.safetensors",
-        arguments.start,
     )
 
 

@@ -11,22 +11,22 @@ RANK = 16
 
 
 class Dense(nn.Module):
-    """A frozen linear layer plus the trainable update `up @ down`."""
+    """A frozen linear layer plus the trainable update `up @ down`, multiplied in 16 bits for speed."""
 
     def __init__(self, weight: Tensor, bias: Tensor) -> None:
         super().__init__()
-        self._weight, self._bias = weight, bias
+        self._weight, self._bias = weight.bfloat16(), bias.bfloat16()
         self.down = nn.Parameter(torch.randn(RANK, weight.shape[1]) / math.sqrt(weight.shape[1]))
         self.up = nn.Parameter(torch.zeros(weight.shape[0], RANK))
 
     def forward(self, source: Tensor) -> Tensor:
-        flat = source.reshape(-1, source.shape[-1])
-        adapted = functional.linear(flat, self._weight, self._bias).addmm_(flat @ self.down.T, self.up.T)
+        flat, down, up = (each.bfloat16() for each in (source.reshape(-1, source.shape[-1]), self.down, self.up))
+        adapted = functional.linear(flat, self._weight, self._bias).addmm_(flat @ down.T, up.T).float()
         return adapted.view(*source.shape[:-1], -1)
 
 
 class Network(nn.Module):
-    """Gives the logit that one answer serves both texts. It mirrors `askonce.models.onnx_graph`."""
+    """Gives the logits that two texts are the same, and that they conflict. It mirrors `askonce.models.onnx_graph`."""
 
     def __init__(self, weights: dict[str, Tensor], config: dict[str, Any]) -> None:
         super().__init__()
@@ -43,13 +43,8 @@ class Network(nn.Module):
             ("pooler.dense", "classifier") if self._relative else ("classifier.dense", "classifier.out_proj")
         )
         width = config["hidden_size"]
-        self.marks = nn.Parameter(torch.zeros(2, width))
-        self.pool, self.last = nn.Linear(width, width), nn.Linear(width, 1)
-        self.pool.load_state_dict({part: weights[f"{self._pool}.{part}"] for part in ("weight", "bias")})
-        # An inference model starts from entailment against the rest, and a ranker from its one score.
-        labels = list(config["id2label"].values())
-        mix = torch.tensor([[0.5 if label == "entailment" or len(labels) == 1 else -0.25 for label in labels]])
-        self.last.load_state_dict({part: mix @ weights[f"{self._last}.{part}"] for part in ("weight", "bias")})
+        self.marks = nn.Parameter(torch.zeros(4, width))
+        self.pool, self.last = nn.Linear(width, width), nn.Linear(width, 2)
 
     def forward(self, ids: Tensor, marks: Tensor, present: Tensor) -> Tensor:
         length = ids.shape[1]
@@ -77,21 +72,18 @@ class Network(nn.Module):
             wide = functional.gelu(self._dense[f"{name}.intermediate.dense"](state))
             state = self._norm(self._dense[f"{name}.output.dense"](wide) + state, f"{name}.output")
         pooled = self.pool(state[:, 0])
-        return self.last(functional.gelu(pooled) if self._relative else pooled.tanh())[:, 0]
+        return self.last(functional.gelu(pooled) if self._relative else pooled.tanh())
 
     def adapter(self) -> dict[str, Tensor]:
         """What was trained, under the names that `askonce.models.onnx_graph` merges."""
         return {name: tensor.detach().half().contiguous() for name, tensor in self._trained().items()}
 
     def load_adapter(self, adapter: dict[str, Tensor]) -> None:
+        """One that knows only questions reads answers as it does them, and takes all that differs for a conflict."""
         for name, tensor in self._trained().items():
-            tensor.data.copy_(adapter[name])
-
-    def freeze(self, layers: int) -> None:
-        """Stop training the marks and so many of the lowest layers."""
-        self.marks.requires_grad_(False)
-        for name, layer in self._dense.items():
-            layer.requires_grad_(int(name.split(".")[2]) >= layers)
+            given = adapter[name]
+            lacks_rows = len(given) < len(tensor)
+            tensor.data.copy_(torch.cat([given, given if name == "marks" else -given / 2]) if lacks_rows else given)
 
     def _trained(self) -> dict[str, Tensor]:
         tensors = {"marks": self.marks}

@@ -19,12 +19,18 @@ _SYMMETRIC = re.compile(r"\b(?:and|or|vs|versus|between|compared?|differ\w*|same
 
 
 class Example(NamedTuple):
-    """Two texts, and whether one answer serves both."""
+    """Two questions or two answers. A label that is None is not known."""
 
     one: str
     other: str
-    same: bool
+    same: bool | None  # one answer serves both questions, or the two answers say the same
     certain: bool = True  # not across families, where one intent may have been written twice
+    conflict: bool | None = None  # they differ on a fact
+    of_answers: bool = False
+
+    @property
+    def labels(self) -> tuple[bool | None, bool | None]:
+        return self.same, self.conflict
 
 
 class Sampler:
@@ -41,9 +47,6 @@ class Sampler:
             for wording in intent:
                 for word in _long_words(wording):
                     self._by_word[word].append((family, wording))
-
-    def __len__(self) -> int:
-        return len(self._intents)
 
     def draw(self, chance: random.Random) -> Example:
         family, intent = chance.choices(self._intents, cum_weights=self._weights)[0]
@@ -68,14 +71,14 @@ class Sampler:
             others = [wording for each in siblings for wording in each]
         # Retrieval offers the nearest first, but with those alone, a far wording would mean the same answer.
         power = 0 if chance.random() < _FAR_SHARE else 3
-        weights = [(0.05 + _overlap(one, each)) ** power * (each != one) + 1e-9 for each in others]
+        weights = [(0.05 + overlap(one, each)) ** power * (each != one) + 1e-9 for each in others]
         return one, chance.choices(others, weights)[0]
 
     def _from_other_family(self, family: Family, one: str, chance: random.Random) -> str | None:
         sharing = [each for word in _long_words(one) if len(self._by_word[word]) < 200 for each in self._by_word[word]]
         others = [wording for its, wording in chance.sample(sharing, min(20, len(sharing))) if its is not family]
-        apart = [each for each in others if _overlap(one, each) < _MOST_OVERLAP_ACROSS_FAMILIES]
-        return max(apart, key=lambda each: _overlap(one, each), default=None)
+        apart = [each for each in others if overlap(one, each) < _MOST_OVERLAP_ACROSS_FAMILIES]
+        return max(apart, key=lambda each: overlap(one, each), default=None)
 
 
 def _long_words(text: str) -> list[str]:
@@ -88,7 +91,7 @@ def _grams(text: str) -> frozenset[str]:
     return frozenset(text.lower()[at : at + size] for at in range(len(text)))
 
 
-def _overlap(one: str, other: str) -> float:
+def overlap(one: str, other: str) -> float:
     return len(_grams(one) & _grams(other)) / len(_grams(one) | _grams(other))
 
 

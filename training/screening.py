@@ -28,8 +28,9 @@ class Screen:
 
     def weight(self, pair: EncodedPair, example: Example, chance: random.Random) -> float:
         """0 for a pair that is left out. An easy one that is kept also stands for some that were not."""
-        logit = self._encoder.run_inputs({"input_ids": pair.ids, "marks": pair.marks})[0]
-        error = abs(example.same - 1 / (1 + math.exp(-logit)))
+        logits = self._encoder.run_inputs({"input_ids": pair.ids, "marks": pair.marks})
+        scored = zip(example.labels, logits, strict=True)
+        error = max(abs(label - 1 / (1 + math.exp(-logit))) for label, logit in scored if label is not None)
         self.seen, self.wrong = self.seen + 1, self.wrong + (error > 0.5)
         if error > _SUSPECT_ERROR and not example.certain:
             return 0.0

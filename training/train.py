@@ -2,13 +2,14 @@
 
 import json
 import random
+import subprocess
 import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load, load_file, save_file
 from torch import Tensor
 from torch.nn import functional
 
@@ -16,29 +17,29 @@ from askonce.config import catalog
 from askonce.models import model_files
 from askonce.models.tokenizer import Tokenizer
 from askonce.models.verifier import EncodedPair, encode_pair, shorter_first
-from training import families
+from training import facts, families
 from training.network import Network
 from training.sampling import Sampler
 from training.screening import Screen
 
 _PAIRS_PER_STEP = 32
 _TOKENS_PER_PASS = 560
-_MAX_TOKENS = 128
+_MAX_TOKENS = 150
 _HEAD_PACE = 0.3
 _WARM_UP_STEPS, _DECAYING_SHARE = 15, 0.6
 _REVERSED_SHARE = 0.15
 # Some labels are wrong, so no pair is pushed towards certainty.
 _SMOOTHING = 0.01
-_CHECKPOINT_STEPS = 40
-# A run that goes on from an adapter leaves so many layers as they are, which saves their backward pass.
-_SETTLED_LAYERS = 3
+_CHECKPOINT_STEPS = 50
+# A run goes on from the adapter of this release, since one from the bare base model takes three times as long.
+_START = "44dbd83:src/askonce/matching/adapters/{}"
 
 
 class Lesson(NamedTuple):
-    """A pair to learn from, its label, and its weight in the loss."""
+    """A pair to learn from, its labels, and its weight in the loss."""
 
     pair: EncodedPair
-    same: bool
+    labels: tuple[bool | None, bool | None]
     weight: float
 
 
@@ -48,31 +49,35 @@ class Recipe(NamedTuple):
     base: str
     shares: dict[str, float]
     steps: int
-    rate: float = 7e-4
+    rate: float = 6e-4
 
 
 RECIPES = {
     "english": Recipe(
         catalog.VERIFIER_BASE,
-        {"questions": 0.27, "rewordings": 0.2, "instructions": 0.3, "mistakes": 0.2, "answers": 0.03},
-        4000,
+        {
+            "questions": 0.14,
+            "rewordings": 0.17,
+            "instructions": 0.1,
+            "mistakes": 0.1,
+            "look_alikes": 0.24,
+            "facts": 0.25,
+        },
+        1200,
     ),
     "multilingual": Recipe(
         catalog.MULTILINGUAL_VERIFIER_BASE,
         {"questions": 0.1, "rewordings": 0.1, "mistakes": 0.05, "languages": 0.75},
-        3000,
+        300,
     ),
 }
 
 
-def train(recipe: Recipe, seed: int, checkpoint: Path, target: Path, start: Path | None = None) -> None:
-    """`start` is an adapter to go on from, in place of the bare base model."""
+def train(recipe: Recipe, seed: int, checkpoint: Path, target: Path) -> None:
     torch.manual_seed(seed)
     base = model_files.find(recipe.base) or model_files.download(recipe.base)
     network, tokenizer = _load(base)
-    if start:
-        network.load_adapter(load_file(start))
-        network.freeze(_SETTLED_LAYERS)
+    network.load_adapter(load(subprocess.check_output(["git", "show", _START.format(target.name)], cwd=families.DATA)))
     head = [*network.pool.parameters(), *network.last.parameters()]
     groups = [([network.marks, *network.layers.parameters()], recipe.rate), (head, recipe.rate * _HEAD_PACE)]
     optimizer = torch.optim.AdamW(
@@ -84,7 +89,7 @@ def train(recipe: Recipe, seed: int, checkpoint: Path, target: Path, start: Path
         network.load_state_dict(saved["network"])
         optimizer.load_state_dict(saved["optimizer"])
         step = saved["step"]
-    samplers = {name: Sampler(families.read_folder(name), name == "instructions") for name in recipe.shares}
+    samplers = {name: _sampler(name) for name in recipe.shares}
     latest = checkpoint.with_suffix(".safetensors")
     save_file(network.adapter(), latest)
     while step < recipe.steps:
@@ -108,6 +113,10 @@ def train(recipe: Recipe, seed: int, checkpoint: Path, target: Path, start: Path
     save_file(network.adapter(), target)
 
 
+def _sampler(folder: str) -> Sampler | facts.Sampler:
+    return facts.Sampler() if folder == "facts" else Sampler(families.read_folder(folder), folder == "instructions")
+
+
 def _load(base: model_files.ModelFiles) -> tuple[Network, Any]:
     assert base.config is not None
     weights = load_file(base.weights)
@@ -116,16 +125,16 @@ def _load(base: model_files.ModelFiles) -> tuple[Network, Any]:
 
 
 def _batch(
-    samplers: dict[str, Sampler], shares: dict[str, float], tokenizer: Any, screen: Screen, chance: random.Random
+    samplers: dict[str, Any], shares: dict[str, float], tokenizer: Any, screen: Screen, chance: random.Random
 ) -> list[Lesson]:
     batch: list[Lesson] = []
     while len(batch) < _PAIRS_PER_STEP:
-        name = chance.choices(list(shares), [share * bool(samplers[name]) for name, share in shares.items()])[0]
+        name = chance.choices(list(shares), list(shares.values()))[0]
         example = samplers[name].draw(chance)
         order = -1 if chance.random() < _REVERSED_SHARE else 1
-        pair = encode_pair(tokenizer, *shorter_first(example.one, example.other)[::order])
+        pair = encode_pair(tokenizer, *shorter_first(example.one, example.other)[::order], example.of_answers)
         if len(pair.ids) <= _MAX_TOKENS and (weight := screen.weight(pair, example, chance)):
-            batch.append(Lesson(pair, example.same, weight))
+            batch.append(Lesson(pair, example.labels, weight))
     return batch
 
 
@@ -133,8 +142,9 @@ def _learn(network: Network, optimizer: torch.optim.Optimizer, batch: list[Lesso
     total = 0.0
     for part in _of_like_length(batch):
         ids, marks = (_padded([each.pair[field] for each in part]) for field in range(2))
-        labels = torch.tensor([1 - _SMOOTHING if each.same else _SMOOTHING for each in part])
-        weights = torch.tensor([each.weight for each in part]) / sum(each.weight for each in batch)
+        labels = torch.tensor([[1 - _SMOOTHING if label else _SMOOTHING for label in each.labels] for each in part])
+        weights = torch.tensor([[each.weight * (label is not None) for label in each.labels] for each in part])
+        weights /= sum(each.weight for each in batch)
         logits = network(ids.clamp_min(0), marks.clamp_min(0), ids >= 0)
         loss = functional.binary_cross_entropy_with_logits(logits, labels, weights, reduction="sum")
         loss.backward()

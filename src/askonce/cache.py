@@ -293,9 +293,9 @@ class Cache:
     def related(
         self, id: str, relation: str | None = None, depth: int = 1, limit: int = 20, *, namespace: str | None = None
     ) -> list[Related]:
-        """Entries linked to this one, as `similar`, `derived-from` or either, in both directions."""
+        """Entries linked to this one, as `similar`, `agrees`, `derived-from` or any, in both directions."""
         if relation is not None:
-            validation.choice("relation", relation, ("similar", "derived-from"))
+            validation.choice("relation", relation, ("similar", "agrees", "derived-from"))
         validation.count("depth", depth, 1, related.MAX_DEPTH)
         validation.count("limit", limit, 1, MAX_RESULTS)
         return related.related(

@@ -130,7 +130,7 @@ def query(
 
 @click.command()
 @click.argument("id")
-@click.option("--relation", type=click.Choice(["similar", "derived-from"]), help="Follow only this kind of link.")
+@click.option("--relation", type=click.Choice(["similar", "agrees", "derived-from"]), help="Follow only this kind of link.")
 @click.option("--depth", default=1, show_default=True, help="How many links to follow, at most 5.")
 @click.option("--limit", default=20, show_default=True, help="The most entries to show.")
 @settings_options

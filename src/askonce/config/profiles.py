@@ -37,14 +37,16 @@ class Profile:
 
     name: str
     configured: bool = False  # the operator has written a table for it
+    floor: float = FAR_THRESHOLD  # for hits that evidence or a reviewer allows; a threshold that was given replaces it
+    is_closed: bool = False  # its questions are known to repeat: groups get more trust, and pairs keep a close threshold
     threshold: float | None = setting(CLOSE_THRESHOLD, _threshold)  # None: exact matches only
     confidence: float = setting(DEFAULT_CONFIDENCE, validation.fraction)  # the least score from the verifier
     multilingual: bool = setting(False, validation.flag)
     strict: bool = setting(False, validation.flag)  # every prompt has an operator key, whatever its verb
     template: str | None = setting(None, _template)
     max_edit: float = setting(0, validation.fraction)  # the share of a document's words that may change
-    neighbours: int = setting(0, _neighbours)  # so many must agree on an answer; the verifier need only not object
-    audit_rate: float = setting(0, validation.fraction)
+    neighbours: int = setting(3, _neighbours)  # so many answers must agree before far hits are earned; 0 for never
+    audit_rate: float | None = setting(None, validation.fraction)  # None: only earned hits are audited
     max_error: float | None = setting(None, check_max_error)
     samples: str = setting("fresh", partial(validation.choice, options=("fresh", "shared")))
     ttl: float | None = setting(86_400, fields.lifetime)
@@ -52,9 +54,9 @@ class Profile:
 
     def pairwise(self) -> "Profile":
         """For one prompt against another: a threshold that counts on neighbours does not hold without them."""
-        if not self.neighbours or self.threshold is None:
+        if not self.is_closed or self.threshold is None:
             return self
-        return replace(self, neighbours=0, threshold=max(self.threshold, CLOSE_THRESHOLD))
+        return replace(self, threshold=max(self.threshold, CLOSE_THRESHOLD))
 
 
 BUILT_IN: dict[str, dict[str, Any]] = {
@@ -68,7 +70,8 @@ BUILT_IN: dict[str, dict[str, Any]] = {
     "conversation": {"extends": "default"},
     "retrieval": {"extends": "conversation"},
     "document": {"max_edit": 0.02},
-    "faq": {"threshold": 0.6, "neighbours": 5, "audit_rate": 0.05, "max_error": 0.02, "samples": "shared"},
+    "faq": {"threshold": FAR_THRESHOLD, "is_closed": True, "neighbours": 2, "samples": "shared"}
+    | {"audit_rate": 0.05, "max_error": 0.02},
 }
 
 _RULES = fields.rules_of(Profile) | {"extends": fields.Rule(validation.name)}
@@ -115,8 +118,11 @@ def build_profiles(
             if link == "strict" and (inherited := values.get("threshold", 0)) is not None:
                 # It is never looser than its name says, whatever the profile that it extends.
                 built_in |= {"threshold": max(inherited, CLOSE_THRESHOLD), "strict": True}
-            values |= built_in | dict(tables.get(link, {}))
+            values |= built_in | dict(given := tables.get(link, {}))
+            if given.get("threshold") is not None or link == "strict":
+                values["floor"] = values["threshold"] or 0
         values.pop("extends", None)
+        values |= {"neighbours": 0} if values.get("strict") else {}
         return replace(Profile(name, name in tables), **values)
 
     return {name: build(name) for name in names}

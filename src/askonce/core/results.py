@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from askonce.core.entry import Entry
 
-Relation = Literal["similar", "derived-from"]
+Relation = Literal["similar", "agrees", "derived-from"]
 Direction = Literal["parent", "child", "both"]
 
 
@@ -35,6 +35,8 @@ class Lookup:
     refused_by: str | None = None  # and the check that did so
     # What follows is for askonce itself.
     neighbour_answers: tuple[str, ...] = field(default=(), repr=False)
+    group_size: int = field(default=0, repr=False)  # for a hit that a group has earned
+    language: str | None = field(default=None, repr=False)  # if the multilingual models read the question
     audit: "Audit | None" = field(default=None, repr=False)
     cause: str = field(default="", repr=False)  # of a miss, in the few words that it is counted under
     question: str = field(default="", repr=False)  # the part of the prompt that was compared by meaning
@@ -49,7 +51,7 @@ class Audit(NamedTuple):
     purpose: Literal["audit", "check", "probation", "shadow"]
     profile: str
     served: Lookup
-    doubt: str | None = None  # on probation, the entry whose answer is in doubt
+    scope: str = ""  # in which it was found
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,6 +83,7 @@ class Review:
     answer_digest: str = field(default="", repr=False)
     asked_names: list[str] = field(default_factory=list, repr=False)  # the same for all callers, as are the next
     stored_names: list[str] = field(default_factory=list, repr=False)
+    asked_id: str = field(default="", repr=False)  # under which the request's own answer is stored
     own_version: str = field(default="", repr=False)  # the entry's, if it was asked its own prompt
 
 

@@ -38,7 +38,7 @@ END_USER_TAG = "end-user:"
 NO_ENTRY = "no entry has this key"
 # Names of counters. The first three are followed by a check's name, a field's name and a reason.
 REFUSALS, SPLITS, EXACT_ONLY, BYPASSES = "refused by ", "split by ", "exact only: ", "bypasses"
-MISSED, BYPASSED = "missed: ", "bypassed: "  # each followed by a reason
+MISSED, BYPASSED, UNEARNED = "missed: ", "bypassed: ", "unearned: "  # each followed by a reason
 _MAX_NAMED_COUNTERS = 128
 
 Clock = Callable[[], float]
@@ -86,6 +86,8 @@ class Engine:
                 credit = accounts.for_hit(Bill.unpack(entry.bill), found.kind or "exact", now - entry.last_accessed_at)
                 self.store.count_all(owner, credit)
             self.store.record_hit(entry, f"{found.kind}_hits", now)
+            if found.group_size:
+                self.store.count(owner, "earned_hits")
             if (tags := request.options.get("tags")) and not (set(tags) <= set(entry.tags) or self.mode.offline):
                 self.store.add_tags(entry.version_id, tags)  # or a purge by this request's tag would miss its answer
         else:

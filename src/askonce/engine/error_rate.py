@@ -1,4 +1,4 @@
-"""How far each profile is tightened, and which answers are in doubt.
+"""How far each profile is tightened, and which scopes have stopped earning hits.
 
 Both are kept in the store, so they survive a restart and are shared between processes.
 """
@@ -13,29 +13,28 @@ from cachetools import TTLCache
 
 from askonce.config.profiles import Profile
 from askonce.config.settings import Settings
-from askonce.core.entry import Entry
+from askonce.review.agreement import FALSE_ALARMS
 from askonce.store.protocol import Store
 from askonce.store.records import Document
 
 # At each level, the share of would-be hits that is computed afresh. At the last, nothing is served by meaning.
 WITHHELD = (0.0, 0.25, 0.5, 0.75, 1.0)
 _THRESHOLD_STEP, _CONFIDENCE_STEP = 0.05, 0.15  # of the way to 1
-_MOST_EXTRA_NEIGHBOURS = 1
 
-# A sequential test of "two thirds of max_error" against "twice max_error", as a log-likelihood ratio.
+# Sequential tests, as log-likelihood ratios. For a profile: two thirds of max_error against twice max_error.
 _TIGHTEN_AT, _LOOSEN_AT = 3.0, -2.0
+# For a scope: these shares of wrong hits. One that has stopped is audited in full, and starts again once that agrees.
+_RELIABLE, _UNRELIABLE, _STOP_AT = 0.015, 0.2, 4.0
 # A tight policy yields little evidence, so after this many lookups without any it tries the level below.
 _RETRY_AFTER = 500
 
-# An answer that this many fresh ones in a row disagree with has changed.
-_STRIKES = 3
-_MAX_DOUBTS = 64
+_MAX_SCOPES = 256
 _REREAD_SECONDS = 1.0
-_LEVELS, _DOUBTS = "levels", "doubts"
+_LEVELS, _SCOPES = "levels", "scopes"
 
 
 class ErrorRateController:
-    """Tightens a profile while audits find more errors than its `max_error`, and loosens it again."""
+    """Holds hits back while audits find too many errors among them, and lets them through again."""
 
     def __init__(self, store: Store, settings: Settings) -> None:
         self._store, self._settings = store, settings
@@ -45,6 +44,9 @@ class ErrorRateController:
 
     def levels(self, namespace: str) -> dict[str, int]:
         return {name: level for name, (level, _) in self._document(namespace, _LEVELS).items() if level}
+
+    def stopped(self, namespace: str) -> list[str]:
+        return [scope for scope, (is_stopped, _) in self._document(namespace, _SCOPES).items() if is_stopped]
 
     def tightened(self, namespace: str, profile: Profile) -> tuple[Profile, float]:
         """The profile as the evidence allows it now, never looser than it was given; and the share to withhold."""
@@ -56,34 +58,28 @@ class ErrorRateController:
             self._add_evidence(namespace, profile.name, -math.inf)
         raised = round(profile.threshold + (1 - profile.threshold) * _THRESHOLD_STEP * level, 3)
         threshold = max(raised, profile.threshold)  # rounding must not loosen it
-        neighbours = profile.neighbours and profile.neighbours + min(level, _MOST_EXTRA_NEIGHBOURS)
         confidence = profile.confidence + (1 - profile.confidence) * _CONFIDENCE_STEP * level
-        return replace(profile, threshold=threshold, confidence=confidence, neighbours=neighbours), WITHHELD[level]
+        return replace(profile, threshold=threshold, confidence=confidence), WITHHELD[level]
 
-    def record(self, namespace: str, profile: str, agreed: bool) -> None:
+    def record(self, namespace: str, profile: str, scope: str, agreed: bool) -> None:
+        """`scope` is empty unless the hit was earned."""
+
+        def change(scopes: Document) -> Document:
+            is_stopped, score = scopes.pop(scope, (False, 0.0))
+            score = min(score + self._weight(agreed, _RELIABLE, _UNRELIABLE), 2 * _STOP_AT)
+            kept = {scope: (is_stopped or score >= _STOP_AT, score)} if score > 0 else {}
+            return dict([*scopes.items(), *kept.items()][-_MAX_SCOPES:])
+
         if limit := self._settings.profiles[profile].max_error:
-            good, bad = limit * 2 / 3, min(2 * limit, (1 + limit) / 2)
-            self._add_evidence(namespace, profile, math.log(max(1e-9, 1 - bad) / (1 - good) if agreed else bad / good))
+            self._add_evidence(namespace, profile, self._weight(agreed, limit * 2 / 3, min(2 * limit, (1 + limit) / 2)))
+        if scope and (not agreed or scope in self._document(namespace, _SCOPES)):
+            self._update(namespace, _SCOPES, change)
 
-    def doubted(self, namespace: str, scope: str) -> list[str]:
-        """The ids of entries whose answer failed its last comparison."""
-        return [id for id, (where, _) in self._document(namespace, _DOUBTS).items() if where == scope]
-
-    def update_doubt(self, entry: Entry, doubt: str | None, agreed: bool) -> bool:
-        """Clear the doubt, or add to it. True once the answer has failed too many audits in a row."""
-        id, out = doubt or entry.id, False
-
-        def change(doubts: Document) -> Document:
-            nonlocal out
-            _, strikes = doubts.pop(id, ("", 0))
-            out = not agreed and strikes + 1 >= _STRIKES
-            if not (agreed or out):
-                doubts[id] = (entry.key.scope, strikes + 1)
-            return dict(list(doubts.items())[-_MAX_DOUBTS:])
-
-        if doubt or not agreed:
-            self._update(entry.namespace, _DOUBTS, change)
-        return out
+    def _weight(self, agreed: bool, *shares: float) -> float:
+        """The built-in judge calls some right hits wrong, which is no reason to hold any back."""
+        false_alarms = 0 if self._settings.judge else FALSE_ALARMS / 2
+        good, bad = (share + (1 - share) * false_alarms for share in shares)
+        return math.log(max(1e-9, 1 - bad) / (1 - good) if agreed else bad / good)
 
     def _add_evidence(self, namespace: str, profile: str, weight: float) -> None:
         def change(levels: Document) -> Document:

@@ -15,7 +15,7 @@ from askonce.store.records import Answer
 
 def explain(engine: Engine, stored: Decision, asked: Decision, answer: str) -> Explanation:
     """`answer` is what the model gave for `stored`. Where it is empty, the checks that read it pass."""
-    request, profile = asked.request, asked.request.profile.pairwise()
+    request, profile = asked.request, asked.request.profile
     storage = Storage("", stored.changing, stored.exact_only)
     if answer:
         storage = keep(stored, ParsedReply([Choice(answer)]), engine.settings, engine.clock())

@@ -9,7 +9,9 @@ from askonce.core.errors import InvalidInputError
 from askonce.core.results import Audit, Lookup
 from askonce.engine import audit, lookup, writes
 from askonce.engine.engine import MISSED, Engine
+from askonce.engine.rejections import Standing
 from askonce.engine.singleflight import Flight
+from askonce.reading.layout import MAX_LENGTH
 from askonce.rules.admit import Decision
 from askonce.store.records import Answer
 
@@ -82,6 +84,8 @@ def complete(
         try:
             if change := _source_change(engine, flight):
                 result.reason += f"; the result was not stored: {change} since the computation began"
+            elif _was_judged_wrong(engine, flight.decision, answer):
+                result.reason += "; the result was not stored: a reviewer marked it as wrong for this prompt"
             elif not (
                 stored := writes.write_for(engine, flight.decision, timed, flight.options, flight.version, masked_wire)
             ):
@@ -171,6 +175,13 @@ def _plan_refresh(engine: Engine, decision: Decision, call: object) -> Flight | 
     if flight:
         (engine.flights.finish if leading else engine.flights.leave)(flight)
     return None
+
+
+def _was_judged_wrong(engine: Engine, decision: Decision, answer: Answer) -> bool:
+    key = decision.request.key
+    if decision.recording or answer.embed == "never" or len(key.prompt) > MAX_LENGTH:
+        return False
+    return Standing(engine, [key, key._replace(prompt=decision.reading.asked)]).refuses(answer.text)
 
 
 def _is_current(engine: Engine, own: Flight, flight: Flight) -> bool:

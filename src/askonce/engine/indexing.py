@@ -46,6 +46,7 @@ class Indexer:
 
     _worker: threading.Thread | None
     _also: dict[str, Space]  # for the worker, beside the spaces that every entry is in
+    _then: Callable[[], bool] | None
     _far_behind: bool  # a caller has run out of time, and left the rest to the worker
 
     def __init__(
@@ -75,12 +76,16 @@ class Indexer:
         except ModelUnavailableError:
             return IndexData()
 
-    def wake(self, also: Sequence[Space] = ()) -> None:
-        """Have the backlog embedded in the background: that of every entry's spaces, and of these."""
+    def wake(self, also: Sequence[Space] = (), then: Callable[[], bool] | None = None) -> None:
+        """Have the backlog embedded in the background: that of every entry's spaces, and of these.
+
+        Once the prompts are done, `then` is called until it has nothing left to do.
+        """
         with self._lock:
             if self._stopped or not (also or (self._indexes and self._models.embedder.name)):
                 return
             self._also |= {space.name: space for space in also}
+            self._then = then or self._then
             self._woken.set()
             if self._worker is None:
                 with suppress(RuntimeError):  # no thread can be started; the backlog keeps
@@ -133,7 +138,7 @@ class Indexer:
         while True:
             with self._lock:
                 if self._stopped or not self._woken.is_set():
-                    self._worker, self._far_behind, self._also = None, False, {}
+                    self._worker, self._far_behind, self._also, self._then = None, False, {}, None
                     return
             try:
                 with _reported(), suppress(ModelUnavailableError):  # a model reports its own absence
@@ -151,7 +156,7 @@ class Indexer:
             with self._lock:
                 wanted = {space.name: space for space in spaces.all if self._indexes} | self._also
             responses = wanted.pop(spaces.responses.name, None)
-            if any(map(self._next_batch, wanted.values())):
+            if any(map(self._next_batch, wanted.values())) or (self._then and self._then()):
                 continue
             if (delay := responses_from - time.monotonic()) > 0:
                 self._woken.wait(delay)
@@ -217,8 +222,8 @@ class Indexer:
         return IndexData(points, sorted(weights.items(), key=lambda pair: -pair[1]))
 
     def _reset(self) -> None:
-        self._lock, self._woken = threading.Lock(), threading.Event()
-        self._worker, self._far_behind, self._also = None, False, {}
+        self._lock, self._woken, self.turn = threading.Lock(), threading.Event(), threading.Lock()
+        self._worker, self._far_behind, self._also, self._then = None, False, {}, None
 
 
 def _near_among(unwritten: Sequence[tuple[Entry, IndexData]], space: Space, vector: Vector) -> list[tuple[str, float]]:

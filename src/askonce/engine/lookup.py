@@ -8,7 +8,7 @@ from askonce.core import budget
 from askonce.core.errors import ModelUnavailableError
 from askonce.core.keys import Key
 from askonce.core.results import Lookup
-from askonce.engine import audit, consensus, reviews, semantic
+from askonce.engine import audit, earned, reviews, semantic
 from askonce.engine.engine import BYPASSED, BYPASSES, EXACT_ONLY, NO_ENTRY, Engine
 from askonce.rules.admit import Decision
 from askonce.rules.freshness import for_earlier_key
@@ -97,7 +97,11 @@ def _first_hit(engine: Engine, decision: Decision, profile: Profile) -> tuple[Lo
     """Without a hit it is the first refusal, which says more than that nothing was near."""
     misses = []
     for search in _searches(engine, decision, profile):
-        if (found := consensus.by_consensus(search) if profile.neighbours else search.by_meaning()).hit:
+        found = search.by_meaning()
+        if not found.hit and profile.neighbours and (far := earned.from_group(search)) is not None:
+            found = far if far.hit or not found.refused else found
+        if found.hit:
+            found.language = search.asked.language
             return found, search.key
         misses.append((found, search.key))
     return next((each for each in misses if each[0].refused), misses[0])

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from functools import cached_property, lru_cache
 
 from askonce.core.entry import Entry
-from askonce.core.keys import Key, OwnerFilter
+from askonce.core.keys import Key, Owner, OwnerFilter
 from askonce.core.results import Check
 from askonce.core.text import digest
 from askonce.engine.engine import Engine
@@ -32,6 +32,14 @@ class Standing:
     def approves(self, entry: Entry) -> bool:
         return (mark := self._latest(entry)) is not None and mark.same
 
+    @property
+    def has_approvals(self) -> bool:
+        return any(mark.same for mark in self._marks)
+
+    def refuses(self, answer: str) -> bool:
+        """Whether a reviewer marked this very text as wrong for the prompt."""
+        return next((not mark.same for mark in self._marks if mark.target == digest(answer)), False)
+
     def approvals(self, entry: Entry) -> list[str]:
         return [mark.verdict for mark in self._about(entry) if mark.same]
 
@@ -46,12 +54,15 @@ class Standing:
 
     @cached_property
     def _names(self) -> list[str]:
-        return names_of(*self._keys)
+        return [*names_of(*self._keys), *owners_names(self._keys[0].owner, self._shared)]
+
+    @cached_property
+    def _shared(self) -> list[str]:
+        return shared_names(self._keys[0].owner.namespace, [key.prompt for key in self._keys])
 
     @cached_property
     def _marks(self) -> list[Mark]:
-        shared = shared_names(self._keys[0].owner.namespace, [key.prompt for key in self._keys])
-        return self._store.verdict_marks([*self._names, *shared])
+        return self._store.verdict_marks([*self._names, *self._shared])
 
 
 def reject(engine: Engine, entry: Entry, prompt: str, overrule: bool = False) -> None:
@@ -61,7 +72,8 @@ def reject(engine: Engine, entry: Entry, prompt: str, overrule: bool = False) ->
         engine.store.invalidate(OwnerFilter(*entry.owner), Selector("id", entry.id), False, False, spare=spare)
         return
     keys = keys_to(entry, entry.key._replace(prompt=prompt), split_user(prompt).question)
-    engine.store.reject(names_of(*keys), entry)
+    shared = shared_names(entry.namespace, [key.prompt for key in keys])
+    engine.store.reject([*names_of(*keys), *owners_names(entry.owner, shared)], entry)
     if overrule and (approvals := Standing(engine, keys).approvals(entry)):
         engine.store.delete_verdicts(approvals)
 
@@ -78,6 +90,11 @@ def names_of(*keys: Key) -> list[str]:
 def shared_names(namespace: str, prompts: Iterable[str]) -> list[str]:
     """Names that are the same for every caller, model and params of a namespace."""
     return [name for prompt in dict.fromkeys(prompts) for name in _names(digest(namespace), prompt)]
+
+
+def owners_names(owner: Owner, shared: Iterable[str]) -> list[str]:
+    """Those names for one caller. A rejection is filed under them, so that it outlasts a change of model or params."""
+    return [digest(f"{name} {owner.principal}") for name in shared]
 
 
 def _names(scope: str, prompt: str) -> list[str]:

@@ -72,6 +72,7 @@ def record(
         answer_digest=answer,
         asked_names=shared_names(namespace, [question, key.prompt]),
         stored_names=shared_names(namespace, [entry.question]),
+        asked_id=key.id,
         own_version=entry.version_id if own else "",
     )
     # It quotes two people's prompts, and must go when either is erased.

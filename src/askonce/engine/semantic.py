@@ -1,15 +1,14 @@
 """Finding an entry whose prompt asks the same in other words. It fetches what the rules ask for."""
 
-from collections.abc import Iterable, Iterator
-from copy import copy
+from collections.abc import Iterator
 from dataclasses import replace
-from itertools import islice, takewhile, tee
+from itertools import islice
 
 from askonce.config.profiles import Profile
 from askonce.core import budget, context
 from askonce.core.entry import Entry
 from askonce.core.errors import ModelUnavailableError
-from askonce.core.keys import Key, OwnerFilter
+from askonce.core.keys import Key, OwnerFilter, key_id
 from askonce.core.results import Check, Lookup
 from askonce.engine import rejections
 from askonce.engine.engine import Engine
@@ -18,7 +17,7 @@ from askonce.reading.question import Question, read
 from askonce.reading.request import Surroundings
 from askonce.rules import surroundings
 from askonce.rules.admit import Decision, admit
-from askonce.rules.case import Asking, Case, Cosine, Embeds, Need, Reason, Rivals
+from askonce.rules.case import Asking, Case, Cosine, Embeds, Need, Reason
 from askonce.rules.freshness import objection
 from askonce.rules.request import Request
 from askonce.rules.serve import Outcome, serve
@@ -29,11 +28,9 @@ _MAX_CANDIDATES = 256
 _MAX_READ, _MAX_READ_LENGTH, _MAX_VERIFIED = 12, 1_000_000, 3
 # Few entries are about one piece of code or text, and similarity orders their instructions poorly.
 _MAX_VERIFIED_INSTRUCTIONS = 8
-# Those that are this much less similar than one are not its rivals, nor worth verifying once it is refused.
+# Those that are this much less similar than one are not worth verifying once it is refused.
 _MARGIN = 0.1
 _APPROVED = Outcome([Reason.REVIEW.check(True, "a reviewer approved that answer for this prompt")])
-
-Near = Iterable[tuple[Entry, float]]
 
 
 class Search:
@@ -43,27 +40,28 @@ class Search:
         self, engine: Engine, decision: Decision, key: Key, profile: Profile, around: Surroundings | None = None
     ) -> None:
         """`around` is given where the key leaves some of the request's surroundings to be compared."""
-        self.engine, self.decision, self.key, self.profile, self._around = engine, decision, key, profile, around
+        self.engine, self.decision, self.key, self._around = engine, decision, key, around
+        self.profile = profile.pairwise()
         self._sources = engine.sources.names(decision.request.options.get("sources", ()))
-        self._threshold = profile.threshold or 0.0
+        self.threshold = self.profile.threshold or 0.0
         self._complete = True
-        self._ruled_out: dict[str, bool] = {}
         self.standing = rejections.Standing(engine, [key, decision.request.key])
         self.asked = self.read(key.prompt)
         self._embedder = engine.models.embedder_for(self.asked.language).get(engine.settings.model_wait)
 
     def by_meaning(self) -> Lookup:
+        if (approved := self._approved()) is not None:
+            return approved
         miss, read, length = None, 0, 0
         most_verified = _MAX_VERIFIED_INSTRUCTIONS if self.asked.is_instruction else _MAX_VERIFIED
         doubtful: list[tuple[Outcome, Entry, float]] = []  # refused by nothing that is final
-        candidates, from_nearest = tee(islice(self.near(), _MAX_CANDIDATES))
-        for entry, cosine in candidates:
+        for entry, cosine in islice(self.near(), _MAX_CANDIDATES):
             similarity = self.asked.similarity(cosine)
             if doubtful and similarity < doubtful[0][2] - _MARGIN:
                 break
             last = self.unfit(entry)
             if last is None:
-                outcome = self.judge(entry, None if self.asked.is_document else cosine, copy(from_nearest))
+                outcome = self.judge(entry, None if self.asked.is_document else cosine)
                 remembered = self.remembered_verdict(entry, outcome)
                 last = remembered or outcome.decisive
                 if last.passed:
@@ -81,18 +79,15 @@ class Search:
             return self._lookup(entry, similarity, self.last_word(entry, outcome))
         return miss if miss is not None else Lookup(False, self._nothing_near())
 
-    def under(self, profile: Profile) -> "Search":
-        return Search(self.engine, self.decision, self.key, profile, self._around)
+    def near(self, floor: float | None = None) -> Iterator[tuple[Entry, float]]:
+        return ((entry, cosine) for id, cosine in self.nearest(floor) if (entry := self.read_entry(id)))
 
-    def approved(self, near: Near) -> Lookup | None:
-        """A hit on the first of these entries that a reviewer approved for this prompt."""
-        for entry, similarity in near:
-            if self.standing.approves(entry) and not self.unfit(entry):
-                return self._lookup(entry, similarity, self.judge(entry, similarity).decisive)
-        return None
+    def read_entry(self, id: str) -> Entry | None:
+        entry = self.engine.store.read(id, self.engine.clock())
+        return entry if entry and not entry.exact_only else None
 
-    def near(self) -> Iterator[tuple[Entry, float]]:
-        """Other prompts' entries at or above the threshold, nearest first, with their cosines."""
+    def nearest(self, floor: float | None = None) -> Iterator[tuple[str, float]]:
+        """Other prompts' entries at or above the threshold, or the floor if given, nearest first, with their cosines."""
         engine, key, asked = self.engine, self.key, self.asked
         if asked.language:
             space = foreign_space(self._embedder, asked.template)
@@ -105,13 +100,10 @@ class Search:
             return any(whole or group_of(each, self.read(each.prompt)) == group for each in self.in_scope(stored))
 
         self._complete = engine.indexer.catch_up_for_lookup(space, key.owner, is_in_group)
-        now, floor = engine.clock(), self._threshold if whole else asked.least_cosine(self._threshold)
-        for id, cosine in engine.store.nearest(
-            space.name, vector, OwnerFilter(*key.owner), group, floor, _SHORTLIST, now
-        ):
-            entry = engine.store.read(id, now)
-            if entry and entry.id != key.id and not entry.exact_only:
-                yield entry, cosine
+        floor = self.threshold if floor is None else floor
+        least, owners = floor if whole else asked.least_cosine(floor), OwnerFilter(*key.owner)
+        found = engine.store.nearest(space.name, vector, owners, group, least, _SHORTLIST, engine.clock())
+        return (each for each in found if key_id(each[0]) != key.id)
 
     def in_scope(self, stored: Key) -> list[Key]:
         return [each for each in (*stored.aliases, stored) if each.scope == self.key.scope]
@@ -137,11 +129,9 @@ class Search:
             return Reason.PASSAGES.check(False, reason)
         return self.standing.refusal(entry)
 
-    def judge(self, entry: Entry, cosine: float | None = None, near: Near = (), thorough: bool = False) -> Outcome:
-        """`near` are the candidates, among which the entry's rivals are."""
+    def judge(self, entry: Entry, cosine: float | None = None, thorough: bool = False, earned: bool = False) -> Outcome:
         case = self.case(entry, cosine)
-        rivals = self._rivals(entry, case.cosine, near)
-        found = _APPROVED if self.standing.approves(entry) else self._run(serve(case, thorough), rivals)
+        found = _APPROVED if self.standing.approves(entry) else self._run(serve(replace(case, earned=earned), thorough))
         may_pass = found.decisive.passed or (self.engine.user_verifier and found.score is not None)
         if may_pass and not self._is_one_conversation(entry, case):
             return Outcome([Reason.HISTORY.check(False, "the user said something else earlier"), *found.checks])
@@ -168,12 +158,19 @@ class Search:
         budget.check()  # reading holds the interpreter's lock, which the server's event loop needs
         return read(prompt, self.profile.template, self.profile.multilingual and self.engine.models.multilingual)
 
-    def _run(self, rules: Asking[Outcome], rivals: Iterable[str] = ()) -> Outcome:
+    def _approved(self) -> Lookup | None:
+        """A reviewer's word comes before any nearer entry."""
+        for entry, cosine in islice(self.near(self.profile.floor), _SHORTLIST) if self.standing.has_approvals else ():
+            if self.standing.approves(entry) and not self.unfit(entry):
+                return self._lookup(entry, self.asked.similarity(cosine), self.judge(entry, cosine).decisive)
+        return None
+
+    def _run(self, rules: Asking[Outcome]) -> Outcome:
         try:
             need = next(rules)
             while True:
                 try:
-                    figure = self._measure(need, rivals)
+                    figure = self._measure(need)
                 except ModelUnavailableError as error:
                     return Outcome([Reason.VERIFIER.check(False, f"only a change of form can match while {error}")])
                 need = rules.send(figure)
@@ -181,13 +178,11 @@ class Search:
             outcome: Outcome = done.value
             return outcome
 
-    def _measure(self, need: Need, rivals: Iterable[str]) -> float:
+    def _measure(self, need: Need) -> float:
         if isinstance(need, Cosine):
             return self._embedder.cosine(*need)
         if isinstance(need, Embeds):
             return self._embedder.represents(need.text)
-        if isinstance(need, Rivals):
-            return sum(1 for _ in islice(rivals, need.most))
         model = self.engine.models.verifier_for(self.asked.language)
         return model.get(None if self.engine.settings.model_wait is None else 0).score(*need) if model.name else 0.0
 
@@ -199,24 +194,10 @@ class Search:
         pairs = surroundings.reworded_turns(context.unpack(entry.context).turns, turns)
         for stored, asked in (map(self.read, each) for each in pairs or ()):
             cosine = self._embedder.cosine(stored.embedded, asked.embedded)
-            earlier = replace(case, stored=stored, asked=asked, cosine=cosine, profile=self.profile.pairwise())
+            earlier = replace(case, stored=stored, asked=asked, cosine=cosine)
             if not self._run(serve(earlier)).decisive.passed:
                 return False
         return pairs is not None
-
-    def _rivals(self, entry: Entry, cosine: float, near: Near) -> Iterator[str]:
-        """The other prompts that are about as similar, have another answer, and are not ruled out."""
-        seen = {self._stored_text(entry)}  # one prompt may be stored in several surroundings
-        for other, its_cosine in takewhile(lambda each: each[1] > cosine - _MARGIN, islice(near, _SHORTLIST)):
-            text = self._stored_text(other)
-            if other.response == entry.response or text in seen or len(seen) > _MAX_READ:
-                continue
-            seen.add(text)
-            if text not in self._ruled_out:
-                by_question = replace(self.case(other, its_cosine), answer="")
-                self._ruled_out[text] = not self._run(serve(by_question, verified=False)).decisive.passed
-            if not self._ruled_out[text]:
-                yield text
 
     def _stored_text(self, entry: Entry) -> str:
         return next((each.prompt for each in entry.key.aliases if each.params == self.key.params), entry.prompt)
@@ -224,7 +205,7 @@ class Search:
     def _lookup(self, entry: Entry, similarity: float, last: Check) -> Lookup:
         if not last.passed:
             return refused(entry, similarity, last)
-        reason = f"similar prompt ({similarity:.3f}, threshold {self._threshold:g}); {last}"
+        reason = f"similar prompt ({similarity:.3f}, threshold {self.threshold:g}); {last}"
         return Lookup(True, reason, "semantic", entry, similarity, entry.response)
 
     def _nothing_near(self) -> str:
@@ -232,7 +213,7 @@ class Search:
             return f"no earlier prompt differs in form alone, and nothing else can match, since {self.asked.form_only}"
         about = " about the same code or text" if self.asked.material else ""
         unfinished = "" if self._complete else " (some entries are still being embedded)"
-        return f"no earlier prompt{about} is similar enough (threshold {self._threshold:g}){unfinished}"
+        return f"no earlier prompt{about} is similar enough (threshold {self.threshold:g}){unfinished}"
 
 
 def searches(engine: Engine, decision: Decision, profile: Profile) -> Iterator[Search]:
@@ -263,5 +244,5 @@ def for_entry(engine: Engine, entry: Entry, prompt: str, profile: Profile) -> Se
     decision = admit(Request(entry.key._replace(prompt=prompt), profile), engine.settings)
     if entry.exact_only or decision.exact_only:
         return None
-    search = Search(engine, decision, decision.request.key, profile.pairwise())
+    search = Search(engine, decision, decision.request.key, profile)
     return None if search.unfit(entry) else search

@@ -10,6 +10,7 @@ from askonce.core.keys import OwnerFilter
 from askonce.core.results import CheckReport, ErrorRate, Shadow, Stats
 from askonce.engine.engine import BYPASSED, BYPASSES, EXACT_ONLY, MISSED, REFUSALS, SPLITS, Engine
 from askonce.ledger import accounts
+from askonce.review.agreement import FALSE_ALARMS, MISSED_CHANGES
 
 TOP_ENTRIES = 5
 
@@ -48,9 +49,9 @@ def stats(engine: Engine, owners: OwnerFilter, since: int | None = None) -> Stat
         bypass_reasons=counted_under(counted, BYPASSED),
         bypasses=counted[BYPASSES],
         spend=accounts.spend(counted),
-        audits=error_rate(counted["audits_wrong"], counted["audits"]),
+        audits=error_rate(engine, counted["audits_wrong"], counted["audits"]),
         tightened={profile: level for _, profile, level in sorted(tightened(engine, owners), key=lambda each: each[2])},
-        shadow=_shadow(counted),
+        shadow=_shadow(engine, counted),
         store=engine.store.location,
     )
 
@@ -61,16 +62,20 @@ def tightened(engine: Engine, owners: OwnerFilter) -> list[tuple[str, str, int]]
     return [(name, *each) for name in namespaces for each in engine.error_rates.levels(name).items()]
 
 
-def error_rate(wrong: int, compared: int) -> ErrorRate:
-    low, high = wilson(wrong, compared) if compared else (0.0, 1.0)
+def error_rate(engine: Engine, wrong: int, compared: int) -> ErrorRate:
+    """The interval allows for the built-in judge's own errors."""
+    low, high = wilson(wrong, compared)
+    if not engine.settings.judge:
+        low = max(0.0, (low - FALSE_ALARMS) / (1 - FALSE_ALARMS))
+        high = min(1.0, high / (1 - MISSED_CHANGES))
     return ErrorRate(compared, wrong, wrong / compared if compared else None, low, high)
 
 
-def _shadow(counted: Counter[str]) -> Shadow:
+def _shadow(engine: Engine, counted: Counter[str]) -> Shadow:
     return Shadow(
         counted["shadow_requests"],
-        error_rate(counted["shadow_exact_wrong"], counted["shadow_exact_hits"]),
-        error_rate(counted["shadow_semantic_wrong"], counted["shadow_semantic_hits"]),
+        error_rate(engine, counted["shadow_exact_wrong"], counted["shadow_exact_hits"]),
+        error_rate(engine, counted["shadow_semantic_wrong"], counted["shadow_semantic_hits"]),
         counted["saved_shadow"] / accounts.NANO if counted["saved_shadow"] else None,
         counted["shadow_microseconds"] / 1e6,
     )

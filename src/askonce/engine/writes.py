@@ -6,6 +6,7 @@ from dataclasses import replace
 from askonce.core import validation
 from askonce.core.keys import Key, OwnerFilter
 from askonce.core.results import Stored
+from askonce.engine import groups
 from askonce.engine.engine import Engine
 from askonce.reading.variables import Variables
 from askonce.rules import surroundings
@@ -58,6 +59,9 @@ def write_for(
     key, answer = for_storing(engine, decision, answer, masked_wire)
     if stored := write(engine, key, answer, options, version):
         _remove_other(engine, decision.request, key, answer.text)
+        profile = decision.request.profile
+        if profile.neighbours and profile.threshold is not None and not answer.exact_only:
+            groups.wake(engine)
     return stored
 
 

@@ -26,8 +26,8 @@ class Embedder:
         self.identity = identity  # equal only for embedders whose vectors may be compared
         self.represents = represents  # whether it has tokens for all of a text
         self._embed_passage = embed_passage
-        # A miss embeds its prompt, and the write that follows needs the same vector.
-        self.passage = lru_cache(maxsize=256)(self.passage_afresh)
+        # A write needs the vector of its miss, and one answer is compared with many.
+        self.passage = lru_cache(maxsize=4096)(self.passage_afresh)
 
     def embed(self, text: str) -> Vector:
         pieces = passages(text)

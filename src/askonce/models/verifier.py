@@ -1,4 +1,4 @@
-"""A cross-encoder with askonce's adapter, trained on whether one answer serves two questions."""
+"""A cross-encoder with askonce's adapter, trained on whether two questions ask the same, and two answers agree."""
 
 import math
 from functools import lru_cache
@@ -31,17 +31,21 @@ class Verifier:
         if files.adapter is None:
             raise ValueError(_NO_ADAPTER)
         self._encoder = Encoder(files.graph(), files.tokenizer, WINDOW_TOKENS)
-        self._remembered = lru_cache(maxsize=512)(self._score)
+        self._remembered = lru_cache(maxsize=512)(self._scores)
 
     def score(self, one: str, other: str) -> float:
         """From 0 to 1, how surely one answer serves both. What it cannot read to the end scores 0."""
-        return self._remembered(*shorter_first(one, other))
+        return self._remembered(*shorter_first(one, other), False)[0]
 
-    def _score(self, first: str, second: str) -> float:
-        ids, marks = encode_pair(self._encoder.tokenizer, first, second)
+    def compare(self, one: str, other: str) -> list[float]:
+        """For two answers or statements: how surely they say the same, and how surely they conflict."""
+        return self._remembered(*shorter_first(one, other), True)
+
+    def _scores(self, first: str, second: str, of_answers: bool) -> list[float]:
+        ids, marks = encode_pair(self._encoder.tokenizer, first, second, of_answers)
         if len(ids) > WINDOW_TOKENS:
-            return 0.0
-        return 1 / (1 + math.exp(-self._encoder.run_inputs({"input_ids": ids, "marks": marks})[0]))
+            return [0.0, 1.0]
+        return [1 / (1 + math.exp(-logit)) for logit in self._encoder.run_inputs({"input_ids": ids, "marks": marks})]
 
 
 def load_verifier(name: str, may_download: bool) -> Verifier | None:

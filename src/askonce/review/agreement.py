@@ -5,7 +5,8 @@ import logging
 import re
 import threading
 from collections.abc import Sequence
-from functools import lru_cache
+from statistics import fmean
+from typing import NamedTuple
 
 from cachetools import LRUCache
 
@@ -15,48 +16,23 @@ from askonce.core.errors import AskonceError, ModelUnavailableError
 from askonce.core.keys import canonical_json
 from askonce.core.text import digest
 from askonce.models.loading import Models
-from askonce.reading.lexicon import FRAMING, FUNCTION_WORDS, words
 from askonce.review import prose_agreement
 
 log = logging.getLogger("askonce")
 
-_NEAR_FIXED, _NEAR_ONE_OF_SEVERAL, _NEAR_ONE, _NEAR_ALL = 0.95, 0.85, 0.8, 0.66
-_FIXED_AFTER, _MAX_WORDINGS = 5, 5
-_REMEMBERED = 100_000
+# How often the built-in judge errs at most. docs/benchmarks.md has the method.
+FALSE_ALARMS, MISSED_CHANGES = 0.15, 0.1
+
+AGREES, _SURE = 0.5, 0.05
+_MAX_WORDINGS, _REMEMBERED = 3, 100_000
 _FENCED = re.compile(r"\s*```\w*\n(.*)\n```\s*", re.DOTALL)
 
-# What a model says when it has no answer, or only acknowledges.
-_STOCK = words(
-    """yes yeah yep sure ok okay course certainly absolutely definitely correct right true false unfortunately sorry
-    apologize apologise apologies afraid thanks thank welcome problem done great understood noted maybe depends
-    assist assistance answer answers provide information enough understand question questions request rephrase clarify
-    try again later contact support team customer service agent human representative ai assistant language model
-    access comply fulfill fulfil unable cannot happy glad else further more details moment time hello hi today reach
-    error occurred wrong went things topic matter outside scope"""
-)
-_EMPTY = FUNCTION_WORDS | FRAMING | _STOCK
-_MIN_TELLING_WORDS = 2
-_DECLINES = re.compile(
-    r"\W*(?:(?:i am|i'm|so|very|sorry|unfortunately|i apologi[sz]e|i'm afraid|as an ai(?: language model)?|but)\W+)*"
-    r"i(?: (?:can ?not|can't|do not|don't|won't)|(?: am|'m) (?:not|unable))(?: able)?(?: to)? "
-    r"(?:help|assist|answer|know|sure|understand|provide|comply|have (?:that|any|enough|access|information))",
-    re.IGNORECASE,
-)
 
+class Agreement(NamedTuple):
+    """How an answer stands to several that say one thing."""
 
-def is_informative(answer: str) -> bool:
-    """ "Yes." and "I can't help with that" fit countless questions, so they show nothing about any two."""
-    return _is_informative(answer[:1000].replace("’", "'"))
-
-
-@lru_cache(maxsize=4096)
-def _is_informative(start: str) -> bool:
-    telling = {
-        word
-        for word in re.findall(r"[^\W_]+", start.lower())
-        if word not in _EMPTY and (len(word) > 2 or word.isdigit())
-    }
-    return len(telling - words("don doesn isn won didn")) >= _MIN_TELLING_WORDS and not _DECLINES.match(start)
+    agrees: bool | None  # None if there is no telling: a model is missing, or the user's judge failed
+    conflicting: list[str]  # those that it plainly does not agree with
 
 
 class Judge:
@@ -68,42 +44,25 @@ class Judge:
         self._reset()
         forking.in_forked_child(self, Judge._reset)
 
-    def agree(self, one: str, other: str) -> bool | None:
-        """None if there is no telling: a model is missing, or the user's judge failed."""
-        return self.agrees_with_any(one, [other])
+    def agree(self, one: str, other: str, language: str | None = None) -> bool | None:
+        return self.compare(one, [other], language).agrees
 
-    def agrees_with_any(self, answer: str, wordings: Sequence[str], lenient: bool = False) -> bool | None:
-        """`wordings` all say one thing. Being fairly near to several counts as much as being very near to one.
+    def compare(self, answer: str, wordings: Sequence[str], language: str | None = None) -> Agreement:
+        """`language` is given for answers to questions that the multilingual models read."""
+        scores = {answer: 1.0} if answer in wordings else {}
+        for other in [] if scores else list(dict.fromkeys(wordings))[:_MAX_WORDINGS]:
+            if (score := self._score(answer, other, language)) is None:
+                return Agreement(None, [])
+            scores[other] = score
+            if len(scores) > 1 and not _SURE < fmean(scores.values()) < 1 - 4 * _SURE:
+                break
+        return Agreement(fmean(scores.values()) >= AGREES, [text for text, score in scores.items() if not score])
 
-        `lenient` lets fairly near to one suffice, for a caller that would otherwise raise an alarm.
-        """
-        if answer in wordings:
-            return True
-        distinct, scores = list(dict.fromkeys(wordings))[:_MAX_WORDINGS], []
-        # An answer that keeps coming word for word is not one that the model rewords.
-        fixed = len(distinct) == 1 and len(wordings) >= _FIXED_AFTER
-        enough = _NEAR_FIXED if fixed else _NEAR_ONE_OF_SEVERAL if len(distinct) > 1 else _NEAR_ONE
-        for other in distinct:
-            if (score := self._score(answer, other)) is None:
-                return None
-            if score >= enough:
-                return True
-            scores.append(score)
-        return (len(scores) > 1 or (lenient and not fixed)) and sum(scores) / len(scores) >= _NEAR_ALL
-
-    def agreeing_group(self, answer: str, others: Sequence[str]) -> list[str]:
-        """The answer, and each of the others that agrees with it or with an answer already in the group."""
-        members, rest = [answer], list(others)
-        while (joining := next((each for each in rest if self.agrees_with_any(each, members)), None)) is not None:
-            members.append(joining)
-            rest.remove(joining)
-        return members
-
-    def _score(self, one: str, other: str) -> float | None:
+    def _score(self, one: str, other: str, language: str | None) -> float | None:
         pair = "".join(sorted(map(digest, (one, other))))
         with self._lock:
             score = self._scores.get(pair)
-        if score is None and (score := self._decide(*sorted((one, other)))) is not None:
+        if score is None and (score := self._decide(min(one, other), max(one, other), language)) is not None:
             with self._lock:
                 self._scores[pair] = score
         return score
@@ -111,7 +70,7 @@ class Judge:
     def _reset(self) -> None:
         self._lock = threading.Lock()
 
-    def _decide(self, one: str, other: str) -> float | None:
+    def _decide(self, one: str, other: str, language: str | None) -> float | None:
         if self._settings.judge:
             try:
                 verdict = self._settings.judge(one, other)
@@ -126,9 +85,9 @@ class Judge:
         if any(values):
             return values[0] == values[1]
         try:
-            wait = None if self._settings.model_wait is None else 0
-            verifier = self._models.verifier.get(wait) if self._settings.verifier else None
-            return prose_agreement.score(one, other, self._models.embedder.get(wait), verifier)
+            wait, verifier = None if self._settings.model_wait is None else 0, self._models.verifier_for(language)
+            embedder = self._models.embedder_for(language).get(wait)
+            return prose_agreement.score(one, other, embedder, verifier.get(wait) if verifier.name else None)
         except ModelUnavailableError:
             return None
 

@@ -56,7 +56,6 @@ class Reason(StrEnum):
     WORDING = "wording"
     VERIFIER = "verifier"
     VERIFY = "verify"
-    AGREEMENT = "agreement"
 
     def check(self, passed: bool, detail: str = "") -> Check:
         return Check(self.value, passed, detail)
@@ -85,13 +84,7 @@ class Embeds(NamedTuple):
     text: str
 
 
-class Rivals(NamedTuple):
-    """A need: how many stored prompts with other answers the question may mean too, counted up to `most`."""
-
-    most: int
-
-
-Need = Cosine | Score | Embeds | Rivals
+Need = Cosine | Score | Embeds
 Asking = Generator[Need, float, T]
 
 
@@ -108,6 +101,7 @@ class Case:
     offers_tools: bool
     profile: Profile
     settings: Settings
+    earned: bool = False  # the question lies well inside the stored one's group, which vouches for the topic
 
     @cached_property
     def pair(self) -> Pair:
@@ -115,9 +109,9 @@ class Case:
 
     @property
     def threshold(self) -> float:
-        return self.profile.threshold or 0.0
+        return self.profile.floor if self.earned else self.profile.threshold or 0.0
 
     @property
     def is_declared(self) -> bool:
-        """Whether the user asked for far matches on the verifier's word."""
-        return self.threshold < CLOSE_THRESHOLD
+        """Whether far matches are taken on the verifier's word. A group does not vouch for a look-alike."""
+        return not self.pair.is_small_edit if self.earned else self.threshold < CLOSE_THRESHOLD

@@ -19,7 +19,7 @@ def freshness_at(age: float, ttl: float | None, stale_while_revalidate: float) -
 def objection(entry: Entry, asked: RequestDirectives) -> str | None:
     """Why the entry may not be served to a caller with these directives."""
     if entry.marked_wrong:
-        return "a reviewer marked the entry's answer as wrong"
+        return "a reviewer marked the entry's answer as wrong, or preferred another"
     if asked.max_age is not None and (entry.age > asked.max_age or not asked.max_age):
         return f"the entry is {entry.age:.0f} s old, and the request allows {asked.max_age:g}"
     if asked.min_fresh and entry.ttl is not None and (left := entry.ttl - entry.age) < asked.min_fresh:

@@ -94,6 +94,8 @@ def output(case: Case) -> str | None:
 def repeats(case: Case) -> Asking[str | None]:
     """The answer must not rest on what only the first asker said. No reason quotes that: it is another person's."""
     pair, said = case.pair, roots_of(case.answer[:_READ_LENGTH])
+    if case.earned:  # the group's most portable answer is served, which need not be this one
+        return None
     if case.asked.language:
         own, theirs = (words.plain_words(each.text) for each in (case.stored, case.asked))
         repeated = [word for word in own - theirs if words.roots([word]) & said - words.roots(theirs)]

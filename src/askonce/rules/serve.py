@@ -4,24 +4,20 @@ import math
 from collections.abc import Callable, Generator
 from typing import NamedTuple
 
-from askonce.config.profiles import CLOSE_THRESHOLD
 from askonce.core.results import Check
 from askonce.reading.material import plain_instructions
 from askonce.reading.pair import Pair, contrast
 from askonce.reading.question import sentence_of
 from askonce.rules import documents, guards, order, portable
-from askonce.rules.case import Asking, Case, Cosine, Embeds, Reason, Rivals, Score
+from askonce.rules.case import Asking, Case, Cosine, Embeds, Reason, Score
 from askonce.rules.operator_key import KeyComparison, compare_keys
 
 # What is added to the log-odds that the verifier must give: for each unit of similarity that is lacking, and in doubt.
 _FOR_DISTANCE, _FOR_DOUBT = 1.0, 0.5
 # Look-alikes have a word or two replaced. Where that keeps the meaning, the verifier is as a rule very sure of it.
 _FOR_SMALL_EDIT = 1.0
-# Each stored prompt that is about as similar, and has another answer, is one more that the question may mean.
-_FOR_RIVALS = 8.0  # times the similarity that is lacking, and the logarithm of the number to choose from
-_MAX_RIVALS = 12
-# Label smoothing keeps its scores below this, so it is not run where more is needed.
-_HIGHEST_SCORE = 0.99
+# Where a group vouches for a free rewording, the verifier need only not be sure of a difference.
+_LEAST_IF_EARNED, _LEAST_IF_CLOSED = 0.2, 0.1
 # It takes any swap for a change. Between "A and B" and "B and A", it need only not be sure of one.
 _LEAST_IF_REORDERED = 0.2
 _LONG_SHARED_TOKENS = 8
@@ -132,15 +128,15 @@ DOUBTS: dict[Reason, Guard] = {
 }
 
 
-def serve(case: Case, thorough: bool = False, verified: bool = True) -> Asking[Outcome]:
-    """Unless `thorough`, the first refusal ends it. Without `verified`, it ends before the verifier."""
+def serve(case: Case, thorough: bool = False) -> Asking[Outcome]:
+    """Unless `thorough`, the first refusal ends it."""
     checks = yield from _through(ALWAYS, case, thorough)
     if (thorough or checks[-1].passed) and (yield from _is_same_form(case)):
         return Outcome([*checks, Reason.FORM.check(True, "the two differ in form alone")])
     if thorough or checks[-1].passed:
         checks += yield from _through(IN_OTHER_WORDS, case, thorough)
     ruled_out = not all(check.passed for check in checks)
-    if not (thorough or (verified and not ruled_out)):
+    if ruled_out and not thorough:
         return Outcome(checks)
     checks.append(Reason.SUBJECT.unless((yield from portable.subject(case))))
     later, score = (yield from _verify(case)) if thorough or checks[-1].passed else ([], 0.0)
@@ -175,11 +171,6 @@ def _verify(case: Case) -> Asking[tuple[list[Check], float]]:
 
     similarity = asked.similarity(case.cosine)
     needed = _raised(case.profile.confidence, _FOR_DISTANCE * (1 - similarity))
-    rivals = (yield Rivals(_MAX_RIVALS)) if similarity < CLOSE_THRESHOLD and not asked.material else 0
-    for_rivals = _FOR_RIVALS * (1 - similarity) * math.log(1 + rivals)
-    since = ", since prompts with other answers are about as similar" if rivals else ""
-    if _raised(needed, for_rivals) > max(_HIGHEST_SCORE, needed):
-        return [Reason.VERIFIER.check(False, f"no score would do{since}")], 0.0
     texts = (pair.one.text, pair.other.text)
     score = yield Score(*(plain_instructions(*texts) if asked.is_instruction else texts))
     if cores := _without_shared_text(case):
@@ -193,12 +184,14 @@ def _verify(case: Case) -> Asking[tuple[list[Check], float]]:
         needed = min(needed, _LEAST_IF_REORDERED)
     elif (is_small_edit and all(pair.extras)) or only_adds:
         needed = in_doubt
-    needed = _raised(needed, for_rivals)
+    if case.earned and not is_small_edit:
+        needed = min(needed, _LEAST_IF_CLOSED if case.profile.is_closed else _LEAST_IF_EARNED)
+        in_doubt = _raised(needed, _FOR_DOUBT)
     checks = [
         reason.check(True, f"{found}; settled by the verifier") if found and score >= in_doubt else reason.unless(found)
         for reason, found in doubts.items()
     ]
-    return [*checks, Reason.VERIFIER.check(score >= needed, f"score {score:.3f} (needs {needed:.3f}{since})")], score
+    return [*checks, Reason.VERIFIER.check(score >= needed, f"score {score:.3f} (needs {needed:.3f})")], score
 
 
 def _keys(case: Case) -> KeyComparison:

@@ -1,0 +1,73 @@
+"""Serving a question that lies well inside a group of questions whose answers agree."""
+
+from dataclasses import replace
+from itertools import islice
+
+from askonce.config.profiles import FAR_THRESHOLD
+from askonce.core.entry import Entry
+from askonce.core.results import Lookup
+from askonce.engine import groups
+from askonce.engine.engine import UNEARNED
+from askonce.engine.semantic import Search, refused
+from askonce.rules import evidence
+from askonce.rules.case import Reason
+from askonce.store.records import Group
+
+_NEIGHBOURS, _MOST_WITNESSES = 16, 3
+_FINAL = (Reason.REJECTED, Reason.VERIFY, Reason.OPERATOR_KEY)
+
+
+def from_group(search: Search) -> Lookup | None:
+    """A hit, or a refusal by a check. None if the evidence does not reach that far."""
+    engine, profile, asked = search.engine, search.profile, search.asked
+    if asked.form_only or (asked.material and not asked.template) or search.decision.offers_tools:
+        return None
+    # A floor that was given bounds what is served, and not what stands in the way.
+    near = list(islice(search.nearest(FAR_THRESHOLD), _NEIGHBOURS))
+    if profile.floor > FAR_THRESHOLD and not (near and near[0][1] >= profile.floor):
+        return None
+    if len(near) > 1:
+        groups.catch_up(engine)
+    found = engine.store.groups_of([id for id, _ in near], engine.clock()) if near else {}
+    group = found.get(near[0][0]) if near else None
+    why, inside = evidence.NO_GROUP, [(id, cosine) for id, cosine in near if group and found.get(id) == group]
+    if group and group.size >= profile.neighbours and len(inside) > 1:
+        outside = next((cosine for id, cosine in near if found.get(id) != group), FAR_THRESHOLD)
+        lead, why = evidence.lead([cosine for _, cosine in inside], outside), evidence.UNCLEAR
+        if lead is not None and lead >= (evidence.LEAD_IF_CLOSED if profile.is_closed else evidence.LEAD):
+            members = [(entry, cosine) for id, cosine in inside if (entry := search.read_entry(id))]
+            if (outcome := _among(search, members, group, lead)) is not None and outcome.hit:
+                return outcome
+            engine.store.count(search.key.owner, UNEARNED + evidence.OBJECTED)
+            return outcome
+    elif group:
+        why = evidence.TOO_FEW
+    engine.store.count(search.key.owner, UNEARNED + why)
+    return None
+
+
+def _among(search: Search, near: list[tuple[Entry, float]], group: Group, lead: float) -> Lookup | None:
+    """One member must ask the same, and none that was tried may be a look-alike. Another may have the best answer."""
+    objections = {entry.id: search.unfit(entry) for entry, _ in near}
+    for entry, cosine in near:
+        if (objection := objections[entry.id]) and objection.name in _FINAL:
+            return refused(entry, cosine, objection)
+    near = [each for each in near if not objections[each[0].id]]
+    portable, miss = evidence.by_portability([entry for entry, _ in near], search.asked.text), None
+    for entry, cosine in near[: _MOST_WITNESSES if portable else 0]:
+        outcome = search.judge(entry, cosine, earned=True)
+        last = search.remembered_verdict(entry, outcome)
+        last = last or (search.last_word(entry, outcome) if outcome.decisive.passed else outcome.decisive)
+        if last.passed:
+            served = entry if entry in portable and portable[0].response == entry.response else portable[0]
+            reason = (
+                f"it lies among {group.size} questions whose answers agree "
+                f"({near[0][1]:.3f} from the nearest, and {lead:.2f} clear of any other); {last}"
+            )
+            others = tuple(each.response for each, _ in near if each is not served)
+            hit = Lookup(True, reason, "semantic", served, near[0][1], served.response)
+            return replace(hit, neighbour_answers=others, group_size=group.size)
+        miss = refused(entry, cosine, last) if miss is None else miss
+        if last.name in _FINAL or search.case(entry, cosine).pair.is_small_edit:
+            break
+    return miss

@@ -1,0 +1,62 @@
+"""Groups of entries whose answers agree. An entry without a row is in none, and its row goes when it does."""
+
+import json
+from collections.abc import Sequence
+
+from askonce.core.keys import OwnerFilter
+from askonce.store.records import Group
+from askonce.store.sql import entries
+from askonce.store.sql.dialect import LISTED, LISTED_NUMBERS, Connection
+
+_MEMBERS = "agreements JOIN entries USING (revision)"
+_COUNTS = "expires_at > ? AND exact_only = 0"
+
+
+def of_entries(connection: Connection, ids: Sequence[str], now: float) -> dict[str, Group]:
+    own = dict(connection.execute(f"SELECT id, grouping FROM {_MEMBERS} WHERE id {LISTED}", (json.dumps(ids),)))
+    found = _described(connection, f"grouping {LISTED_NUMBERS}", [json.dumps(list(set(own.values())))], now)
+    by_number = {group.number: group for group in found} if own else {}
+    return {id: by_number[number] for id, number in own.items() if number in by_number}
+
+
+def of_owners(connection: Connection, owners: OwnerFilter, now: float) -> list[Group]:
+    return _described(connection, *entries.where(owners), now)
+
+
+def members(connection: Connection, number: int) -> list[str]:
+    rows = connection.execute(f"SELECT id FROM {_MEMBERS} WHERE grouping = ? ORDER BY hits DESC, revision", (number,))
+    return [id for (id,) in rows]
+
+
+def join(connection: Connection, revision: int, agreeing: Sequence[str], conflicting: Sequence[str]) -> None:
+    """An entry that is gone or has another answer has lost its revision, and joins nothing."""
+    if not connection.execute("SELECT 1 FROM entries WHERE revision = ?", (revision,)).fetchone():
+        return
+    apart = f"revision IN (SELECT revision FROM entries WHERE id {LISTED})"
+    connection.execute(f"DELETE FROM agreements WHERE {apart}", (json.dumps(conflicting),))
+    rows = connection.execute(
+        f"SELECT revision, grouping FROM entries LEFT JOIN agreements USING (revision) WHERE id {LISTED} OR revision = ?",
+        (json.dumps(agreeing), revision),
+    ).fetchall()
+    numbers = [number for _, number in rows if number is not None]
+    number = min((each for each in numbers if each > 0), default=revision)
+    merged = f"UPDATE agreements SET grouping = ?, strikes = 0 WHERE grouping {LISTED_NUMBERS}"
+    connection.execute(merged, (number, json.dumps(numbers)))
+    connection.executemany("INSERT INTO agreements VALUES (?, ?, 0)", [(x, number) for x, its in rows if its is None])
+
+
+def set_strikes(connection: Connection, id: str, strikes: int) -> None:
+    """For the entry's whole group. One that has none gets a group of its own, under a number that no other can have."""
+    alone = "INSERT INTO agreements SELECT revision, -revision, 0 FROM entries WHERE id = ? ON CONFLICT DO NOTHING"
+    connection.execute(alone, (id,))
+    its_group = f"grouping = (SELECT grouping FROM {_MEMBERS} WHERE id = ?)"
+    connection.execute(f"UPDATE agreements SET strikes = ? WHERE {its_group}", (strikes, id))
+
+
+def _described(connection: Connection, condition: str, arguments: Sequence[object], now: float) -> list[Group]:
+    rows = connection.execute(
+        f"""SELECT grouping, count(*), CAST(sum(hits) AS bigint), max(strikes) FROM {_MEMBERS}
+            WHERE {condition} AND {_COUNTS} GROUP BY grouping ORDER BY count(*) DESC, grouping""",
+        [*arguments, now],
+    )
+    return [Group(*row) for row in rows]
