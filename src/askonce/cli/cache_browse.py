@@ -130,7 +130,9 @@ def query(
 
 @click.command()
 @click.argument("id")
-@click.option("--relation", type=click.Choice(["similar", "agrees", "derived-from"]), help="Follow only this kind of link.")
+@click.option(
+    "--relation", type=click.Choice(["similar", "agrees", "derived-from"]), help="Follow only this kind of link."
+)
 @click.option("--depth", default=1, show_default=True, help="How many links to follow, at most 5.")
 @click.option("--limit", default=20, show_default=True, help="The most entries to show.")
 @settings_options
@@ -155,7 +157,7 @@ def related(
                 [
                     identity(each.entry, namespace is not None),
                     [
-                        Line(f"similar {each.weight:.2f}" if each.relation == "similar" else each.direction),
+                        Line(f"{each.relation} {each.weight:.2f}" if each.direction == "both" else each.direction),
                         Line(f"depth {each.depth}", "dim"),
                     ],
                     content(each.entry),

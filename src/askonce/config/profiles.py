@@ -38,7 +38,9 @@ class Profile:
     name: str
     configured: bool = False  # the operator has written a table for it
     floor: float = FAR_THRESHOLD  # for hits that evidence or a reviewer allows; a threshold that was given replaces it
-    is_closed: bool = False  # its questions are known to repeat: groups get more trust, and pairs keep a close threshold
+    is_closed: bool = (
+        False  # its questions are known to repeat: groups get more trust, and pairs keep a close threshold
+    )
     threshold: float | None = setting(CLOSE_THRESHOLD, _threshold)  # None: exact matches only
     confidence: float = setting(DEFAULT_CONFIDENCE, validation.fraction)  # the least score from the verifier
     multilingual: bool = setting(False, validation.flag)

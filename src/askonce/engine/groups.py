@@ -2,8 +2,10 @@
 
 import logging
 from collections import defaultdict
+from collections.abc import Sequence
 from functools import partial
-from itertools import islice
+from itertools import islice, product
+from statistics import fmean
 
 from askonce.config.profiles import FAR_THRESHOLD, Profile
 from askonce.core import budget
@@ -12,6 +14,7 @@ from askonce.core.errors import AskonceError, ModelUnavailableError
 from askonce.engine.engine import UNEARNED, Engine
 from askonce.engine.semantic import Search
 from askonce.reading.question import read
+from askonce.review.agreement import AGREES, SURELY, Agreement
 from askonce.rules import evidence
 from askonce.rules.admit import admit
 from askonce.rules.request import Request
@@ -22,7 +25,9 @@ log = logging.getLogger("askonce")
 # The store keeps a backlog under this name. Raise its number, and every answer is compared again.
 BACKLOG = "groups/1"
 _BATCH = 4
-_NEIGHBOURS, _GROUPS_TRIED, _MEMBERS_TRIED = 16, 4, 3
+_NEIGHBOURS, _GROUPS_TRIED, _MEMBERS_TRIED = 16, 2, 4
+# Two groups are one only if their answers are about as similar across as within.
+_ALIKE, _AS_CLOSE = 0.85, 0.1
 _SUSPICIOUSLY_NEAR = 0.7
 
 
@@ -73,19 +78,34 @@ def _place(engine: Engine, revision: int, entry: Entry) -> None:
     search = Search(engine, admit(Request(key, profile), engine.settings), key, profile)
     near = [] if search.asked.material and not search.asked.template else list(islice(search.near(), _NEIGHBOURS))
     groups = engine.store.groups_of([each.version_id for each, _ in near], engine.clock()) if near else {}
-    rivals: defaultdict[Group | str, list[Entry]] = defaultdict(list)
-    for other, _ in near:
+    language = search.asked.language
+    embedder = engine.models.embedder_for(language).get(0)
+    by_group: defaultdict[Group | str, list[Entry]] = defaultdict(list)
+    for other, _ in sorted(near, key=lambda each: -embedder.cosine(entry.response, each[0].response)):
         if other.freshness == "fresh" and not (other.marked_wrong or evidence.weakness(other)):
-            rivals[groups.get(other.version_id, other.version_id)].append(other)
+            by_group[groups.get(other.version_id, other.version_id)].append(other)
+
+    def closeness(ours: Sequence[Entry], theirs: Sequence[Entry]) -> float:
+        pairs = product(ours[:_MEMBERS_TRIED], theirs[:_MEMBERS_TRIED])
+        return fmean(embedder.cosine(one.response, other.response) for one, other in pairs if one is not other)
+
+    def are_one(ours: Sequence[Entry], theirs: Sequence[Entry]) -> bool:
+        """An answer that covers two matters agrees with both, and one wrong merge spoils every hit of both."""
+        within = [closeness(each, each) for each in (ours, theirs) if len(each) > 1]
+        if within and closeness(ours, theirs) < min(*within, _ALIKE) - _AS_CLOSE:
+            return False
+        return all(_compare(engine, each, ours, language).score >= SURELY for each in theirs[:2])
+
     agreeing: list[Entry] = []
     conflicting: list[Entry] = []
-    for members in islice(rivals.values(), _GROUPS_TRIED):
-        tried, language = members[:_MEMBERS_TRIED], search.asked.language
-        verdict = engine.judge.compare(entry.response, [each.response for each in tried], language)
-        # An answer that covers two matters agrees with both, and must not make them one.
-        if verdict.agrees and (not agreeing or engine.judge.agree(agreeing[0].response, tried[0].response, language)):
-            agreeing += [each for each in tried if each.response not in verdict.conflicting]
-            conflicting += [each for each in tried if each.response in verdict.conflicting]
+    for members in sorted(by_group.values(), key=lambda each: -closeness([entry], each))[:_GROUPS_TRIED]:
+        verdict = _compare(engine, entry, members, language)
+        needed = SURELY if agreeing or len(members) == 1 else AGREES
+        if verdict.score >= needed and (not agreeing or are_one(agreeing, members)):
+            agreeing += [each for each in members if each.response not in verdict.conflicting]
+            conflicting += [each for each in members if each.response in verdict.conflicting]
+        elif not agreeing:
+            break
     if agreeing:
         engine.store.join_group(revision, *([each.version_id for each in side] for side in (agreeing, conflicting)))
     if near and not any(each.version_id in groups for each in agreeing):
@@ -93,6 +113,10 @@ def _place(engine: Engine, revision: int, entry: Entry) -> None:
         (nearest, cosine), group = near[0], groups.get(near[0][0].version_id)
         if group and not group.strikes and cosine >= _SUSPICIOUSLY_NEAR and nearest.created_at <= entry.created_at:
             engine.store.set_strikes(nearest.version_id, 1)
+
+
+def _compare(engine: Engine, entry: Entry, members: Sequence[Entry], language: str | None) -> Agreement:
+    return engine.judge.compare(entry.response, [each.response for each in members], language)
 
 
 def _profile_for(engine: Engine, prompt: str) -> Profile:

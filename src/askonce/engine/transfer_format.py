@@ -31,7 +31,7 @@ from askonce.store.records import (
 )
 from askonce.store.sources.parts import split
 
-FORMAT, VERSION = "askonce-export", 2
+FORMAT, VERSION = "askonce-export", 3
 MAX_LINE_BYTES = 512 * 2**20
 _TOO_LONG = "the record is over the limit of 512 MiB"
 _DIGEST, _ID, _SECRET = "[0-9a-f]{32}", "[0-9a-f]{32}(@[0-9a-f]{16})?|gone-[0-9a-f]{24}", "[0-9a-f]{64}"

@@ -66,7 +66,9 @@ def pairs(engine: Engine, owners: OwnerFilter) -> dict[tuple[str, str], bool]:
     return {
         (review.stored, review.asked): review.verdict == "right"
         for review, _ in reversed(reviews.judged(engine, owners).values())
-        if not review.truncated and review.stored != review.asked and (review.verdict == "right" or not is_outdated(review))
+        if not review.truncated
+        and review.stored != review.asked
+        and (review.verdict == "right" or not is_outdated(review))
     }
 
 
@@ -78,7 +80,10 @@ def _marks(review: Review, owner: Owner, same: bool, all_callers: bool) -> list[
         return [] if same else list(product([own, *wider], [answer]))
     # "Right" and a disagreement are about this answer. The others are about the two questions, and outlast it.
     if review.outcome == "refused" or (review.outcome == "hit" and not same):
-        return [*product(review.prompt_digests, [answer, review.entry_id]), *product(wider, [answer, *review.stored_names])]
+        return [
+            *product(review.prompt_digests, [answer, review.entry_id]),
+            *product(wider, [answer, *review.stored_names]),
+        ]
     return list(product([*review.prompt_digests, *wider], [answer]))
 
 

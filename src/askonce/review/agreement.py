@@ -2,6 +2,7 @@
 
 import json
 import logging
+import math
 import re
 import threading
 from collections.abc import Sequence
@@ -23,7 +24,8 @@ log = logging.getLogger("askonce")
 # How often the built-in judge errs at most. docs/benchmarks.md has the method.
 FALSE_ALARMS, MISSED_CHANGES = 0.15, 0.1
 
-AGREES, _SURE = 0.5, 0.05
+AGREES, SURELY = 0.5, 0.75
+_PLAINLY = 0.1  # a score this near to either end needs no further wording
 _MAX_WORDINGS, _REMEMBERED = 3, 100_000
 _FENCED = re.compile(r"\s*```\w*\n(.*)\n```\s*", re.DOTALL)
 
@@ -31,8 +33,12 @@ _FENCED = re.compile(r"\s*```\w*\n(.*)\n```\s*", re.DOTALL)
 class Agreement(NamedTuple):
     """How an answer stands to several that say one thing."""
 
-    agrees: bool | None  # None if there is no telling: a model is missing, or the user's judge failed
-    conflicting: list[str]  # those that it plainly does not agree with
+    score: float  # NaN if there is no telling: a model is missing, or the user's judge failed
+    conflicting: list[str]  # those that it contradicts
+
+    @property
+    def agrees(self) -> bool | None:
+        return None if math.isnan(self.score) else self.score >= AGREES
 
 
 class Judge:
@@ -52,11 +58,11 @@ class Judge:
         scores = {answer: 1.0} if answer in wordings else {}
         for other in [] if scores else list(dict.fromkeys(wordings))[:_MAX_WORDINGS]:
             if (score := self._score(answer, other, language)) is None:
-                return Agreement(None, [])
+                return Agreement(math.nan, [])
             scores[other] = score
-            if len(scores) > 1 and not _SURE < fmean(scores.values()) < 1 - 4 * _SURE:
+            if fmean(scores.values()) > 1 - _PLAINLY or (len(scores) > 1 and fmean(scores.values()) < 3 * _PLAINLY):
                 break
-        return Agreement(fmean(scores.values()) >= AGREES, [text for text, score in scores.items() if not score])
+        return Agreement(fmean(scores.values()), [text for text, score in scores.items() if not score])
 
     def _score(self, one: str, other: str, language: str | None) -> float | None:
         pair = "".join(sorted(map(digest, (one, other))))

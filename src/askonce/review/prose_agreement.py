@@ -50,7 +50,9 @@ def score(one: str, other: str, embedder: "Embedder", verifier: Verifier | None)
 def _counterparts(one: str, other: str, embedder: "Embedder") -> Iterator[tuple[str, str]]:
     """Each statement that only one answer has, with the other's nearest. The closest pairs come first."""
     ours, theirs = (dict.fromkeys(statements(text)) for text in (one, other))
-    sides = [[each for each in own if each not in rest][:_MOST_STATEMENTS] for own, rest in ((ours, theirs), (theirs, ours))]
+    sides = [
+        [each for each in own if each not in rest][:_MOST_STATEMENTS] for own, rest in ((ours, theirs), (theirs, ours))
+    ]
     cosines = {(a, b): embedder.cosine(a, b) for a in sides[0] for b in sides[1]}
     nearest: dict[tuple[int, str], tuple[str, str]] = {}
     for pair in sorted(cosines, key=lambda pair: -cosines[pair]):

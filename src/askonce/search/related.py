@@ -19,7 +19,9 @@ def related(
     for level in range(1, depth + 1):
         edges = [edge for node in frontier for edge in engine.store.edges(node) if relation in (None, edge.relation)]
         frontier = []
-        for edge in sorted(edges, key=lambda edge: (edge.relation != "derived-from", edge.relation == "similar", -edge.weight)):
+        for edge in sorted(
+            edges, key=lambda edge: (edge.relation != "derived-from", edge.relation == "similar", -edge.weight)
+        ):
             if edge.id in seen:
                 continue
             seen.add(edge.id)

@@ -16,6 +16,7 @@ from askonce.store.records import (
     ExportRecord,
     Fingerprint,
     FitsNow,
+    Group,
     ImportSummary,
     IndexData,
     JournalRecord,
@@ -116,6 +117,20 @@ class Store(Protocol):
 
     def mark_exact_only(self, ids: Sequence[str]) -> None:
         """From now on, these entries match exactly only."""
+
+    def groups_of(self, ids: Sequence[str], now: float) -> dict[str, Group]:
+        """For those of the entries that are in one."""
+
+    def groups(self, owners: OwnerFilter, now: float) -> list[Group]:
+        """The largest first."""
+
+    def members(self, group: int) -> list[str]:
+        """The most served first."""
+
+    def join_group(self, revision: int, agreeing: Sequence[str], conflicting: Sequence[str]) -> None:
+        """Make one group of an entry and the groups of those that agree with it. The conflicting ones leave theirs."""
+
+    def set_strikes(self, id: str, strikes: int) -> None: ...
 
     def read_document(self, namespace: str, topic: str) -> Document: ...
 

@@ -156,6 +156,15 @@ class Edge(NamedTuple):
     weight: float
 
 
+class Group(NamedTuple):
+    """Entries whose answers agree. Only those that may be served by meaning are counted."""
+
+    number: int
+    size: int
+    hits: int
+    strikes: int  # newer answers in a row that did not agree
+
+
 class Backlog(NamedTuple):
     """The next entries without vectors in a space. `through` marks the batch's end."""
 

@@ -177,5 +177,10 @@ CREATE TABLE words (revision bigint PRIMARY KEY, stems text[] COLLATE "C" NOT NU
 CREATE INDEX ON words USING gin (stems);
 """
 
-MIGRATIONS = (_VERSION_1, _VERSION_2)
+_VERSION_3 = """
+CREATE TABLE agreements (revision bigint PRIMARY KEY, group_number bigint NOT NULL, strikes bigint NOT NULL);
+CREATE INDEX ON agreements (group_number);
+"""
+
+MIGRATIONS = (_VERSION_1, _VERSION_2, _VERSION_3)
 VERSION = len(MIGRATIONS)

@@ -10,6 +10,7 @@ _UNUSED = "NOT IN (SELECT id FROM entries UNION ALL SELECT parent FROM lineage)"
 _ORPHANS = {
     "texts without an entry": f"texts WHERE revision {_GONE}",
     "tags without an entry": f"tags WHERE revision {_GONE}",
+    "members of groups without an entry": f"agreements WHERE revision {_GONE}",
     "vectors without an entry": f"vectors WHERE revision {_GONE} OR space NOT IN (SELECT id FROM spaces)",
     "one-sided similar edges": f"""links WHERE a {_GONE} OR b {_GONE} OR NOT EXISTS
         (SELECT 1 FROM links AS back WHERE back.a = links.b AND back.b = links.a)""",

@@ -26,7 +26,7 @@ SELECT id, namespace, model, coalesce((SELECT body FROM prompts WHERE prompts.id
 FROM entries JOIN texts USING (revision)
 """
 
-_TABLES = "entries texts prompts tags lineage sources versions snapshots snapshot_uses links vectors spaces"
+_TABLES = "entries texts prompts tags lineage sources versions snapshots snapshot_uses links agreements vectors spaces"
 _ENTRY_COLUMNS = """entries (id, namespace, principal, model, created_at, ttl, stale_window, expires_at, watched,
     exact_only, searchable, digest, size, tokens, tokens_estimated, hits, accessed_at, worth, priority,
     shared_prompt)"""
@@ -198,7 +198,7 @@ def _remove_rows(connection: Connection, ids: Sequence[str], keep_prompts: bool 
     inward = f"(a, b) IN (SELECT b, a FROM links WHERE {outward})"
     with connection.batch():
         word_index.remove(connection, revisions)
-        for table in ("entries", "texts", "tags"):
+        for table in ("entries", "texts", "tags", "agreements"):
             connection.execute(f"DELETE FROM {table} WHERE revision {LISTED_NUMBERS}", listed)
         vectors = f"space IN (SELECT id FROM spaces) AND revision {LISTED_NUMBERS}"
         connection.execute(f"DELETE FROM vectors WHERE {vectors}", listed)

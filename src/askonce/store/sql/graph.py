@@ -187,8 +187,13 @@ def edges(connection: Connection, id: str) -> list[Edge]:
            UNION ALL SELECT child, 'derived-from', 'child', CAST(1 AS real) FROM lineage WHERE parent = :id
            UNION ALL SELECT other.id, 'similar', 'both', weight FROM entries AS one
                JOIN links ON a = one.revision JOIN entries AS other ON other.revision = b
-               WHERE one.id = :id""",
-        {"id": id},
+               WHERE one.id = :id
+           UNION ALL SELECT * FROM (
+               SELECT other.id, 'agrees', 'both', CAST(1 AS real) FROM entries AS one
+               JOIN agreements AS its ON its.revision = one.revision JOIN agreements AS theirs USING (group_number)
+               JOIN entries AS other ON other.revision = theirs.revision
+               WHERE one.id = :id AND other.id != :id ORDER BY other.revision LIMIT :most) AS members""",
+        {"id": id, "most": MAX_LINKS},
     )
     return [Edge(*row) for row in rows]
 

@@ -13,9 +13,10 @@ _COUNTS = "expires_at > ? AND exact_only = 0"
 
 
 def of_entries(connection: Connection, ids: Sequence[str], now: float) -> dict[str, Group]:
-    own = dict(connection.execute(f"SELECT id, grouping FROM {_MEMBERS} WHERE id {LISTED}", (json.dumps(ids),)))
-    found = _described(connection, f"grouping {LISTED_NUMBERS}", [json.dumps(list(set(own.values())))], now)
-    by_number = {group.number: group for group in found} if own else {}
+    own = dict(connection.execute(f"SELECT id, group_number FROM {_MEMBERS} WHERE id {LISTED}", (json.dumps(ids),)))
+    numbers = [json.dumps(list(set(own.values())))]
+    found = _described(connection, f"group_number {LISTED_NUMBERS}", numbers, now) if own else []
+    by_number = {group.number: group for group in found}
     return {id: by_number[number] for id, number in own.items() if number in by_number}
 
 
@@ -24,7 +25,9 @@ def of_owners(connection: Connection, owners: OwnerFilter, now: float) -> list[G
 
 
 def members(connection: Connection, number: int) -> list[str]:
-    rows = connection.execute(f"SELECT id FROM {_MEMBERS} WHERE grouping = ? ORDER BY hits DESC, revision", (number,))
+    rows = connection.execute(
+        f"SELECT id FROM {_MEMBERS} WHERE group_number = ? ORDER BY hits DESC, revision", (number,)
+    )
     return [id for (id,) in rows]
 
 
@@ -35,12 +38,12 @@ def join(connection: Connection, revision: int, agreeing: Sequence[str], conflic
     apart = f"revision IN (SELECT revision FROM entries WHERE id {LISTED})"
     connection.execute(f"DELETE FROM agreements WHERE {apart}", (json.dumps(conflicting),))
     rows = connection.execute(
-        f"SELECT revision, grouping FROM entries LEFT JOIN agreements USING (revision) WHERE id {LISTED} OR revision = ?",
+        f"SELECT revision, group_number FROM entries LEFT JOIN agreements USING (revision) WHERE id {LISTED} OR revision = ?",
         (json.dumps(agreeing), revision),
     ).fetchall()
     numbers = [number for _, number in rows if number is not None]
     number = min((each for each in numbers if each > 0), default=revision)
-    merged = f"UPDATE agreements SET grouping = ?, strikes = 0 WHERE grouping {LISTED_NUMBERS}"
+    merged = f"UPDATE agreements SET group_number = ?, strikes = 0 WHERE group_number {LISTED_NUMBERS}"
     connection.execute(merged, (number, json.dumps(numbers)))
     connection.executemany("INSERT INTO agreements VALUES (?, ?, 0)", [(x, number) for x, its in rows if its is None])
 
@@ -49,14 +52,14 @@ def set_strikes(connection: Connection, id: str, strikes: int) -> None:
     """For the entry's whole group. One that has none gets a group of its own, under a number that no other can have."""
     alone = "INSERT INTO agreements SELECT revision, -revision, 0 FROM entries WHERE id = ? ON CONFLICT DO NOTHING"
     connection.execute(alone, (id,))
-    its_group = f"grouping = (SELECT grouping FROM {_MEMBERS} WHERE id = ?)"
+    its_group = f"group_number = (SELECT group_number FROM {_MEMBERS} WHERE id = ?)"
     connection.execute(f"UPDATE agreements SET strikes = ? WHERE {its_group}", (strikes, id))
 
 
 def _described(connection: Connection, condition: str, arguments: Sequence[object], now: float) -> list[Group]:
     rows = connection.execute(
-        f"""SELECT grouping, count(*), CAST(sum(hits) AS bigint), max(strikes) FROM {_MEMBERS}
-            WHERE {condition} AND {_COUNTS} GROUP BY grouping ORDER BY count(*) DESC, grouping""",
+        f"""SELECT group_number, count(*), CAST(sum(hits) AS bigint), max(strikes) FROM {_MEMBERS}
+            WHERE {condition} AND {_COUNTS} GROUP BY group_number ORDER BY count(*) DESC, group_number""",
         [*arguments, now],
     )
     return [Group(*row) for row in rows]

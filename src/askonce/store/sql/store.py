@@ -25,6 +25,7 @@ from askonce.store.records import (
     ExportRecord,
     Fingerprint,
     FitsNow,
+    Group,
     ImportSummary,
     IndexData,
     JournalRecord,
@@ -45,6 +46,7 @@ from askonce.store.sql import (
     documents,
     entries,
     graph,
+    groups,
     invalidation,
     journal,
     locking,
@@ -234,6 +236,27 @@ class SqlStore(ABC):
     def mark_exact_only(self, ids: Sequence[str]) -> None:
         with self._writing(_BRIEF_WAIT_SECONDS) as connection:
             connection.executemany("UPDATE entries SET exact_only = 1 WHERE id = ?", [(id,) for id in ids])
+
+    def groups_of(self, ids: Sequence[str], now: float) -> dict[str, Group]:
+        with self._database.connection() as connection:
+            return groups.of_entries(connection, ids, now)
+
+    def groups(self, owners: OwnerFilter, now: float) -> list[Group]:
+        self._buffer.flush(wait=0)
+        with self._database.connection() as connection:
+            return groups.of_owners(connection, owners, now)
+
+    def members(self, group: int) -> list[str]:
+        with self._database.connection() as connection:
+            return groups.members(connection, group)
+
+    def join_group(self, revision: int, agreeing: Sequence[str], conflicting: Sequence[str]) -> None:
+        with self._writing(_BRIEF_WAIT_SECONDS) as connection:
+            groups.join(connection, revision, agreeing, conflicting)
+
+    def set_strikes(self, id: str, strikes: int) -> None:
+        with self._writing(_BRIEF_WAIT_SECONDS) as connection:
+            groups.set_strikes(connection, id, strikes)
 
     def read_document(self, namespace: str, topic: str) -> Document:
         with self._database.connection() as connection:

@@ -229,7 +229,7 @@ class Database:
             self._check_version_read_only()
         with self.reading() as connection:
             version = schema.version(connection, self.path)
-            key_id = connection.execute(encryption.KEY_ID).fetchone()[0] if version == schema.VERSION else ""
+            key_id = connection.execute(encryption.KEY_ID).fetchone()[0] if version > 1 else ""
         encryption.cipher_for(key_id, self.cipher, self.path)
         if self._network:
             self._leave_wal()

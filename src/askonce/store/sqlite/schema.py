@@ -231,7 +231,13 @@ DROP TABLE words;
 CREATE VIRTUAL TABLE words USING fts5(text, content='', columnsize=0, tokenize="porter unicode61 tokenchars '_'");
 """
 
-MIGRATIONS = (_VERSION_1, _VERSION_2)
+_VERSION_3 = """
+-- Entries whose answers agree share a number. Its strikes count the newer answers in a row that did not.
+CREATE TABLE agreements (revision INTEGER PRIMARY KEY, group_number INTEGER NOT NULL, strikes INTEGER NOT NULL);
+CREATE INDEX agreements_by_group ON agreements (group_number);
+"""
+
+MIGRATIONS = (_VERSION_1, _VERSION_2, _VERSION_3)
 VERSION = len(MIGRATIONS)
 
 
