@@ -15,7 +15,7 @@ Answers = list[str]  # to one question
 
 
 def read_file(path: Path) -> list[dict[str, Answers]]:
-    """A blank line separates families, `? ` opens a question, and `- ` an answer, whose facts are `{key:true|false}`."""
+    """A blank line separates families, `? ` opens a question, and `- ` an answer, with facts as `{key:true|false}`."""
     found = []
     for block in path.read_text(encoding="utf-8").split("\n\n"):
         questions = (part.strip().split("\n- ") for part in f"\n{block}".split("\n? ")[1:])

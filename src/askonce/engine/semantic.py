@@ -87,7 +87,7 @@ class Search:
         return entry if entry and not entry.exact_only else None
 
     def nearest(self, floor: float | None = None) -> Iterator[tuple[str, float]]:
-        """Other prompts' entries at or above the threshold, or the floor if given, nearest first, with their cosines."""
+        """Other prompts' entries from the threshold on, or the floor if given, nearest first, with their cosines."""
         engine, key, asked = self.engine, self.key, self.asked
         if asked.language:
             space = foreign_space(self._embedder, asked.template)

@@ -38,7 +38,8 @@ def join(connection: Connection, revision: int, agreeing: Sequence[str], conflic
     apart = f"revision IN (SELECT revision FROM entries WHERE id {LISTED})"
     connection.execute(f"DELETE FROM agreements WHERE {apart}", (json.dumps(conflicting),))
     rows = connection.execute(
-        f"SELECT revision, group_number FROM entries LEFT JOIN agreements USING (revision) WHERE id {LISTED} OR revision = ?",
+        f"""SELECT revision, group_number FROM entries LEFT JOIN agreements USING (revision)
+            WHERE id {LISTED} OR revision = ?""",
         (json.dumps(agreeing), revision),
     ).fetchall()
     numbers = [number for _, number in rows if number is not None]
