@@ -1,166 +1,122 @@
-"""The `faq` profile on streams of questions: what it saves, how often it is wrong, and whether it knows."""
+"""What a cache with no settings earns on closed streams, how often it is wrong, and how well its judge does."""
 
-import functools
 import json
-import random
 import tempfile
-from collections.abc import Callable
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from itertools import combinations
 from pathlib import Path
-from typing import Any, NamedTuple
-
-import numpy as np
+from typing import NamedTuple
 
 from askonce import Cache
-from askonce.core.results import ErrorRate
-from bench import corpus, data, report
-from bench.streams import QUICK_REQUESTS, by_cosine
+from bench import closed, corpus, data, other_rules, report
+from bench.defaults.play import front_ends
+from bench.defaults.streams import Row
+from training import facts
 
-WORDINGS: dict[str, list[str]] = json.loads(Path(__file__).with_name("banking_answers.json").read_text())["answers"]
-MAX_ERROR = 0.02
-WINDOW = 500
+QUICK_REQUESTS, LAST, WINDOW = 3000, 3000, 500
+PICTURE = data.ROOT / "docs" / "saved_against_wrong.png"
+
+Played = list[bool | None]  # For each request, None is a miss, and True a wrong hit.
 
 
 class Case(NamedTuple):
     stream: str
-    answers: str  # "fixed", "worded" or "changing"
-    seed: int = 0
-    length: int | None = None
+    profile: str = "default"
+    changing: bool = False
 
-
-class Outcome(NamedTuple):
-    requests: int
-    wrong_by_request: dict[int, bool]  # for each hit
-    semantic: tuple[int, int]  # hits by meaning, and the wrong ones
-    reported: ErrorRate
+    def requests(self) -> list[closed.Request]:
+        rows = closed.requests(self.stream, changing=self.changing)
+        return rows if data.long else rows[:QUICK_REQUESTS]
 
 
 def run() -> None:
-    length = None if data.long else QUICK_REQUESTS
-    cases = [
-        Case("clinc150", "fixed", length=length),
-        Case("banking77", "worded", length=length),
-        Case("banking77", "fixed", length=length),
-        *([Case("banking77", "changing")] if data.long else []),
-    ]
-    seeds = [Case("banking77", "fixed", seed, 5000) for seed in range(1, 21)] if data.long else []
-    baselines = {name: baseline(name, length) for name in ("banking77", "clinc150")}
+    banking, changing = Case("banking77"), Case("banking77", changing=True)
+    cases = [banking, Case("energie", "multilingual")]
+    cases += [Case("clinc150"), changing, *map(Case, closed.OWN)] if data.long else []
     with ProcessPoolExecutor(2) as pool:
-        outcomes = dict(zip(cases + seeds, pool.map(replay, cases + seeds), strict=True))
-    rows = []
-    for case in cases[:3]:
-        outcome = outcomes[case]
-        hits, wrong = len(outcome.wrong_by_request), sum(outcome.wrong_by_request.values())
-        seen = report.share(outcome.reported.wrong, outcome.reported.compared)
-        rows.append(
-            [
-                case.stream,
-                case.answers,
-                f"{hits / outcome.requests:.1%}",
-                report.share(wrong, hits),
-                seen,
-                baselines[case.stream],
-            ]
-        )
-    header = [
-        "Stream",
-        "Answers",
-        "Calls saved",
-        "Wrong per hit",
-        "As the audits saw it",
-        "Cosine ≥ 0.92: saved, wrong",
-    ]
-    report.table("The faq profile", header, rows)
-    judge_errors()
+        played = dict(zip(cases, pool.map(replay, cases), strict=True))
+    results = {f"{case.stream}, {len(each):,}": each for case, each in played.items() if not case.changing}
     if data.long:
-        recovery(outcomes[cases[3]])
-        held = sum(
-            each.reported.low <= each.semantic[1] / each.semantic[0] <= each.reported.high
-            for each in map(outcomes.get, seeds)
-        )
-        print(f"\nThe 95% interval held the true error rate for {held} of {len(seeds)} seeds, of 5,000 requests each.")
+        results[f"banking77, its last {LAST:,}"] = played[banking][-LAST:]
+        results[f"banking77, its first {QUICK_REQUESTS:,} through the proxy"] = through_proxy(banking)
+        middle = len(played[changing]) // 2
+        for start in range(middle - WINDOW, middle + 6 * WINDOW, WINDOW):
+            name = f"banking77, {WINDOW} from {start - middle:+,} after a third of the answers change"
+            results[name] = played[changing][start : start + WINDOW]
+    report.table(
+        "No settings", ["Stream", "Calls saved", "Wrong per hit"], [[k, *_shares(v)] for k, v in results.items()]
+    )
+    against_other_rules(banking, played[banking])
+    judge_errors()
 
 
-def shuffled(stream: str, seed: int) -> list[dict[str, Any]]:
-    rows = data.rows(f"streams/{stream}")
-    rows = [row | {"label": f"oos {at}"} if row["label"] == "oos" else row for at, row in enumerate(rows)]
-    random.Random(seed).shuffle(rows)
-    return rows
+def replay(case: Case) -> Played:
+    labels, played = {}, []
+    with tempfile.TemporaryDirectory() as folder, Cache(folder, default_profile=case.profile, seed=0) as cache:
+        for request in case.requests():
+            found = cache.fetch("m", request.text, lambda answer=request.answer: answer)
+            played.append(labels[found.entry.id] != request.label if found.hit else None)
+            if found.entry and not found.hit:
+                labels[found.entry.id] = request.label
+    return played
 
 
-def answerer(case: Case, requests: int) -> Callable[[str, int], list[str]]:
-    """For a label and a place in the stream, the wordings of the right answer."""
-    changed = set(random.Random(case.seed).sample(sorted(WORDINGS), len(WORDINGS) // 3))
-
-    def wordings(label: str, at: int) -> list[str]:
-        topic = label.replace("_", " ")
-        if case.answers == "changing" and label in changed and at >= requests // 2:
-            return [f"Our policy on {topic} has changed, and a specialist now handles it by phone."]
-        if label not in WORDINGS or case.stream != "banking77":
-            return [f"Here is what to do about {topic}: follow the steps in our guide."]
-        return WORDINGS[label] if case.answers == "worded" else WORDINGS[label][:1]
-
-    return wordings
+def through_proxy(case: Case) -> Played:
+    rows = [Row(text, answer, *[frozenset({label})] * 2) for text, label, answer in case.requests()[:QUICK_REQUESTS]]
+    with front_ends() as ends:
+        outcomes = ends.through_proxy(rows, "closed")
+    return [each.source and each.source.gives != row.takes for row, each in zip(rows, outcomes, strict=True)]
 
 
-def replay(case: Case) -> Outcome:
-    rows, chance = shuffled(case.stream, case.seed)[: case.length], random.Random(case.seed)
-    wordings, wrong, semantic = answerer(case, len(rows)), {}, []
-    with tempfile.TemporaryDirectory() as folder, Cache(folder, default_profile="faq", seed=case.seed) as cache:
-        remember_vectors(cache)
-        for at, row in enumerate(rows):
-            right = wordings(row["label"], at)
-            found = cache.fetch("m", row["text"], lambda right=right: chance.choice(right))
-            if found.hit:
-                wrong[at] = found.response not in right
-                semantic += [wrong[at]] * (found.kind == "semantic")
-        return Outcome(len(rows), wrong, (len(semantic), sum(semantic)), cache.stats().audits)
-
-
-def remember_vectors(cache: Cache) -> None:
-    """Nothing is timed here, so a process embeds each text once over all its streams."""
-    embedder, _ = cache._engine.indexer.embedder(None)
-    if embedder.passage.cache_parameters()["maxsize"]:
-        embedder.passage = functools.cache(embedder.passage_afresh)
-
-
-def baseline(stream: str, length: int | None) -> str:
-    rows = shuffled(stream, 0)[:length]
+def against_other_rules(case: Case, ours: Played) -> None:
+    """The others are told whether two answers are the same, where askonce has only its judge."""
+    requests = case.requests()
     with tempfile.TemporaryDirectory() as folder, Cache(folder) as cache:
-        vectors = corpus.vectors(cache, [row["text"] for row in rows])
-    hits, wrong = by_cosine(vectors, [row["label"] for row in rows])
-    return f"{hits / len(rows):.1%}, {wrong / hits:.1%}"
-
-
-def recovery(outcome: Outcome) -> None:
-    change, rows = outcome.requests // 2, []
-    for start in range(change - WINDOW, outcome.requests - WINDOW + 1, WINDOW):
-        hits = [wrong for at, wrong in outcome.wrong_by_request.items() if start <= at < start + WINDOW]
-        rows.append([f"{start - change:+,}", f"{len(hits) / WINDOW:.0%}", report.share(sum(hits), len(hits))])
-    report.table("A third of the answers change", [f"{WINDOW} requests from", "Calls saved", "Wrong per hit"], rows)
-    for start in range(change, outcome.requests, 100):
-        rest = [wrong for at, wrong in outcome.wrong_by_request.items() if at >= start]
-        window = [wrong for at, wrong in outcome.wrong_by_request.items() if start <= at < start + WINDOW]
-        if window and max(np.mean(rest), np.mean(window)) <= MAX_ERROR:
-            print(f"\nWithin max_error from {start - change:,} requests after the change: next {WINDOW} and rest.")
-            return
-    print("\nThe error rate did not come back within max_error.")
+        vectors = corpus.vectors(cache, [each.text for each in requests])
+    labels = [each.label for each in requests]
+    curves = {
+        "a plain threshold": {x: other_rules.by_threshold(vectors, labels, x) for x in other_rules.THRESHOLDS},
+        "vCache's rule": {x: other_rules.by_vcache(vectors, labels, x) for x in other_rules.ERROR_BOUNDS},
+        "askonce, with no settings": {"": ours},
+    }
+    rows = [[rule, setting, *_shares(played)] for rule, curve in curves.items() for setting, played in curve.items()]
+    report.table(f"Other rules on {case.stream}", ["Rule", "Its setting", "Calls saved", "Wrong per hit"], rows)
+    data.SCRATCH.mkdir(exist_ok=True)
+    other_rules.draw(curves, len(labels), path := PICTURE if data.long else data.SCRATCH / PICTURE.name)
+    print(f"\nThe picture is {path.relative_to(data.ROOT)}.")
 
 
 def judge_errors() -> None:
-    """On the intents that the judge's weights were not chosen on."""
-    answers = [(label, text) for label in sorted(WORDINGS)[1::2] for text in WORDINGS[label]]
+    real = data.rows("answers/alpaca_eval")
+    chosen = [json.loads(line) for line in Path(__file__).with_name("changed_facts.jsonl").read_bytes().splitlines()]
+    edits = [(real[x["row"]], x["start"], x["end"], x["with"]) for x in chosen if "with" in x]
+    changed = [(row, row["other"][:start] + text + row["other"][end:]) for row, start, end, text in edits]
+    desk = [each for family in facts.read_file(closed.HELD_OUT / "answers_marketplace.txt") for each in family.values()]
+    pairs: dict[str, Iterable[tuple[str, str]]] = {
+        "two real models' answers": ((real[x["row"]]["one"], real[x["row"]]["other"]) for x in chosen),
+        "those of them that a reader found to agree": (
+            (real[x["row"]]["one"], real[x["row"]]["other"]) for x in chosen if x["agree"]
+        ),
+        "a real answer, and itself with one fact changed": ((row["other"], text) for row, text in changed),
+        "a real answer, and the other model's with one fact changed": ((row["one"], text) for row, text in changed),
+        "two wordings of a help desk's answer": (
+            (facts.told(one), facts.told(other)) for each in desk for one, other in combinations(each[:3], 2)
+        ),
+        "the same with one fact changed": (
+            (facts.told(one), facts.told(other, key))
+            for one, other, *_ in desk
+            for key in sorted({*facts.keys(one)} & {*facts.keys(other)})
+        ),
+        "its answers to neighbouring questions": (
+            (facts.told(one[0]), facts.told(other[1])) for at, one in enumerate(desk) for other in desk[at + 1 : at + 4]
+        ),
+    }
     with tempfile.TemporaryDirectory() as folder, Cache(folder) as cache:
-        judge = cache._engine.judge
-        pairs = [(a == b, judge.agree(one, other)) for (a, one), (b, other) in combinations(answers, 2)]
-        groups = [
-            judge.agrees_with_any(text, [each for each in WORDINGS[label] if each != text]) for label, text in answers
-        ]
-    same, different = ([agreed for equal, agreed in pairs if equal == wanted] for wanted in (True, False))
-    rows = [
-        ["two wordings of one answer, called different", report.share(same.count(False), len(same))],
-        ["one wording against the three others, called different", report.share(groups.count(False), len(groups))],
-        ["answers of two intents, called the same", report.share(different.count(True), len(different))],
-    ]
-    report.table("The judge's own errors", ["Case", "Rate"], rows)
+        verdicts = {name: [bool(cache.internal.engine.judge.agree(*x)) for x in each] for name, each in pairs.items()}
+    report.table("The judge", ["Pairs", "It agrees"], [[k, report.share(sum(v), len(v))] for k, v in verdicts.items()])
+
+
+def _shares(played: Sequence[bool | None]) -> tuple[str, str]:
+    hits = [each for each in played if each is not None]
+    return f"{len(hits) / len(played):.1%}", report.share(sum(hits), len(hits))

@@ -35,8 +35,8 @@ def told(answer: str, changed: str = "") -> str:
 class Sampler:
     """Draws whole answers, which are the same or not, and single statements, which conflict or not."""
 
-    def __init__(self) -> None:
-        found = [each for path in sorted((families.DATA / "facts").glob("*.txt")) for each in read_file(path)]
+    def __init__(self, folder: str) -> None:
+        found = [each for path in sorted((families.DATA / folder).glob("*.txt")) for each in read_file(path)]
         self._questions = [(list(family.values()), answers) for family in found for answers in family.values()]
         self._short = [each for each in self._questions if max(len(told(x)) for x in each[1]) <= _MOST_WHOLE_LENGTH]
         self._weights = [sum(map(len, answers)) for _, answers in self._questions]

@@ -67,8 +67,8 @@ RECIPES = {
     ),
     "multilingual": Recipe(
         catalog.MULTILINGUAL_VERIFIER_BASE,
-        {"questions": 0.1, "rewordings": 0.1, "mistakes": 0.05, "languages": 0.75},
-        300,
+        {"rewordings": 0.1, "look_alikes": 0.05, "languages": 0.4, "facts": 0.15, "facts_languages": 0.3},
+        400,
     ),
 }
 
@@ -114,7 +114,9 @@ def train(recipe: Recipe, seed: int, checkpoint: Path, target: Path) -> None:
 
 
 def _sampler(folder: str) -> Sampler | facts.Sampler:
-    return facts.Sampler() if folder == "facts" else Sampler(families.read_folder(folder), folder == "instructions")
+    if folder.startswith("facts"):
+        return facts.Sampler(folder)
+    return Sampler(families.read_folder(folder), folder == "instructions")
 
 
 def _load(base: model_files.ModelFiles) -> tuple[Network, Any]:
