@@ -20,11 +20,16 @@ _FINAL = (Reason.REJECTED, Reason.VERIFY, Reason.OPERATOR_KEY)
 def from_group(search: Search) -> Lookup | None:
     """A hit, or a refusal by a check. None if the evidence does not reach that far."""
     engine, profile, asked = search.engine, search.profile, search.asked
-    if asked.form_only or (asked.material and not asked.template) or search.decision.offers_tools:
+    is_task = asked.form_only or (asked.material and not asked.template) or search.decision.offers_tools
+    if is_task or not profile.neighbours:
+        why = "it is a task, or offers tools" if profile.neighbours else f"the profile {profile.name} rules it out"
+        engine.store.count(search.key.owner, UNEARNED + why)
         return None
     # A floor that was given bounds what is served, and not what stands in the way.
     near = list(islice(search.nearest(FAR_THRESHOLD), _NEIGHBOURS))
     if profile.floor > FAR_THRESHOLD and not (near and near[0][1] >= profile.floor):
+        why = "a given threshold rules it out" if near else evidence.NO_GROUP
+        engine.store.count(search.key.owner, UNEARNED + why)
         return None
     if len(near) > 1:
         groups.catch_up(engine)

@@ -98,7 +98,7 @@ def _first_hit(engine: Engine, decision: Decision, profile: Profile) -> tuple[Lo
     misses = []
     for search in _searches(engine, decision, profile):
         found = search.by_meaning()
-        if not found.hit and profile.neighbours and (far := earned.from_group(search)) is not None:
+        if not found.hit and (far := earned.from_group(search)) is not None:
             found = far if far.hit or not found.refused else found
         if found.hit:
             found.language = search.asked.language
