@@ -14,7 +14,7 @@ from typing import Any, ParamSpec, Self, Unpack
 from askonce.client import MAX_RESULTS, Client, Params
 from askonce.config.load import load_settings
 from askonce.core import validation
-from askonce.core.entry import Entry
+from askonce.core.entry import VOUCHER, Entry
 from askonce.core.errors import InvalidInputError
 from askonce.core.keys import Owner
 from askonce.core.results import CheckReport, Explanation, Listed, Lookup, Match, Related, Review, Stats, Stored
@@ -27,6 +27,7 @@ from askonce.engine import (
     reviews,
     stats,
     verdicts,
+    vouched,
     writes,
 )
 from askonce.engine.engine import Clock, Engine
@@ -234,10 +235,17 @@ class Cache:
 
     def reject(self, id: str, prompt: str, *, namespace: str | None = None) -> None:
         """Mark a hit as wrong: this entry's answer is never served for this prompt again."""
-        entry = self._engine.within(self.internal.owners(namespace), validation.name("id", id))
-        if entry is None:
+        owners, id, prompt = (
+            self.internal.owners(namespace),
+            validation.name("id", id),
+            validation.text("prompt", prompt),
+        )
+        if entry := self._engine.within(owners, id):
+            rejections.reject(self._engine, entry, prompt, overrule=True)
+        elif row := self._engine.within(owners._replace(principal=VOUCHER), id):
+            vouched.reject_for_library(self._engine, row, prompt)
+        else:
             raise InvalidInputError(f"no entry has the id {id!r}")
-        rejections.reject(self._engine, entry, validation.text("prompt", prompt), overrule=True)
 
     def confirm(
         self,

@@ -76,6 +76,7 @@ def _replacing(path: Path) -> Iterator[IO[bytes]]:
 @params_option
 @click.option("--ttl", metavar="SECONDS|never", help="For a sheet: how long the answers stay fresh.")
 @click.option("--tag", "tags", multiple=True, help="For a sheet: a tag for every answer. Repeatable.")
+@click.option("--vouched", is_flag=True, help="For a sheet: its answers are right, and go to every caller.")
 @click.option("--overwrite", is_flag=True, help="For an export: undo later corrections and invalidations.")
 @click.option("--no-embed", is_flag=True, help="Leave the vectors to be made when they are first needed.")
 @settings_options
@@ -87,6 +88,7 @@ def import_(
     params: dict[str, Any],
     ttl: str | None,
     tags: tuple[str, ...],
+    vouched: bool,
     overwrite: bool,
     no_embed: bool,
     as_json: bool,
@@ -101,17 +103,19 @@ def import_(
     if not file.is_file():
         raise InvalidInputError(f"{file} is not a regular file; it is read twice, so save it first")
     is_export = transfer_format.is_export(file)
-    if is_export and (model is not None or params or ttl is not None or tags or "namespace" in settings):
+    if is_export and (model is not None or params or ttl is not None or tags or vouched or "namespace" in settings):
         raise click.UsageError(
-            "an export is imported as it is: it takes no --model, --params, --ttl, --tag or --namespace"
+            "an export is imported as it is: it takes no --model, --params, --ttl, --tag, --vouched or --namespace"
         )
+    if vouched and params:
+        raise click.UsageError("--vouched takes no --params: its answers hold whatever a request's params are")
     options: WriteOptions = {"tags": tags} if ttl is None else {"tags": tags, "ttl": parse_ttl(ttl)}
     with open_cache(settings) as cache:
         engine, unread = cache.internal.engine, Unread()
         done = (
             transfer.restore(engine, file, overwrite)
             if is_export
-            else transfer.warm(engine, file, model, params, options, unread)
+            else transfer.warm(engine, file, model, params, options, unread, vouched)
         )
         note_unread(unread, "A question that depends on one must hold its text.")
         counts = {name: n for name, n in asdict(done).items() if name not in ("to_embed", "secret_adopted")}

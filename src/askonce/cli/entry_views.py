@@ -32,7 +32,7 @@ def content(entry: "Entry", withheld: str | None = None) -> list[Line]:
 
 def _route(entry: "Entry") -> str | None:
     """The API that an entry came through, if it is the gateway's."""
-    return f"/v1{entry.params.get('@route', '')}" if entry.principal else None
+    return f"/v1{entry.params.get('@route', '')}" if entry.principal and not entry.is_vouched else None
 
 
 def _request_fields(entry: "Entry") -> list[tuple[str, str]]:

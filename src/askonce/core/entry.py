@@ -8,6 +8,8 @@ from askonce.core.context import unpack
 from askonce.core.keys import Key, Owner
 
 Freshness = Literal["fresh", "stale", "expired"]
+# The principal of the rows that a person has vouched for. A gateway's caller has a colon in its own.
+VOUCHER = "vouched"
 
 
 @dataclass(slots=True)
@@ -52,6 +54,10 @@ class Entry:
     def question(self) -> str:
         """The part of the prompt that it is matched on."""
         return unpack(self.context).question or self.prompt
+
+    @property
+    def is_vouched(self) -> bool:
+        return self.principal == VOUCHER
 
     @property
     def owner(self) -> Owner:

@@ -1,9 +1,10 @@
 """Serving a question that lies well inside a group of questions whose answers agree."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import islice
 
-from askonce.config.profiles import FAR_THRESHOLD
+from askonce.config.profiles import FAR_THRESHOLD, Profile
 from askonce.core.entry import Entry
 from askonce.core.results import Lookup
 from askonce.engine import groups
@@ -11,22 +12,20 @@ from askonce.engine.engine import UNEARNED
 from askonce.engine.semantic import Search, refused
 from askonce.rules import evidence
 from askonce.rules.case import Reason
-from askonce.store.records import Group
 
-_NEIGHBOURS, _MOST_WITNESSES = 16, 3
+NEIGHBOURS, _MOST_WITNESSES = 16, 3
 _FINAL = (Reason.REJECTED, Reason.VERIFY, Reason.OPERATOR_KEY)
 
 
 def from_group(search: Search) -> Lookup | None:
     """A hit, or a refusal by a check. None if the evidence does not reach that far."""
-    engine, profile, asked = search.engine, search.profile, search.asked
-    is_task = asked.form_only or (asked.material and not asked.template) or search.decision.offers_tools
-    if is_task or not profile.neighbours:
+    engine, profile = search.engine, search.profile
+    if not may_earn(search):
         why = "it is a task, or offers tools" if profile.neighbours else f"the profile {profile.name} rules it out"
         engine.store.count(search.key.owner, UNEARNED + why)
         return None
     # A floor that was given bounds what is served, and not what stands in the way.
-    near = list(islice(search.nearest(FAR_THRESHOLD), _NEIGHBOURS))
+    near = list(islice(search.nearest(FAR_THRESHOLD), NEIGHBOURS))
     if profile.floor > FAR_THRESHOLD and not (near and near[0][1] >= profile.floor):
         why = "a given threshold rules it out" if near else evidence.NO_GROUP
         engine.store.count(search.key.owner, UNEARNED + why)
@@ -38,11 +37,11 @@ def from_group(search: Search) -> Lookup | None:
     why, inside = evidence.NO_GROUP, [(id, cosine) for id, cosine in near if group and found.get(id) == group]
     if group and group.size >= profile.neighbours and len(inside) > 1:
         outside = next((cosine for id, cosine in near if found.get(id) != group), FAR_THRESHOLD)
-        lead, why = evidence.lead([cosine for _, cosine in inside], outside), evidence.UNCLEAR
-        if lead is not None and lead >= (evidence.LEAD_IF_CLOSED if profile.is_closed else evidence.LEAD):
+        lead, why = clear_lead(profile, [cosine for _, cosine in inside], outside), evidence.UNCLEAR
+        if lead is not None:
             members = [(entry, cosine) for id, cosine in inside if (entry := search.read_entry(id))]
-            if (outcome := _among(search, members, group, lead)) is not None and outcome.hit:
-                return outcome
+            if outcome := among(search, members, f"it lies among {group.size} questions whose answers agree", lead):
+                return replace(outcome, group_size=group.size)
             engine.store.count(search.key.owner, UNEARNED + evidence.OBJECTED)
             return outcome
     elif group:
@@ -51,27 +50,41 @@ def from_group(search: Search) -> Lookup | None:
     return None
 
 
-def _among(search: Search, near: list[tuple[Entry, float]], group: Group, lead: float) -> Lookup | None:
+def may_earn(search: Search) -> bool:
+    asked = search.asked
+    is_task = asked.form_only or (asked.material and not asked.template) or search.decision.offers_tools
+    return bool(search.profile.neighbours) and not is_task
+
+
+def clear_lead(profile: Profile, inside: Sequence[float], outside: float) -> float | None:
+    """None unless the question lies well inside the group, and clear of all else."""
+    lead, needed = evidence.lead(inside, outside), evidence.LEAD_IF_CLOSED if profile.is_closed else evidence.LEAD
+    return lead if lead is not None and lead >= needed else None
+
+
+def among(
+    search: Search,
+    near: list[tuple[Entry, float]],
+    grounds: str,
+    lead: float,
+    choose: Callable[[Sequence[Entry], str], list[Entry]] = evidence.by_portability,
+) -> Lookup | None:
     """One member must ask the same, and none that was tried may be a look-alike. Another may have the best answer."""
     objections = {entry.id: search.unfit(entry) for entry, _ in near}
     for entry, cosine in near:
         if (objection := objections[entry.id]) and objection.name in _FINAL:
             return refused(entry, cosine, objection)
     near = [each for each in near if not objections[each[0].id]]
-    portable, miss = evidence.by_portability([entry for entry, _ in near], search.asked.text), None
+    portable, miss = choose([entry for entry, _ in near], search.asked.text), None
     for entry, cosine in near[: _MOST_WITNESSES if portable else 0]:
         outcome = search.judge(entry, cosine, earned=True)
         last = search.remembered_verdict(entry, outcome)
         last = last or (search.last_word(entry, outcome) if outcome.decisive.passed else outcome.decisive)
         if last.passed:
             served = entry if entry in portable and portable[0].response == entry.response else portable[0]
-            reason = (
-                f"it lies among {group.size} questions whose answers agree "
-                f"({near[0][1]:.3f} from the nearest, and {lead:.2f} clear of any other); {last}"
-            )
+            reason = f"{grounds} ({near[0][1]:.3f} from the nearest, and {lead:.2f} clear of any other); {last}"
             others = tuple(each.response for each, _ in near if each is not served)
-            hit = Lookup(True, reason, "semantic", served, near[0][1], served.response)
-            return replace(hit, neighbour_answers=others, group_size=group.size)
+            return Lookup(True, reason, "semantic", served, near[0][1], served.response, neighbour_answers=others)
         miss = refused(entry, cosine, last) if miss is None else miss
         if last.name in _FINAL or search.case(entry, cosine).pair.is_small_edit:
             break

@@ -3,6 +3,7 @@
 import atexit
 import hmac
 import re
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -12,7 +13,7 @@ from random import Random
 from weakref import WeakSet
 
 from askonce.config.settings import Settings
-from askonce.core.entry import Entry
+from askonce.core.entry import VOUCHER, Entry
 from askonce.core.errors import StoreError
 from askonce.core.keys import ALL_OWNERS, Key, Owner, OwnerFilter
 from askonce.core.results import Lookup
@@ -40,6 +41,7 @@ NO_ENTRY = "no entry has this key"
 REFUSALS, SPLITS, EXACT_ONLY, BYPASSES = "refused by ", "split by ", "exact only: ", "bypasses"
 MISSED, BYPASSED, UNEARNED = "missed: ", "bypassed: ", "unearned: "  # each followed by a reason
 _MAX_NAMED_COUNTERS = 128
+_MAX_SHEETS, _SHEET_SECONDS = 1024, 1.0
 
 Clock = Callable[[], float]
 
@@ -61,6 +63,7 @@ class Engine:
         self.flights = SingleFlight(self.store, settings.flight_wait)
         self.wrapped_callers: set[str] = set()  # the hashed credentials of this program's own SDK clients
         self._named_counters: set[str] = set()
+        self._sheets: dict[str, tuple[float, object, float | None]] = {}
         _open_engines.add(self)
 
     def exact(
@@ -75,6 +78,19 @@ class Engine:
             return Lookup(False, withheld)
         return Lookup(True, f"exact match, {entry.freshness}", "exact", entry, 1.0, entry.response)
 
+    def sheet_written_at(self, namespace: str) -> float | None:
+        """When a vouched row was last written, as of this second. A local store shows a first one at once."""
+        second, known = time.monotonic() // _SHEET_SECONDS, self._sheets.get(namespace)
+        mark = self.store.change_mark()
+        if known and known[0] == second and (known[1] == mark or known[2] is not None):
+            return known[2]
+        owners = OwnerFilter(namespace, VOUCHER)
+        rows = self.store.scan(owners, (), "newest", 1, 0, self.clock()) if self.store.count_up_to(owners, 1) else []
+        if len(self._sheets) >= _MAX_SHEETS:
+            self._sheets = {}
+        self._sheets[namespace] = known = second, mark, rows[0].created_at if rows else None
+        return known[2]
+
     def account(self, request: Request, found: Lookup) -> Lookup:
         """Count an outcome that is about to reach a caller."""
         owner, entry = request.key.owner, found.entry
@@ -85,10 +101,12 @@ class Engine:
             if entry.bill:
                 credit = accounts.for_hit(Bill.unpack(entry.bill), found.kind or "exact", now - entry.last_accessed_at)
                 self.store.count_all(owner, credit)
-            self.store.record_hit(entry, f"{found.kind}_hits", now)
+            counted = replace(entry, principal=owner.principal) if entry.is_vouched else entry
+            self.store.record_hit(counted, f"{found.kind}_hits", now)
             if found.group_size:
                 self.store.count(owner, "earned_hits")
-            if (tags := request.options.get("tags")) and not (set(tags) <= set(entry.tags) or self.mode.offline):
+            tags = () if entry.is_vouched else request.options.get("tags")
+            if tags and not (set(tags) <= set(entry.tags) or self.mode.offline):
                 self.store.add_tags(entry.version_id, tags)  # or a purge by this request's tag would miss its answer
         else:
             self.store.count(owner, "exact_hits" if found.hit else "misses")

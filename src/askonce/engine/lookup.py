@@ -8,7 +8,7 @@ from askonce.core import budget
 from askonce.core.errors import ModelUnavailableError
 from askonce.core.keys import Key
 from askonce.core.results import Lookup
-from askonce.engine import audit, earned, reviews, semantic
+from askonce.engine import audit, earned, reviews, semantic, vouched
 from askonce.engine.engine import BYPASSED, BYPASSES, EXACT_ONLY, NO_ENTRY, Engine
 from askonce.rules.admit import Decision
 from askonce.rules.freshness import for_earlier_key
@@ -47,6 +47,11 @@ def exactly(engine: Engine, decision: Decision) -> tuple[Lookup, bool]:
     request, directives = decision.request, decision.directives
     key = request.key
     found = engine.exact(key, directives, request.earlier)
+    if vouched.has_say(engine, key, found.entry) and decision.stands_alone:
+        if row := vouched.very_question(engine, decision):
+            return row, True
+        if request.profile.threshold is not None and not decision.changing and (found.hit or decision.exact_only):
+            return found, False  # only a row can still change the outcome
     if found.hit or decision.passes_by:
         return found, True
     if directives.no_cache or found.reason != NO_ENTRY:
@@ -63,24 +68,28 @@ def exactly(engine: Engine, decision: Decision) -> tuple[Lookup, bool]:
 
 
 def given_up(engine: Engine, decision: Decision, found: Lookup) -> Lookup:
-    """The miss of a request that was not matched by meaning in time. `found` is its exact miss."""
+    """The miss of a request that was not matched by meaning in time. `found` is its exact outcome."""
+    if found.hit:
+        return found
     why = "too many requests came at once" if engine.workers.lookups.overloaded else "matching took too long"
     engine.store.count(decision.request.key.owner, EXACT_ONLY + why)
     return Lookup(False, f"{found.reason}; nothing was matched by meaning, since {why}", cause=why)
 
 
 def by_meaning(engine: Engine, decision: Decision, found: Lookup, may_audit: bool) -> Lookup:
-    """`found` is the exact miss. Under a budget, this raises OutOfTimeError before it has recorded anything."""
+    """`found` is the exact outcome. Under a budget, this raises OutOfTimeError before it has recorded anything."""
     request, reading, began = decision.request, decision.reading, engine.clock()
     profile, withheld = engine.error_rates.tightened(request.key.owner.namespace, request.profile)
     try:
-        similar, matched = _first_hit(engine, decision, profile)
+        similar, matched = _first_hit(engine, decision, profile, found)
     except ModelUnavailableError as error:
         cause = "the matching models were off or not ready"
         similar, matched = Lookup(False, f"nothing was compared by meaning: {error}", cause=cause), request.key
     similar.question = reading.asked
     budget.lift()
-    if similar.hit and decision.serves:
+    if found.hit and not similar.hit:
+        return found
+    if similar.entry and decision.serves and not similar.entry.is_vouched:
         similar = audit.select(engine, matched, similar, profile, withheld, may_audit)
     if similar.hit and similar.entry:
         engine.paths.note(reading.around, reading.asked, similar.entry.question, similar.entry.response)
@@ -93,9 +102,13 @@ def by_meaning(engine: Engine, decision: Decision, found: Lookup, may_audit: boo
     return similar
 
 
-def _first_hit(engine: Engine, decision: Decision, profile: Profile) -> tuple[Lookup, Key]:
+def _first_hit(engine: Engine, decision: Decision, profile: Profile, exact: Lookup) -> tuple[Lookup, Key]:
     """Without a hit it is the first refusal, which says more than that nothing was near."""
-    misses = []
+    key, misses, row = decision.request.key, [], None
+    if vouched.has_say(engine, key, None) and decision.stands_alone:
+        row = vouched.by_meaning(engine, decision, profile)
+    if row or exact.hit or decision.exact_only:
+        return Lookup(False, "no vouched row asks the same") if row is None else row, key
     for search in _searches(engine, decision, profile):
         found = search.by_meaning()
         if not found.hit and (far := earned.from_group(search)) is not None:
@@ -104,6 +117,7 @@ def _first_hit(engine: Engine, decision: Decision, profile: Profile) -> tuple[Lo
             found.language = search.asked.language
             return found, search.key
         misses.append((found, search.key))
+    misses += [] if row is None else [(row, key)]
     return next((each for each in misses if each[0].refused), misses[0])
 
 

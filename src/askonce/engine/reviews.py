@@ -47,7 +47,7 @@ def record(
     if entry is None:
         return
     outcome = "disagreed" if audit else "hit" if found.hit else "refused"
-    own = found.kind == "exact"
+    own = found.kind == "exact" and not entry.is_vouched  # or one caller's verdict would withhold it from all
     question, namespace = entry.question if own else found.question or key.prompt, key.owner.namespace
     answer, room = digest(entry.response), _MAX_COMPARED_LENGTH if audit else MAX_LENGTH
     review = Review(
@@ -89,7 +89,7 @@ def history_tags(engine: Engine, request: Request, *quoted: str) -> tuple[str, .
 def caller_name(principal: str) -> str:
     """The start of the hashes by which a gateway's caller is known."""
     key, _, users = principal.partition(":")
-    return f"key {key[:8]}" + (f", user {users[:8]}" if users else "") if principal else "library"
+    return f"key {key[:8]}" + (f", user {users[:8]}" if users else "") if ":" in principal else principal or "library"
 
 
 def packed(review: Review) -> bytes:

@@ -7,15 +7,18 @@ from pathlib import Path
 from typing import IO
 
 from askonce.core import validation
+from askonce.core.entry import VOUCHER
 from askonce.core.errors import InvalidInputError
 from askonce.core.keys import Key, Owner, OwnerFilter, make_key
 from askonce.engine import transfer_format
 from askonce.engine.engine import Engine
 from askonce.engine.spaces import Space, Spaces
+from askonce.engine.vouched import ANY_MODEL
 from askonce.engine.writes import entry_options
 from askonce.files.records import Unread
 from askonce.files.rows import read_rows
 from askonce.rules.admit import admit
+from askonce.rules.evidence import VOUCHED
 from askonce.rules.request import Request, WriteOptions, checked_options
 from askonce.store.records import Answer, ExportedEntry, ImportSummary, Point
 
@@ -38,10 +41,19 @@ def restore(engine: Engine, path: Path, overwrite: bool) -> ImportSummary:
 
 
 def warm(
-    engine: Engine, path: Path, model: str | None, params: Mapping[str, object], options: WriteOptions, unread: Unread
+    engine: Engine,
+    path: Path,
+    model: str | None,
+    params: Mapping[str, object],
+    options: WriteOptions,
+    unread: Unread,
+    vouched: bool = False,
 ) -> ImportSummary:
     """`model` is for the rows that name none."""
-    owner = Owner(engine.settings.namespace)
+    owner = Owner(engine.settings.namespace, VOUCHER if vouched else "")
+    if vouched:
+        model, tags = ANY_MODEL if model is None else model, [VOUCHED, *options.get("tags", ())]
+        options = {**options, "ttl": options.get("ttl"), "tags": tags}
     any_row = Request(Key("", owner, "", "", "{}"), engine.settings.profile(), checked_options(options))
     kept = entry_options(engine, admit(any_row, engine.settings))
 

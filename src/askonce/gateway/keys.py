@@ -62,6 +62,7 @@ def request_of(
         traits={**parsed.traits, "unknown weights": ""} if incoming.model_digest == "" else parsed.traits,
         end_users=parsed.end_users,
         earlier=earlier,
+        formats=parsed.formats,
     )
     fields = parsed.fields | {"metadata": parsed.metadata} if parsed.metadata else parsed.fields
     return with_hints(request, Prompt(parsed.question, fields, key_of, parsed.turns_field), controls.hints, settings)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from cachetools import FIFOCache
 
 from askonce.core.results import Lookup
+from askonce.engine import vouched
 from askonce.engine.engine import Engine
 from askonce.gateway.headers import hit_headers
 from askonce.gateway.replay import Replayer
@@ -88,7 +89,7 @@ def fresh_hit(engine: Engine, request: Request, replayer: Replayer, denied: str 
     """A counted exact hit, if there is a fresh one. It is quick enough for an event loop."""
     directives = request.directives._replace(unusable=request.directives.unusable or replayer.unusable)
     found = engine.exact(request.key, directives, request.earlier)
-    if found.entry is None or found.entry.freshness != "fresh":
+    if found.entry is None or found.entry.freshness != "fresh" or vouched.has_say(engine, request.key, found.entry):
         return None
     engine.account(request, found)
     return found, replayer.reply(found.entry, hit_headers(found.entry, found.reason, denied))

@@ -111,9 +111,13 @@ class Replayer:
     def _prepare(self, entry: Entry) -> _Prepared | None:
         assert self.request
         exact, hinted, members, reply = self.request.produced(entry), self.request.hinted, self.echo, None
-        if not entry.wire:
+        if entry.is_vouched:
+            blank = self.api.blank(self.request.key.model, id := secrets.token_hex(16), int(entry.created_at))
+            raw = RawReply("json", json.dumps(self.api.with_text(blank, entry.response, lambda: id)).encode())
+        elif entry.wire:
+            raw = RawReply.unpack(entry.wire) if exact else RawReply.unpack(entry.wire).for_rewording(self.api)
+        else:
             return None
-        raw = RawReply.unpack(entry.wire) if exact else RawReply.unpack(entry.wire).for_rewording(self.api)
         if hinted and hinted.variables and not exact:
             raw = RawReply("json", json.dumps(Variables(hinted.variables).fill(raw.parsed(self.api))).encode())
         if self.new_id:

@@ -78,6 +78,10 @@ class Messages(AnswerApi):
             traits["server tool"] = ""
         return ParsedReply([Choice(text, ending, calls)], tokens or None, traits)
 
+    def blank(self, model: str, id: str, at: int) -> Json:
+        usage = {"input_tokens": 0, "output_tokens": 0}
+        return {"id": f"msg_{id}", "type": "message", "role": "assistant", "model": model, "usage": usage}
+
     @reads("the reply")
     def with_text(self, reply: Json, text: str, new_id: Callable[[], str]) -> Json:
         return {**reply, "content": [{"type": "text", "text": text}], "stop_reason": "end_turn", "stop_sequence": None}

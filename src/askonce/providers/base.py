@@ -142,6 +142,9 @@ class AnswerApi(Api, Protocol):
 
     def parse_reply(self, reply: Json, request: ParsedRequest) -> ParsedReply: ...
 
+    def blank(self, model: str, id: str, at: int) -> Json:
+        """A reply that cost no tokens, for `with_text` to fill in. `at` is in seconds since the epoch."""
+
     def with_text(self, reply: Json, text: str, new_id: Callable[[], str]) -> Json:
         """A finished reply that says this instead, with no reasoning, citations or tokens of the old answer."""
 

@@ -6,6 +6,7 @@ unloads the model. `/api/tags` lists each model's digest, which covers its weigh
 """
 
 import re
+import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
@@ -103,6 +104,11 @@ class OllamaChat(AnswerApi):
         choice = Choice(expect(said.get("content") or "", str, "the answer"), ending, calls)
         found: dict[Trait, object] = {"no usage": not tokens, "reports on prompt": reply.get("context")}
         return ParsedReply([choice], tokens or None, {trait: "" for trait, holds in found.items() if holds})
+
+    def blank(self, model: str, id: str, at: int) -> Json:
+        said: Json = {"message": {}} if self.path == OllamaChat.path else {}
+        made = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(at))
+        return {"model": model, "created_at": made, **said, "done": True, "prompt_eval_count": 0, "eval_count": 0}
 
     @reads("the reply")
     def with_text(self, reply: Json, text: str, new_id: Callable[[], str]) -> Json:

@@ -20,6 +20,8 @@ _FREE_FORM = frozenset(
     output_config output_format guided_json structured_outputs prediction logprobs""".split()
 )
 _MAX_DEPTH = 6
+_OUTPUT = re.compile(r"(?i)tool_?(?:choice|config)|function_call|format|(?:response_?)?(?:modalities|mime_?type)")
+_PROSE = re.compile(r"(?i)'(?:auto|none|text/plain)'|^\['text'\]$")
 _LIMIT = re.compile(r"max_?(?:completion|output|new)?_?tokens(?:_to_sample)?|n(?:um)?_predict", re.I)
 
 
@@ -74,7 +76,8 @@ def formats_of(request: Json, turns: list[Json]) -> Formats:
     options = (request, request.get("options"), request.get("generationConfig"))
     given = [each for group in options if isinstance(group, dict) for each in group.items()]
     limits = [value for name, value in given if type(value) is int and value > 0 and _LIMIT.fullmatch(name)]
-    return Formats(guided or text, dict(_input_schemas(tools)), min(limits, default=0))
+    other = any(value and not _PROSE.search(repr(value)) for name, value in given if _OUTPUT.fullmatch(name))
+    return Formats(guided or text, dict(_input_schemas(tools)), min(limits, default=0), other)
 
 
 def _input_schemas(tools: Iterable[Json]) -> Iterator[tuple[str, object]]:

@@ -1,6 +1,6 @@
 """Whether and how a request is looked up, and how long its answer is kept."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from askonce.config.settings import Settings
@@ -81,6 +81,26 @@ class Decision:
             return None
         found = next((why for label, why in CHANGING.items() if label in self.reading.question.labels.sure), None)
         return None if found and self.reading.sets_task else found  # "Translate: what time is it?"
+
+    @cached_property
+    def stands_alone(self) -> bool:
+        """Whether it is one question that wants prose, so that an answer written for the question alone will do."""
+        request, reading, formats = self.request, self.reading, self.request.formats
+        if request.traits.keys() - {"tools", "later sample"} or self.recording or self.directives.no_cache:
+            return False
+        if formats.other or formats.text is not None or any(map(request.options.get, ("sources", "derived_from"))):
+            return False
+        first = replace(self, request=request._replace(traits={})) if "later sample" in request.traits else self
+        if first.exact_only not in (None, *CHANGING.values()) or "json" in reading.instructions.lower():
+            return False
+        prompt, around = reading.prompt, reading.around
+        if around.turns or ((around.frame or reading.layout.passages) and not prompt.question):
+            return False
+        if not prompt.turns_field:  # a list or a mapping among a library call's params may be a history
+            return not any(
+                each and isinstance(each, list | dict) for name, each in prompt.fields.items() if name != "tools"
+            )
+        return [len(turn.get("content", ())) for turn in prompt.split_turns()[1]] == [1]  # no image, and no prefill
 
     @property
     def offers_tools(self) -> bool:

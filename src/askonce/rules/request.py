@@ -95,6 +95,7 @@ class Formats(NamedTuple):
     text: object = None  # None: free text
     tools: Mapping[str, object] = {}  # for each function's input, by its name
     limit: int = 0  # the most tokens that it allows; 0 if it sets no limit
+    other: bool = False  # it demands something else in place of prose, such as a tool's call or an image
 
 
 NO_FORMATS = Formats()
@@ -135,6 +136,7 @@ class Request(NamedTuple):
     earlier: EarlierKey | None = None
     prompt: Prompt | None = None  # None: the key's prompt is all the text there is
     hinted: Hinted | None = None
+    formats: Formats = NO_FORMATS
 
     def produced(self, entry: Entry) -> bool:
         """With variables or a scope, even the key's own entry may have been made for another prompt."""

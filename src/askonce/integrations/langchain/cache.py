@@ -32,7 +32,9 @@ from askonce.store.records import Answer
 log = logging.getLogger("askonce")
 
 TAG = "askonce:langchain"
-_DIRECTIVES = RequestDirectives(unusable=lambda entry: None if entry.wire else "it holds no LangChain reply")
+_DIRECTIVES = RequestDirectives(
+    unusable=lambda entry: None if entry.wire or entry.is_vouched else "it holds no LangChain reply"
+)
 _MAX_AWAITED = 100_000
 _MODEL = "@model settings"
 _GIVEN = {"@given": True}  # marks what the program itself stored, for any model with these two strings
@@ -97,6 +99,8 @@ class AskonceCache(BaseCache):
                 found = note(lookup.serve(self._engine, decision))
             sample = f"sample {number} of this run; " if number else ""
             log.debug("askonce: %s: %s%s", "hit" if found.hit else "miss", sample, found.reason)
+            if found.entry and found.entry.is_vouched:
+                return replies.saying(found.response or "", key.model, requests.is_chat(prompt))
             if found.entry and found.entry.wire:
                 stored = json.loads(found.entry.wire)
                 stored = stored if decision.request.produced(found.entry) else list(map(replies.answer_only, stored))
@@ -159,7 +163,7 @@ class AskonceCache(BaseCache):
 
         prompt = Prompt(parsed.question, parsed.fields, key_of, parsed.turns_field)
         request = Request(prompt.key(), settings.profile(), {"tags": [TAG]}, _DIRECTIVES, automatic=True)
-        request = request._replace(system=parsed.system, traits=traits)
+        request = request._replace(system=parsed.system, traits=traits, formats=parsed.formats)
         request = with_hints(request, prompt, NO_HINTS, settings)
         # A model is served what the program gave, and the program what version 1 stored without knowing the model.
         earlier = EarlierKey(key_of(prompt, {} if call.hidden is _GIVEN else _GIVEN), lambda entry: True, False)

@@ -46,6 +46,11 @@ def from_json(stored: Sequence[Json]) -> list[Generation]:
     ]
 
 
+def saying(text: str, model: str, is_chat: bool) -> list[Generation]:
+    message = AIMessage(text, response_metadata={"model_name": model, "finish_reason": "stop"})
+    return [ChatGeneration(message=message) if is_chat else Generation(text=text)]
+
+
 def answer_only(stored: Json) -> Json:
     """One generation for another prompt than its own. The rest may retell or judge the first, as reasoning does."""
     kept = {"text": stored["text"], "generation_info": only(stored["generation_info"] or {}, _OF_THE_ANSWER) or None}

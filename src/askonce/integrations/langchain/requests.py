@@ -36,6 +36,10 @@ def parse(prompt: str, llm_string: str, own: Json) -> tuple[ParsedRequest, Json]
     return parsed._replace(formats=formats_of(settings | {"tools": tools}, [])), settings
 
 
+def is_chat(prompt: str) -> bool:
+    return _messages(prompt) is not None
+
+
 def params_of(fields: Json, llm_string: str, knows_model: bool) -> Json:
     """Digests, since settings and history may hold a credential."""
     if knows_model and llm_string.startswith("{"):  # its headers are read from it, and count as at the proxy

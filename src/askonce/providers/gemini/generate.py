@@ -85,6 +85,10 @@ class GenerateContent(AnswerApi):
         traits = {trait: "" for trait, holds in found.items() if holds}
         return ParsedReply(list(map(_choice_of, candidates)), (usage.output or None) if usage else None, traits)
 
+    def blank(self, model: str, id: str, at: int) -> Json:
+        usage = dict.fromkeys(("promptTokenCount", "candidatesTokenCount", "totalTokenCount"), 0)
+        return {"responseId": id, "modelVersion": model, "usageMetadata": usage}
+
     @reads("the reply")
     def with_text(self, reply: Json, text: str, new_id: Callable[[], str]) -> Json:
         candidate = {"content": {"role": "model", "parts": [{"text": text}]}, "index": 0, "finishReason": "STOP"}

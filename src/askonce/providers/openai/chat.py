@@ -45,6 +45,10 @@ class Chat(AnswerApi):
         traits = parsing.reply_traits(reply, bool(tokens) or request.framing == "stream")  # which is sent no counts
         return ParsedReply(list(map(_choice_of, choices)), tokens or None, traits)
 
+    def blank(self, model: str, id: str, at: int) -> Json:
+        usage = dict.fromkeys(("prompt_tokens", "completion_tokens", "total_tokens"), 0)
+        return {"id": f"chatcmpl-{id}", "object": "chat.completion", "created": at, "model": model, "usage": usage}
+
     @reads("the reply")
     def with_text(self, reply: Json, text: str, new_id: Callable[[], str]) -> Json:
         choice = {"index": 0, "message": {"role": "assistant", "content": text}, "finish_reason": "stop"}

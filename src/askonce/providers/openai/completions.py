@@ -38,6 +38,9 @@ class Completions(Chat):
     def parse_reply(self, reply: Json, request: ParsedRequest) -> ParsedReply:
         return super().parse_reply(_with_text_in("message", reply), request)
 
+    def blank(self, model: str, id: str, at: int) -> Json:
+        return super().blank(model, id, at) | {"id": f"cmpl-{id}", "object": _OBJECT}
+
     @reads("the reply")
     def with_text(self, reply: Json, text: str, new_id: Callable[[], str]) -> Json:
         return {**reply, "choices": [{"index": 0, "text": text, "logprobs": None, "finish_reason": "stop"}]}

@@ -68,6 +68,13 @@ class Responses(AnswerApi):
             traits["server tool"] = ""
         return ParsedReply([Choice(text, ending, calls)], tokens or None, traits)
 
+    def blank(self, model: str, id: str, at: int) -> Json:
+        usage: Json = dict.fromkeys(("input_tokens", "output_tokens", "total_tokens"), 0)
+        usage["input_tokens_details"] = {"cached_tokens": 0, "cache_write_tokens": 0}
+        usage["output_tokens_details"] = {"reasoning_tokens": 0}
+        tools = {"tools": [], "tool_choice": "auto", "parallel_tool_calls": True}
+        return {"object": "response", "created_at": at, "model": model, "error": None, "usage": usage, **tools}
+
     @reads("the reply")
     def with_text(self, reply: Json, text: str, new_id: Callable[[], str]) -> Json:
         """Under ids of askonce's own: what the provider keeps under the old ones is the old answer."""

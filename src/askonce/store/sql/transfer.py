@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from askonce.core.entry import Entry
+from askonce.core.entry import VOUCHER, Entry
 from askonce.core.keys import Owner, OwnerFilter
 from askonce.store.records import (
     Answer,
@@ -87,12 +87,12 @@ def secret_of(connection: Connection) -> bytes:
 
 
 def needs_secret(owner: Owner) -> bool:
-    return bool(owner.principal) and not owner.principal.startswith(RECORDED)
+    return owner.principal not in ("", VOUCHER) and not owner.principal.startswith(RECORDED)
 
 
 def uses_secret(connection: Connection, owners: OwnerFilter) -> bool:
     condition, arguments = entries.where(owners)
-    keyed = f"{condition} AND principal != '' AND principal NOT LIKE ?"
+    keyed = f"{condition} AND principal NOT IN ('', '{VOUCHER}') AND principal NOT LIKE ?"
     return any(
         connection.execute(f"SELECT 1 FROM {table} WHERE {keyed} LIMIT 1", [*arguments, f"{RECORDED}%"]).fetchall()
         for table in ("entries", "rejections", "verdicts")
