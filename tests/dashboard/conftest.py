@@ -6,13 +6,13 @@ import pytest
 
 from askonce import Cache
 from demo.provider import Provider
-from tests.cli.conftest import cli, cli_json, put
+from tests.cli.conftest import cli, cli_json, put, with_models
 from tests.dashboard.support import Site
 from tests.gateway.conftest import gateway_cache, provider, serve
 from tests.gateway.support import Proxy, until
 from tests.support import Clock
 
-__all__ = ["cli", "cli_json", "gateway_cache", "provider", "put", "serve"]
+__all__ = ["cli", "cli_json", "gateway_cache", "provider", "put", "serve", "with_models"]
 
 _QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 

@@ -2,6 +2,7 @@ from urllib.parse import urlencode
 
 from tests.gateway.support import PATHS, QUESTION, REWORDED, Said, body_of, until
 from tests.learning.support import OTHER, RESET
+from tests.support import fake_verifier
 
 API = "/dashboard/api"
 OLD, NEW = "You can ask for a refund within 30 days.", "You can ask for a refund within 14 days."
@@ -75,3 +76,40 @@ def family(cache):
     child = cache.set("m", "List its risks", "Rounding.", derived_from=[root]).id
     grandchild = cache.set("m", "Draft a plan", "Use integers.", derived_from=[child]).id
     return root, child, grandchild, cache.set("m", "Name a colour", "Teal.", namespace="other").id
+
+
+CANCELLING = [
+    "How do I cancel my subscription?",
+    "How can I end my subscription plan?",
+    "What is the way to cancel a <b>subscription</b>?",
+    "Where do I go to stop the subscription?",
+    "How is a subscription terminated?",
+]
+REFUNDS = ["How long do I have to ask for a refund?", "What is the deadline for refund requests?"]
+CANCEL = "Open <i>Billing</i> and choose the red button"
+MENDED = "Write to the billing team, who close it the same day."
+FAR = "Which steps does cancelling the subscription take?"
+
+
+def with_groups(serve, provider, **settings):
+    """A proxy whose traffic has made a settled group and a growing one. No two answers have one text."""
+    endings = {question: "." + "!" * index for index, question in enumerate([*CANCELLING, *REFUNDS])}
+    provider.answer = lambda question: (OLD[:-1] if question in REFUNDS else CANCEL) + endings.get(question, "")
+    proxy = serve(models=True, judge=lambda one, other: one[:20] == other[:20], **settings)
+    until(lambda: proxy.http.get("/readyz").status_code == 200, 120)
+    # Until all are stored, none is served another's answer.
+    fake_verifier(proxy.cache, 0)
+    for count, question in enumerate([*REFUNDS, *CANCELLING], 1):
+        assert not ask(proxy, question)
+        until(lambda count=count: proxy.cache.stats().entries == count)
+    until(lambda: sizes(proxy) == [len(CANCELLING), len(REFUNDS)], 30)
+    fake_verifier(proxy.cache)
+    return proxy
+
+
+def listed_groups(proxy, **params):
+    return proxy.http.get(f"{API}/groups", params=params).json()["groups"]
+
+
+def sizes(proxy):
+    return [group["size"] for group in listed_groups(proxy)]

@@ -7,8 +7,8 @@ from askonce.ledger import prices
 from tests.dashboard.support import API, ask, family, with_a_hit, with_shadow_traffic
 from tests.gateway.support import QUESTION, REWORDED, until, user
 
-READS = ("overview", "findings", "reviews", "pairs", "entry")
-POSTS = ("verdict", "search", "correct", "preview", "invalidate")
+READS = ("overview", "findings", "reviews", "pairs", "entry", "groups", "group")
+POSTS = ("verdict", "search", "correct", "correct-group", "preview", "invalidate")
 
 
 def judge(proxy, verdict, outcome="hit"):

@@ -5,7 +5,7 @@ import re
 
 from playwright.sync_api import expect
 
-from tests.dashboard.support import NEW, OLD, ask
+from tests.dashboard.support import CANCEL, CANCELLING, FAR, MENDED, NEW, OLD, ask, sizes, with_groups
 from tests.doctor.programs import MANUAL
 from tests.gateway.support import QUESTION, REWORDED, until, user
 from tests.learning.support import OTHER, RESET
@@ -282,7 +282,7 @@ def test_a_tightened_or_stopped_profile_shows(site, page):
     site.lookup(QUESTION)
     for wrong, said in ((3, "is tightened in"), (9, "has stopped serving by meaning")):
         for _ in range(wrong):
-            rates.record(site.namespace, "audited", agreed=False)
+            rates.record(site.namespace, "audited", "", agreed=False)
         site.open("overview", namespace="")
         shows(page, f"The profile audited {said}")
     assert site.cache.stats(namespace="*").tightened["audited"] == 4
@@ -318,3 +318,26 @@ def test_a_fixed_finding_is_resolved_and_its_fix_is_not_blamed(serve, clock, pag
     send(range(3, 7), "")
     page.reload()
     shows(page, "0 open findings and 1 resolved")
+
+
+def test_a_group_is_listed_and_corrected_as_a_whole(serve, provider, page):
+    proxy = with_groups(serve, provider, profiles={"default": {"audit_rate": 0}})
+    assert ask(proxy, FAR)
+    page.goto(proxy.url)
+    shows(page, re.compile(r"Hits that groups served\s*1\s*Settled groups\s*1\s*Growing groups, of fewer than 3\s*1"))
+    follow(page, "See the groups")
+    expect(page.locator(".card")).to_contain_text(["5 questions, 1 hit", "It needs 1 more answer"])
+    shows(page, CANCEL)
+    follow(page, CANCELLING[2])
+    expect(page.locator(".agrees .entry")).to_have_count(4)
+    click(page, "Correct the group…")
+    page.get_by_label("Corrected answer").fill(MENDED)
+    expect(page.locator("b, main i")).to_have_count(0)
+    proxy.cache.invalidate(containing="terminated")
+    click(page, "Correct 5 answers")
+    expect(page.locator("dialog.wide")).to_contain_text("nothing was corrected")
+    click(page, "Correct 4 answers")
+    expect(page.locator("#notice")).to_contain_text("Corrected 4 answers.")
+    until(lambda: sizes(proxy) == [4, 2])
+    follow(page, "Groups")
+    expect(page.locator(".card").first).to_contain_text(MENDED)

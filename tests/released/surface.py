@@ -31,8 +31,8 @@ from tests.released.support import (
 )
 
 # The members of these are the user's data or the names of checks, and not fields.
-_MAPPINGS = ("params", "refusals", "splits", "tightened", "exactOnly", "missReasons", "bypassReasons")
-_NOT_PINNED_LABELS = ("le", "guard")
+_MAPPINGS = ("params", "refusals", "splits", "tightened", "exactOnly", "missReasons", "bypassReasons", "unearned")
+_NOT_PINNED_LABELS = ("le", "guard", "reason")
 _REQUIRED = ": is required"
 _NOT_FOR_USERS = ("architecture.md", "benchmarks.md", "model-card.md")
 

@@ -1,4 +1,4 @@
-"""Audits, shadow mode and reviews, as `askonce cache stats` and `review` show them."""
+"""Earned hits, audits, shadow mode and reviews, as `askonce cache stats` and `review` show them."""
 
 from typing import TYPE_CHECKING
 
@@ -6,7 +6,20 @@ from askonce.cli import output
 from askonce.cli.output import counted
 
 if TYPE_CHECKING:
-    from askonce.core.results import ErrorRate, Review, Shadow, Stats
+    from askonce.core.results import Earned, ErrorRate, Review, Shadow, Stats
+
+
+def print_earned(earned: "Earned") -> None:
+    rows = [
+        ("Hits", earned.hits, "part of the semantic hits"),
+        ("Settled groups", earned.settled_groups, f"{earned.needed} or more answers agree"),
+        ("Growing groups", earned.growing_groups, "still too small to serve"),
+        ("Doubted groups", earned.doubted_groups, "a newer answer disagreed, so the model is asked again"),
+        ("Stopped scopes", earned.stopped_scopes, "audits found too many wrong hits; they resume once audits agree"),
+    ]
+    if shown := [(f"  {name}", f"{count:,} ({note})") for name, count, note in rows if count]:
+        output.say("\nEarned by groups of answers that agree:")
+        output.print_fields(shown)
 
 
 def print_audits(stats: "Stats") -> None:
@@ -25,6 +38,8 @@ def print_audits(stats: "Stats") -> None:
     compared = (stats.audits, shadow.exact, shadow.semantic)
     if any(each.compared for each in compared):
         output.say("\nWrong means that the judge found a fresh answer to say something else.")
+        allows = "allow for the judge's own errors" if stats.built_in_judge else "take your judge to be always right"
+        output.say(f"The intervals {allows}.")
     if any(each.wrong for each in compared):
         output.say("Read the pairs with `askonce cache review --outcome disagreed`.")
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from askonce.cli import output
-from askonce.cli.audit_view import print_audits
+from askonce.cli.audit_view import print_audits, print_earned
 from askonce.cli.entry_views import CONTENT_HEADER, IDENTITY_HEADER, content, identity
 from askonce.cli.options import Settings, all_namespaces_option, json_option, open_cache, settings_options
 from askonce.cli.output import counted
@@ -121,6 +121,8 @@ def stats(settings: Settings, namespace: str | None, hours: int | None, as_json:
         "\nTokens served counts the tokens handed back. It is not a saving when the entry\n"
         "stands in for something as cheap to redo, such as a file read."
     )
+    print_earned(figures.earned)
+    _print_ranking("Why no hit was earned, or an answer was no evidence:", figures.earned.unearned)
     print_audits(figures)
     print_spend(figures.spend)
     _print_ranking("Misses, by the reason:", figures.miss_reasons)

@@ -141,9 +141,10 @@ def query(
 def related(
     settings: Settings, namespace: str | None, id: str, relation: str | None, depth: int, limit: int, as_json: bool
 ) -> None:
-    """List an entry's parents, children and similar entries."""
+    """List an entry's parents, children, group and similar entries."""
     from askonce.core.shapes import related_json
 
+    names = {"similar": "similar {0.weight:.2f}", "agrees": "agrees", "derived-from": "{0.direction}"}
     with open_cache(settings) as cache:
         found = cache.related(id, relation, depth, limit, namespace=namespace)
     if as_json:
@@ -156,10 +157,7 @@ def related(
             (
                 [
                     identity(each.entry, namespace is not None),
-                    [
-                        Line(f"{each.relation} {each.weight:.2f}" if each.direction == "both" else each.direction),
-                        Line(f"depth {each.depth}", "dim"),
-                    ],
+                    [Line(names[each.relation].format(each)), Line(f"depth {each.depth}", "dim")],
                     content(each.entry),
                 ]
                 for each in found

@@ -204,6 +204,19 @@ class Spend:
 
 
 @dataclass(frozen=True, slots=True)
+class Earned:
+    """What groups of answers that agree have earned, and what stands in the way of more."""
+
+    hits: int  # the part of semantic_hits that groups served
+    settled_groups: int
+    growing_groups: int  # they have fewer than `needed` answers
+    doubted_groups: int  # a newer answer disagreed, so their hits are compared with fresh answers first
+    needed: int  # by the default profile
+    stopped_scopes: int  # by audits that found too many wrong hits
+    unearned: dict[str, int]  # searches that no group served and answers that were no evidence, by the reason
+
+
+@dataclass(frozen=True, slots=True)
 class Stats:
     """The size and counters of a cache."""
 
@@ -232,6 +245,8 @@ class Stats:
     shadow: Shadow
     store: str
     exact_only: dict[str, int]  # misses that were not compared by meaning, by the reason
+    earned: Earned
+    built_in_judge: bool  # if so, the intervals allow for its own errors
     miss_reasons: dict[str, int] = field(default_factory=dict)
     bypass_reasons: dict[str, int] = field(default_factory=dict)
 

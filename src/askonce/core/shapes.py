@@ -127,6 +127,8 @@ class StatsJson(TypedDict):
     audits: dict[str, float | None]
     tightened: dict[str, int]
     shadow: dict[str, Any]
+    earned: dict[str, Any]
+    builtInJudge: bool
     store: str
 
 
@@ -219,6 +221,7 @@ def stats_json(stats: Stats) -> StatsJson:
     converted = {
         "topEntries": [entry_json(entry, PREVIEW_CHARS) for entry in stats.top_entries],
         "spend": camel_cased(stats.spend),
+        "earned": camel_cased(stats.earned),
         "store": well_formed(stats.store),
     }
     return cast(StatsJson, camel_cased(stats) | converted)

@@ -11,7 +11,7 @@ from askonce.core.keys import ALL_OWNERS
 from askonce.core.shapes import entry_json
 from askonce.core.text import digest
 from askonce.dashboard.entries import row
-from askonce.engine import corrections
+from askonce.engine import corrections, stats
 from askonce.engine.engine import END_USER_TAG, Engine
 from askonce.engine.reviews import caller_name
 from askonce.search import browse
@@ -20,11 +20,13 @@ _MAX_LISTED = 2000  # in each direction
 
 
 def detail(engine: Engine, arguments: dict[str, Any]) -> object:
-    entry = _entry(engine, arguments)
-    similar = [edge for edge in engine.store.edges(entry.version_id) if edge.relation == "similar"]
+    entry = entry_in(engine, arguments)
+    group, others = group_of(engine, entry)
+    edges = engine.store.edges(entry.version_id)
+    similar = [edge for edge in edges if edge.relation == "similar" and edge.id not in others]
     linked = {
-        "parents": list(_lineage(engine, entry, "parent")),
-        "children": list(_lineage(engine, entry, "child")),
+        "parents": list(lineage(engine, entry, "parent")),
+        "children": list(lineage(engine, entry, "child")),
         "similar": [(edge.id, 1) for edge in sorted(similar, key=lambda edge: -edge.weight)],
     }
     return {
@@ -40,6 +42,7 @@ def detail(engine: Engine, arguments: dict[str, Any]) -> object:
             "uncorrectable": corrections.obstacle(entry),
             "seen": digest(entry.response),
         },
+        "group": group and group | {"entries": [_linked(engine, id, 1) for id in others[:_MAX_LISTED]]},
         "links": {
             name: {"total": len(ids), "entries": [_linked(engine, *each) for each in ids[:_MAX_LISTED]]}
             for name, ids in linked.items()
@@ -48,7 +51,7 @@ def detail(engine: Engine, arguments: dict[str, Any]) -> object:
 
 
 def correct(engine: Engine, arguments: dict[str, Any]) -> object:
-    entry = _entry(engine, arguments)
+    entry = entry_in(engine, arguments)
     try:
         if arguments.get("seen") != digest(entry.response):
             raise corrections.ChangedError("the answer was replaced since you opened it, and nothing was corrected")
@@ -57,7 +60,19 @@ def correct(engine: Engine, arguments: dict[str, Any]) -> object:
         raise HTTPException(409, str(error)) from None
 
 
-def _lineage(engine: Engine, entry: Entry, direction: str) -> Iterator[tuple[str, int]]:
+def group_of(engine: Engine, entry: Entry) -> tuple[dict[str, Any] | None, list[str]]:
+    """How its group stands, and the ids of the other members, expired ones too."""
+    group = engine.store.groups_of([entry.version_id], engine.clock()).get(entry.version_id)
+    others = [id for id in engine.store.members(group.number) if id != entry.version_id] if group else []
+    if not (group and others):
+        return None, []
+    stopped = engine.error_rates.stopped(entry.namespace)
+    is_stopped = any(key.scope in stopped for key in (entry.key, *entry.key.aliases))
+    state = "stopped" if is_stopped else stats.group_state(engine, group)
+    return {"size": group.size, "hits": group.hits, "state": state, "needed": stats.needed(engine)}, others
+
+
+def lineage(engine: Engine, entry: Entry, direction: str) -> Iterator[tuple[str, int]]:
     """Each id with its number of steps, nearest first, whether or not it can be served."""
     seen, frontier, depth = {entry.version_id}, [entry.version_id], 0
     while frontier:
@@ -72,7 +87,7 @@ def _linked(engine: Engine, id: str, depth: int) -> dict[str, Any]:
     return (row(engine, entry) if entry else {"state": "gone"}) | {"depth": depth}
 
 
-def _entry(engine: Engine, arguments: dict[str, Any]) -> Entry:
+def entry_in(engine: Engine, arguments: dict[str, Any]) -> Entry:
     id = validation.name("id", arguments.get("id"))
     if (entry := engine.within(ALL_OWNERS, id)) is None:
         raise HTTPException(404, f"no entry has the id {id!r}; it may have been evicted or deleted")

@@ -14,7 +14,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from askonce.core.errors import AskonceError, InvalidInputError
-from askonce.dashboard import entries, entry, reports, verdicts
+from askonce.dashboard import entries, entry, groups, reports, verdicts
 from askonce.engine.engine import Engine
 
 _API = "/dashboard/api"
@@ -60,6 +60,9 @@ class Dashboard:
             ("POST", "search", entries.search),  # what is searched for stays out of URLs, and so out of logs
             ("GET", "entry", entry.detail),
             ("POST", "correct", entry.correct),
+            ("GET", "groups", groups.listing),
+            ("GET", "group", groups.preview),
+            ("POST", "correct-group", groups.correct),
             ("POST", "preview", entries.preview),
             ("POST", "invalidate", entries.invalidate),
         ]

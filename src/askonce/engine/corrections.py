@@ -2,11 +2,13 @@
 
 import json
 import secrets
+from collections.abc import Sequence
 from contextlib import suppress
 
 from askonce.core import validation
 from askonce.core.entry import Entry
 from askonce.core.errors import InvalidInputError
+from askonce.engine import groups
 from askonce.engine.engine import Engine
 from askonce.providers import sse
 from askonce.providers.base import AnswerApi, Json, MalformedError, ParsedRequest
@@ -24,15 +26,28 @@ class ChangedError(InvalidInputError):
 
 def correct(engine: Engine, entry: Entry, text: str) -> list[str]:
     """Its lifetime starts anew. Returns the ids of the entries that were derived from the old answer, and deleted."""
-    if not validation.text("response", text).strip():
-        raise InvalidInputError("the corrected answer is empty; delete the entry instead")
-    if _is_json(entry.response) and not _is_json(text):
-        raise InvalidInputError("the answer is JSON, which its callers parse, and the correction is not")
-    answer = Answer(text, wire=_reply_with(entry, text))
-    removed = engine.store.replace_answer(entry, answer, engine.indexer.derive(entry.key, answer), engine.clock())
-    if removed is None:
+    corrected, removed = correct_all(engine, [entry], text)
+    if not corrected:
         raise ChangedError("the answer was replaced or deleted meanwhile, and nothing was corrected")
     return removed
+
+
+def correct_all(engine: Engine, entries: Sequence[Entry], text: str) -> tuple[list[str], list[str]]:
+    """The ids corrected and those deleted. The text must suit every entry, and one that has changed is left alone."""
+    if not validation.text("response", text).strip():
+        raise InvalidInputError("the corrected answer is empty; delete the entry instead")
+    if any(_is_json(entry.response) for entry in entries) and not _is_json(text):
+        raise InvalidInputError("the answer is JSON, which its callers parse, and the correction is not")
+    answers = [Answer(text, wire=_reply_with(entry, text)) for entry in entries]
+    derived = [engine.indexer.derive(entry.key, answer) for entry, answer in zip(entries, answers, strict=True)]
+    removed = {
+        entry.id: engine.store.replace_answer(entry, answer, index_data, engine.clock())
+        for entry, answer, index_data in zip(entries, answers, derived, strict=True)
+    }
+    if len(entries) > 1:  # each has left its group, and they now agree
+        groups.wake(engine)
+    deleted = [id for ids in removed.values() for id in ids or ()]
+    return [id for id, ids in removed.items() if ids is not None and id not in deleted], deleted
 
 
 def obstacle(entry: Entry) -> str | None:

@@ -4,13 +4,15 @@ import math
 from collections import Counter
 from dataclasses import replace
 
+from askonce.config.profiles import Profile
 from askonce.core.errors import ModelUnavailableError
 from askonce.core.intervals import wilson
 from askonce.core.keys import OwnerFilter
-from askonce.core.results import CheckReport, ErrorRate, Shadow, Stats
-from askonce.engine.engine import BYPASSED, BYPASSES, EXACT_ONLY, MISSED, REFUSALS, SPLITS, Engine
+from askonce.core.results import CheckReport, Earned, ErrorRate, Shadow, Stats
+from askonce.engine.engine import BYPASSED, BYPASSES, EXACT_ONLY, MISSED, REFUSALS, SPLITS, UNEARNED, Engine
 from askonce.ledger import accounts
 from askonce.review.agreement import FALSE_ALARMS, MISSED_CHANGES
+from askonce.store.records import Group
 
 TOP_ENTRIES = 5
 
@@ -52,14 +54,46 @@ def stats(engine: Engine, owners: OwnerFilter, since: int | None = None) -> Stat
         audits=error_rate(engine, counted["audits_wrong"], counted["audits"]),
         tightened={profile: level for _, profile, level in sorted(tightened(engine, owners), key=lambda each: each[2])},
         shadow=_shadow(engine, counted),
+        earned=_earned(engine, owners, counted),
+        built_in_judge=not engine.settings.judge,
         store=engine.store.location,
     )
 
 
 def tightened(engine: Engine, owners: OwnerFilter) -> list[tuple[str, str, int]]:
     """The namespace, name and level of each profile that `max_error` is holding back."""
-    namespaces = [owners.namespace] if owners.namespace else engine.store.namespaces()
-    return [(name, *each) for name in namespaces for each in engine.error_rates.levels(name).items()]
+    return [(name, *each) for name in _namespaces(engine, owners) for each in engine.error_rates.levels(name).items()]
+
+
+def groups(engine: Engine, owners: OwnerFilter) -> list[Group]:
+    """The largest first. The store also has groups of one, to keep their strikes."""
+    return [group for group in engine.store.groups(owners, engine.clock()) if group.size > 1]
+
+
+def needed(engine: Engine) -> int:
+    """The size that settles a group. If the default profile earns nothing, the groups come from other profiles."""
+    return engine.settings.profile().neighbours or Profile.neighbours
+
+
+def group_state(engine: Engine, group: Group) -> str:
+    return "doubted" if group.strikes else "settled" if group.size >= needed(engine) else "growing"
+
+
+def _earned(engine: Engine, owners: OwnerFilter, counted: Counter[str]) -> Earned:
+    states = Counter(group_state(engine, group) for group in groups(engine, owners))
+    return Earned(
+        hits=counted["earned_hits"],
+        settled_groups=states["settled"],
+        growing_groups=states["growing"],
+        doubted_groups=states["doubted"],
+        needed=needed(engine),
+        stopped_scopes=sum(len(engine.error_rates.stopped(name)) for name in _namespaces(engine, owners)),
+        unearned=counted_under(counted, UNEARNED),
+    )
+
+
+def _namespaces(engine: Engine, owners: OwnerFilter) -> list[str]:
+    return [owners.namespace] if owners.namespace else engine.store.namespaces()
 
 
 def error_rate(engine: Engine, wrong: int, compared: int) -> ErrorRate:

@@ -161,7 +161,7 @@ def add_tools(server: MCPServer[Any], cache: Callable[[], Cache], remote: bool =
 
     @tool(READS)
     def cache_related(id: str, relation: Relation | None = None, depth: Count = 1, limit: Count = 20) -> replies.Linked:
-        """Entries similar to this one, or its parents and children."""
+        """Entries similar to this one or whose answers agree, or its parents and children."""
         related = cache().related(id, relation, depth, limit)
         reply: replies.Linked = {"related": fit_to_budget(related, shapes.related_json)}
         if omitted := len(related) - len(reply["related"]):

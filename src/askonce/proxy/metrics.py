@@ -14,7 +14,7 @@ from starlette.responses import Response
 
 from askonce.core.errors import StoreError
 from askonce.core.keys import ALL_NAMESPACES, Owner
-from askonce.engine.engine import REFUSALS, Engine
+from askonce.engine.engine import REFUSALS, UNEARNED, Engine
 from askonce.engine.stats import counted_under
 from askonce.ledger.accounts import NANO
 from askonce.store.records import Totals
@@ -78,6 +78,8 @@ def _requests(counters: Counter[str]) -> Iterator[Metric]:
 def _decisions(counters: Counter[str]) -> Iterator[Metric]:
     hits = {kind: counters[f"{kind}_hits"] for kind in ("exact", "semantic")}
     yield _labelled("askonce_hits", "Hits, through any front end.", "kind", hits)
+    yield CounterMetricFamily("askonce_earned_hits", "Hits by meaning that a group served.", counters["earned_hits"])
+    yield _labelled("askonce_unearned", "Why no hit was earned.", "reason", counted_under(counters, UNEARNED))
     # Not a counter: it is decremented when a miss ends up sharing another caller's answer.
     yield GaugeMetricFamily("askonce_misses", "Misses so far, through any front end.", counters["misses"])
     yield _labelled("askonce_guard_refusals", "Near matches refused.", "guard", counted_under(counters, REFUSALS))

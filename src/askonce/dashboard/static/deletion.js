@@ -1,12 +1,12 @@
 // The preview of a deletion, as a dialog.
 import { api } from "./api.js";
-import { badge, button, h, muted, notify, show, warning } from "./dom.js";
+import { badge, button, h, muted, notify, show, warning, wideDialog } from "./dom.js";
 import { counted, number } from "./format.js";
 import { row } from "./rows.js";
 
 /** `selection` is `{ids}` or `{search, except}`. Nothing is deleted until the reader confirms. */
 export async function previewDeletion(selection, done) {
-  const dialog = h("dialog", { class: "wide", close: () => dialog.remove() });
+  const content = h("div", { class: "stack" });
   const rows = (entries) => entries.map((each) => row(each, each.relation === "derived" && badge("derived", "note")));
 
   async function preview(cascade, problem) {
@@ -24,7 +24,7 @@ export async function previewDeletion(selection, done) {
     const confirm = async () => {
       try {
         const { deleted } = await api("invalidate", { ...order, seen });
-        dialog.close();
+        content.parentNode.close();
         notify(`Deleted ${counted(deleted.length, "entry", "entries")}.`);
         done();
       } catch (error) {
@@ -33,7 +33,7 @@ export async function previewDeletion(selection, done) {
       }
     };
     const change = () => preview(!cascade).catch((error) => notify(error.message));
-    show(dialog, h("div", { class: "stack" },
+    show(content,
       h("h2", {}, count ? `Delete ${counted(count, "entry", "entries")}?` : "These entries are already gone"),
       problem && warning(problem),
       count > 0 && [muted("Each question goes to the model again when it is next asked."), list, rest],
@@ -41,11 +41,9 @@ export async function previewDeletion(selection, done) {
         cascade ? `With the ${number(derived)} derived from the selection` : "With those derived from the selection"),
       h("div", { class: "row" },
         count > 0 && button(`Delete ${counted(count, "entry", "entries")}`, confirm, "primary danger"),
-        button("Cancel", () => dialog.close()))));
+        button("Cancel", () => content.parentNode.close())));
   }
 
   await preview(true);
-  addEventListener("hashchange", () => dialog.close(), { once: true });
-  document.body.append(dialog);
-  dialog.showModal();
+  wideDialog(content);
 }

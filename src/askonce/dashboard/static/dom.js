@@ -58,6 +58,13 @@ export const baseUrls = () =>
   h("pre", { class: "text" },
     `export OPENAI_BASE_URL=${location.origin}/v1\nexport ANTHROPIC_BASE_URL=${location.origin}`);
 
+/** Opens a modal dialog, which goes when it is closed or the address changes. */
+export function wideDialog(content) {
+  const dialog = h("dialog", { class: "wide", close: () => dialog.remove() }, content);
+  addEventListener("hashchange", () => dialog.close(), { once: true });
+  document.body.appendChild(dialog).showModal();
+}
+
 const notice = document.getElementById("notice");
 let noticeTimer;
 export function notify(message) {

@@ -4,6 +4,7 @@ import { previewDeletion } from "./deletion.js";
 import { badge, button, card, facts, h, labelled, muted, notify, show, warning } from "./dom.js";
 import { counted, duration, moment, number } from "./format.js";
 import { graph } from "./graph.js";
+import { standing } from "./groups.js";
 import { row, STATES } from "./rows.js";
 
 const WHY = {
@@ -18,14 +19,14 @@ const LINKS = {
 };
 
 export async function entry(id, list) {
-  const { entry, links } = await api(`entry?id=${encodeURIComponent(id)}`);
+  const { entry, group, links } = await api(`entry?id=${encodeURIComponent(id)}`);
   const linked = Object.entries(links).filter(([, { total }]) => total);
   const answer = h("div", { class: "stack" });
   const view = () =>
     show(answer,
       labelled("Answer", entry.response),
       h("div", { class: "row" },
-        !entry.uncorrectable && button("Correct the answer", () => edit(answer, entry, links.children, view)),
+        !entry.uncorrectable && button("Correct the answer", () => edit(answer, entry, links.children, group, view)),
         button("Delete…", () => previewDeletion({ ids: [entry.id] }, () => go(list)), "danger")),
       entry.uncorrectable && muted(`Note: ${entry.uncorrectable}.`));
   view();
@@ -53,8 +54,10 @@ export async function entry(id, list) {
         h("details", {},
           h("summary", {}, "Id and parameters"),
           h("pre", { class: "text" }, `${entry.id}\n${JSON.stringify(entry.params, null, 2)}`)))),
+    group && card("Its group", standing(group, entry.version),
+      h("div", { class: "list scrolling agrees" }, group.entries.map((each) => row(each, badge("agrees", "note"))))),
     card("Linked entries",
-      linked.length ? graph(links) : muted("None. Similar prompts link by themselves; pass derived_from to link an answer to those it was built on."),
+      linked.length ? graph(links) : muted("No others. Similar prompts link by themselves; pass derived_from to link an answer to those it was built on."),
       linked.map(([kind, { total, entries }]) => [
         h("h3", {}, `${LINKS[kind][0]} (${number(total)})`),
         h("div", { class: `list scrolling ${kind}` }, entries.map((each, index) =>
@@ -64,7 +67,7 @@ export async function entry(id, list) {
   ];
 }
 
-function edit(place, entry, children, cancel) {
+function edit(place, entry, children, group, cancel) {
   const editor = h("textarea", { rows: 8, dir: "auto", "aria-label": "Corrected answer" }, entry.response);
   const problem = h("div", { class: "stack" });
   const derived = children.entries.filter((each) => each.state !== "gone").length + children.total - children.entries.length;
@@ -86,6 +89,7 @@ function edit(place, entry, children, cancel) {
     muted(
       entry.ttlSeconds != null && `It is served for ${duration(entry.ttlSeconds)} from now, and then the model is asked again. `,
       /\{\{\w+\}\}/.test(entry.response) && "A name in {{braces}} is filled in for each caller. ",
+      group && "The others in its group keep their answers. ",
       derived > 0 && `Saving deletes the ${counted(derived, "entry", "entries")} derived from the old answer.`),
     problem,
     h("div", { class: "row" }, button("Save", save, "primary"), button("Cancel", cancel)));

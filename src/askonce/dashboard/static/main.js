@@ -3,10 +3,11 @@ import { advice } from "./advice.js";
 import { button, empty, h, muted, show } from "./dom.js";
 import { entries } from "./entries.js";
 import { findings } from "./findings.js";
+import { groups } from "./groups.js";
 import { overview } from "./overview.js";
 import { review } from "./review.js";
 
-const PAGES = new Map(Object.entries({ overview, review, entries, "more-hits": advice, "prompt-cache": findings }));
+const PAGES = new Map(Object.entries({ overview, review, groups, entries, "more-hits": advice, "prompt-cache": findings }));
 const main = document.querySelector("main");
 let latest = 0;
 

@@ -13,7 +13,7 @@ export async function overview(params) {
   const namespace = params.get("namespace") ?? "";
   const zone = Math.round(-new Date().getTimezoneOffset() / 60);
   const found = await api(`overview?${new URLSearchParams({ period, namespace, zone })}`);
-  const { stats } = found;
+  const { stats, stats: { earned } } = found;
   const bypassed = reasons("Bypasses", stats.bypasses, stats.bypassReasons, "Requests that were passed on with no lookup.");
   if (!found.lookedUp) {
     const advice = "Point your client here, ask something twice, and reload.";
@@ -30,9 +30,22 @@ export async function overview(params) {
         : `The profile ${profile} is tightened in ${where}, to level ${level} of ${found.stoppedAt}: `,
       "audits found more errors than max_error allows. It relaxes when they agree again. ",
       review("disagreed", "Review the disagreements"))),
+    earned.stoppedScopes > 0 && warning(
+      `Audits found too many wrong hits in ${counted(earned.stoppedScopes, "scope", "scopes")}, where groups serve nothing until audits agree again. `,
+      review("disagreed", "Review the disagreements")),
     h("div", { class: "tiles" }, inShadow ? shadowTiles(stats.shadow) : tiles(stats)),
     card(period === "all" ? "Requests in the last 90 days" : "Requests over time",
       chart(inShadow ? found.bars.map(asIfServed) : found.bars, inShadow ? SHADOW_LAYERS : LAYERS, found.hoursABar)),
+    h("div", { class: "columns" },
+      card("Earned",
+        ranked({
+          "Hits that groups served": earned.hits,
+          "Settled groups": earned.settledGroups,
+          [`Growing groups, of fewer than ${earned.needed}`]: earned.growingGroups,
+          "Doubted groups": earned.doubtedGroups,
+        }),
+        h("a", { href: address("groups", { namespace }) }, "See the groups")),
+      reasons("Not earned", sum(earned.unearned), earned.unearned, "Searches that no group served, and answers that were no evidence.")),
     h("div", { class: "columns" },
       reasons("Misses", stats.misses, stats.missReasons, "Lookups that went on to the model.",
         breakdown("Why only an exact match would do", stats.exactOnly),
@@ -40,12 +53,13 @@ export async function overview(params) {
       reasons("Refusals", sum(stats.refusals), stats.refusals, "Misses with a similar prompt, by the check that refused it.",
         sum(stats.refusals) > 0 && review("refused", "Review the refusals")),
       bypassed),
-    h("div", { class: "columns" }, spending(stats.spend), !inShadow && savings(stats.spend), stats.shadow.requests > 0 && shadow(stats.shadow)),
+    h("div", { class: "columns" }, spending(stats.spend), !inShadow && savings(stats.spend), stats.shadow.requests > 0 && shadow(stats)),
   ];
 }
 
 const sum = (counts) => Object.values(counts).reduce((total, count) => total + count, 0);
 const interval = (errors) => `${percent(errors.low)} to ${percent(errors.high)}`;
+const allowance = (stats) => (stats.builtInJudge ? "allows for the judge's own errors" : "takes your judge to be always right");
 const tile = (name, value, note) =>
   h("section", { class: "card" }, h("h3", {}, name), h("p", { class: "figure" }, value), muted(note));
 
@@ -58,8 +72,8 @@ function tiles(stats) {
     tile("Money saved", dollars(saved), saved == null ? "No call had a known price" : "Against provider caching alone"),
     tile("Time saved", duration(spend.secondsSaved), "What the reused answers took to generate"),
     audits.compared
-      ? tile("Audited error rate", percent(audits.rate), `95% interval ${interval(audits)}, from ${counted(audits.compared, "audit", "audits")}`)
-      : tile("Audited error rate", "not measured", "Set audit_rate to check a share of hits by meaning"),
+      ? tile("Audited error rate", percent(audits.rate), `95% interval ${interval(audits)}, from ${counted(audits.compared, "audit", "audits")}. It ${allowance(stats)}.`)
+      : tile("Audited error rate", "not measured", "Some earned hits are audited; audit_rate adds other hits by meaning"),
   ];
 }
 
@@ -119,7 +133,8 @@ function savings(spend) {
   ]));
 }
 
-function shadow({ requests, exact, semantic, dollars: saved }) {
+function shadow(stats) {
+  const { requests, exact, semantic, dollars: saved } = stats.shadow;
   const said = (errors) =>
     errors.compared ? `${number(errors.compared)}, of which ${number(errors.wrong)} wrong (${interval(errors)})` : "0";
   return card("Shadow mode: what would have been served", facts([
@@ -127,5 +142,5 @@ function shadow({ requests, exact, semantic, dollars: saved }) {
     ["Exact hits", said(exact)],
     ["Hits by meaning", said(semantic)],
     ["Would have saved", dollars(saved)],
-  ]));
+  ]), muted(`Each 95% interval ${allowance(stats)}.`));
 }
