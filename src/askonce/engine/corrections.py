@@ -62,7 +62,7 @@ def obstacle(entry: Entry) -> str | None:
 def _reply_with(entry: Entry, text: str) -> bytes | None:
     """Always one JSON reply, from which the gateway makes a stream where one is asked for."""
     api = ANSWER_APIS.get(entry.params.get("@route", "")) if entry.principal else None
-    if not (entry.wire or entry.principal):
+    if entry.is_vouched or not (entry.wire or entry.principal):
         return None
     with suppress(MalformedError, ValueError, LookupError, TypeError):
         if entry.wire and api:
