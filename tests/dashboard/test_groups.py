@@ -1,7 +1,10 @@
 """What groups have earned, as every front end shows it, and the correction of a whole group."""
 
 import pytest
+from mcp import Client
 
+from askonce import Cache
+from askonce.mcp.server import build_server
 from tests.dashboard.support import (
     API,
     CANCEL,
@@ -15,6 +18,8 @@ from tests.dashboard.support import (
     with_groups,
 )
 from tests.gateway.support import PATHS, body_of, until
+from tests.mcp_server.support import call
+from tests.support import fake_verifier
 
 UNAUDITED = {"default": {"audit_rate": 0}}
 
@@ -109,3 +114,14 @@ def test_the_preview_lists_what_is_derived_and_a_short_correction_is_no_evidence
     done = proxy.http.post(f"{API}/correct-group", json=order | {"seen": shown["seen"]}).json()
     assert [each["id"] for each in shown["derived"]] == done["deleted"] == [child]
     assert "too short" in done["weakness"]
+
+
+async def test_an_agent_sees_the_entries_that_agree(store):
+    cache = fake_verifier(Cache(store, judge=lambda one, other: True), 0)
+    one, other = (cache.fetch("m", question, lambda: CANCEL).entry.id for question in CANCELLING[:2])
+    until(lambda: cache.stats().earned.growing_groups, 30)
+    async with Client(build_server(cache)) as client:
+        (link,) = (await call(client, "cache_related", id=one, relation="agrees"))["related"]
+        assert (link["id"], link["relation"]) == (other, "agrees")
+        assert (await call(client, "cache_stats"))["earned"]["growingGroups"] == 1
+    cache.close()
