@@ -3,7 +3,6 @@
 import pytest
 from mcp import Client
 
-from askonce import Cache
 from askonce.mcp.server import build_server
 from tests.dashboard.support import (
     API,
@@ -116,12 +115,11 @@ def test_the_preview_lists_what_is_derived_and_a_short_correction_is_no_evidence
     assert "too short" in done["weakness"]
 
 
-async def test_an_agent_sees_the_entries_that_agree(store):
-    cache = fake_verifier(Cache(store, judge=lambda one, other: True), 0)
+async def test_an_agent_sees_the_entries_that_agree(open_cache):
+    cache = fake_verifier(open_cache(judge=lambda one, other: True), 0)
     one, other = (cache.fetch("m", question, lambda: CANCEL).entry.id for question in CANCELLING[:2])
     until(lambda: cache.stats().earned.growing_groups, 30)
     async with Client(build_server(cache)) as client:
         (link,) = (await call(client, "cache_related", id=one, relation="agrees"))["related"]
         assert (link["id"], link["relation"]) == (other, "agrees")
         assert (await call(client, "cache_stats"))["earned"]["growingGroups"] == 1
-    cache.close()
