@@ -126,6 +126,8 @@ class CounterBuffer:
         try:
             if self.pending:
                 self._flush(wait)
+            elif self._flush_lock.acquire(timeout=wait):  # another writer may have taken them, and not yet committed
+                self._flush_lock.release()
         except StoreError as error:
             log.debug("counters not written: %s", error)
             if wait < _LOCK_WAIT_SECONDS:  # after a short wait, let the timer retry
