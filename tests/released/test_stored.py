@@ -160,6 +160,15 @@ def test_a_database_recording_replays(fixture, restored):
     assert_it_replays(restored, manifest_of(fixture))
 
 
+@fixtures("sqlite-encrypted.tar.gz")
+def test_an_encrypted_store_is_read_in_replay_mode_and_left_as_it_is(fixture, restored):
+    manifest, before = manifest_of(fixture), (restored / "askonce.db").read_bytes()
+    with opened(restored, manifest, mode="replay", encryption_key=contents.ENCRYPTION_KEY) as cache:
+        plain = manifest["library"]["plain"]
+        assert cache.lookup(**plain["asked"]).response == plain["said"]
+    assert (restored / "askonce.db").read_bytes() == before
+
+
 @fixtures("recording.jsonl")
 def test_an_exported_recording_replays(fixture, store):
     run("cache", "import", fixture, "--store", store, "--no-embed")

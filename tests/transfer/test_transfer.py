@@ -66,7 +66,7 @@ def test_a_bad_row_is_named_and_nothing_is_imported(store, run, family, exported
         return [each | fields if at == line else each for at, each in enumerate(good, 1)]
 
     for rows, message in [
-        (edited(1, version=3), "line 1: this is format 3"),
+        (edited(1, version=4), "line 1: this is format 4"),
         (good[1:], "line 1: the export's header line is missing"),
         (edited(3, ttl="long"), "line 3: ttl must be"),
         (edited(3, prompt="another"), "line 3: id is not the hash"),

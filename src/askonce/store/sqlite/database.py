@@ -19,7 +19,7 @@ from typing import Any
 
 from askonce.core import forking
 from askonce.core.errors import StoreError
-from askonce.store.cipher import NO_CIPHER, Cipher
+from askonce.store.cipher import Cipher
 from askonce.store.sql import encryption
 from askonce.store.sql.dialect import LOCK_WAIT_SECONDS
 from askonce.store.sqlite import environment, schema
@@ -192,13 +192,14 @@ class Database:
         if not self.path.is_file():
             raise StoreError(f"there is no store in {self.path.parent} to replay; make one with --mode record")
         with self.reading() as connection:
-            if schema.version(connection, self.path) == schema.VERSION:
+            if (version := schema.version(connection, self.path)) == schema.VERSION:
                 return
+            cipher = encryption.cipher_for(_key_id(connection, version), self.cipher, self.path)
             folder = Path(tempfile.mkdtemp(prefix="askonce-"))
             weakref.finalize(self, _remove_copy, folder, os.getpid())
             with closing(sqlite3.connect(folder / FILE_NAME)) as copy:
                 connection.backup(copy)
-        Database(folder, False, NO_CIPHER).close()
+        Database(folder, False, cipher).close()
         self._pool.close()
         self._opened, self._pool = folder / FILE_NAME, _Pool(self._connect)
 
@@ -229,7 +230,7 @@ class Database:
             self._check_version_read_only()
         with self.reading() as connection:
             version = schema.version(connection, self.path)
-            key_id = connection.execute(encryption.KEY_ID).fetchone()[0] if version > 1 else ""
+            key_id = _key_id(connection, version)
         encryption.cipher_for(key_id, self.cipher, self.path)
         if self._network:
             self._leave_wal()
@@ -378,6 +379,10 @@ def _file_at(path: str) -> tuple[int, int] | None:
     except OSError:
         return None
     return found.st_dev, found.st_ino
+
+
+def _key_id(connection: Connection, version: int) -> str:
+    return connection.execute(encryption.KEY_ID).fetchone()[0] if version > 1 else ""
 
 
 def _remove_copy(folder: Path, owner: int) -> None:
