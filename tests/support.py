@@ -22,6 +22,10 @@ class FakeVerifier:
     def score(self, one, other):
         return 0.0 if {one, other} in self._unlike else self._score
 
+    def compare(self, one, other):
+        """The same score, and no contradiction."""
+        return self.score(one, other), 0.0
+
 
 def fake_verifier(cache, score=0.99, unlike=()):
     """The cache, with a verifier that no retraining can change: for tests of which its opinion is not the subject."""

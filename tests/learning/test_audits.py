@@ -137,7 +137,7 @@ def test_an_answer_that_changed_is_retired_across_restarts(open_cache):
     for prompt in ("How should I reset my password?", "How may I reset my password?"):
         with open_cache() as cache:
             cache.invalidate(next(each.entry.id for each in cache.entries() if each.entry.response == OTHER))
-            assert "failed its last audit" in cache.fetch("m", prompt, lambda: OTHER).reason
+            assert "a newer answer disagreed" in cache.fetch("m", prompt, lambda: OTHER).reason
     assert open_cache().lookup("m", QUESTION).entry.exact_only
 
 

@@ -9,7 +9,7 @@ from askonce import Cache, InvalidInputError
 from askonce.core.text import digest
 from askonce.engine.rejections import names_of
 from tests.gateway.support import QUESTION, REWORDED
-from tests.learning.support import OTHER, RESET, WORDINGS
+from tests.learning.support import OTHER, RESET
 from tests.released.test_keys import FIXTURES
 from tests.support import fake_verifier
 
@@ -45,34 +45,13 @@ def test_a_rejection_needs_no_entry_and_lasts_until_it_is_undone(cache, clock):
 def test_same_question_serves_that_pair_alone(open_cache):
     cache = open_cache(default_profile="paraphrase")
     id = cache.set("m", TWO, RESET).id
-    assert cache.lookup("m", THREE).refused
+    assert cache.fetch("m", THREE, lambda: OTHER).response == OTHER
     cache.mark(cache.reviews("refused")[0].id, "right")
-    assert "a reviewer approved" in cache.lookup("m", THREE.lower()).reason
+    assert all("a reviewer approved" in cache.lookup("m", each).reason for each in (THREE, THREE.lower()))
     assert not cache.lookup("m", "Can I return 4 items?")
     cache.reject(id, THREE)
-    assert cache.lookup("m", THREE).refused_by == "rejected"
-
-
-def test_same_question_outranks_neighbours_that_disagree(open_cache):
-    cache = open_cache(default_profile="faq", audit_rate=0)
-    for number, prompt in enumerate(WORDINGS[:4]):
-        cache.set("m", prompt, (RESET, OTHER)[number % 2])
-    assert cache.lookup("m", REWORDED).refused_by == "agreement"
-    cache.mark(cache.reviews("refused")[0].id, "right")
-    assert cache.lookup("m", REWORDED)
-
-
-@pytest.mark.both_stores
-def test_right_lifts_an_audits_rejection_and_undo_restores_it(open_cache):
-    cache = open_cache(audit_rate=1)
-    cache.set("m", QUESTION, RESET)
-    fresh = cache.fetch("m", REWORDED, lambda: OTHER).entry.id
-    [review] = cache.reviews("disagreed")
-    cache.mark(review.id, "right")
-    cache.invalidate(fresh)
-    assert cache.lookup("m", REWORDED).response == RESET
-    cache.mark(review.id, None)
-    assert cache.lookup("m", REWORDED).refused_by == "rejected"
+    assert cache.get("m", THREE).response == OTHER
+    assert cache.lookup("m", THREE.lower()).response == OTHER
 
 
 @pytest.mark.both_stores

@@ -28,13 +28,17 @@ def select(engine: Engine, key: Key, hit: Lookup, profile: Profile, withheld: fl
     if group and group.strikes:
         audit, why = audit._replace(purpose="probation"), "a newer answer disagreed with this one"
     elif hit.group_size and key.scope in engine.error_rates.stopped(key.owner.namespace):
-        engine.store.count(key.owner, UNEARNED + (why := evidence.UNRELIABLE))
+        why = evidence.UNRELIABLE
     elif withheld and engine.random.random() < withheld:
         why = "audits show more errors than max_error allows"
     elif may_audit and rate and engine.random.random() < rate:
         audit, why = audit._replace(purpose="audit"), "it was drawn for an audit"
     else:
         return hit
+    if rejections.Standing(engine, [key]).approves(hit.entry):  # a fresh answer would take the place of a person's word
+        return hit
+    if why == evidence.UNRELIABLE:
+        engine.store.count(key.owner, UNEARNED + why)
     reason = f"a hit by meaning was held back, since {why}"
     return Lookup(False, reason, similarity=hit.similarity, audit=audit, cause=HELD_BACK)
 
@@ -68,7 +72,8 @@ def conclude(engine: Engine, request: Request, audit: Audit, fresh: str, began: 
     if audit.purpose != "probation":
         engine.error_rates.record(key.owner.namespace, audit.profile, audit.scope * bool(served.group_size), agreed)
     group = engine.store.groups_of([entry.version_id], engine.clock()).get(entry.version_id)
-    before = group.strikes if group else 0
+    # A strike that came after the hit was held back is for this very answer, which is compared in the background too.
+    before = group.strikes if group and audit.purpose == "probation" else 0
     if group and not agreed and before + 1 >= _STRIKES:
         # The model no longer gives this answer. Its entries still answer their own prompts, and no others.
         engine.store.mark_exact_only(engine.store.members(group.number))

@@ -1,5 +1,6 @@
 """Which answers were found wrong, or right, for a prompt."""
 
+import json
 from collections.abc import Iterable
 from functools import cached_property, lru_cache
 
@@ -18,14 +19,16 @@ class Standing:
     """What is on record for one prompt, under each of its keys. A person's latest verdict outranks any rejection."""
 
     def __init__(self, engine: Engine, keys: Iterable[Key]) -> None:
-        self._store, self._keys = engine.store, list(dict.fromkeys(keys))
+        self._store, self._judge, self._keys = engine.store, engine.judge, list(dict.fromkeys(keys))
 
     def refusal(self, entry: Entry) -> Check | None:
-        if (mark := self._latest(entry)) and not mark.same:
+        if (not mark.same) if (mark := self._latest(entry)) else self._is_reworded(entry.response, "hit", "disagreed"):
             return Reason.REJECTED.check(False, "a reviewer marked that answer as wrong for this prompt")
         # That two questions are the same says nothing of an answer that came later.
         vouched = mark and any(each.same and each.target == digest(entry.response) for each in self._marks)
-        if not vouched and self._store.is_rejected(self._names, entry):
+        if not vouched and self._store.is_rejected(
+            self._names, entry, *shared_names(entry.namespace, [entry.question])
+        ):
             return Reason.REJECTED.check(False, "that answer was reported as wrong for this prompt")
         return None
 
@@ -37,11 +40,23 @@ class Standing:
         return any(mark.same for mark in self._marks)
 
     def refuses(self, answer: str) -> bool:
-        """Whether a reviewer marked this very text as wrong for the prompt."""
-        return next((not mark.same for mark in self._marks if mark.target == digest(answer)), False)
+        """Whether a reviewer found the prompt's own answer wrong. Only a disagreement is about more than its text."""
+        mark = next((each for each in self._marks if each.target == digest(answer)), None)
+        return not mark.same if mark else self._is_reworded(answer, "disagreed")
 
     def approvals(self, entry: Entry) -> list[str]:
         return [mark.verdict for mark in self._about(entry) if mark.same]
+
+    def _is_reworded(self, answer: str, *outcomes: str) -> bool:
+        """Whether it says what an answer said that was judged wrong. A model words its answer anew each time."""
+        return any(self._judge.agree(answer, wrong) for outcome, wrong in self._judged_wrong if outcome in outcomes)
+
+    @cached_property
+    def _judged_wrong(self) -> set[tuple[str, str]]:
+        ids = {mark.verdict for mark in self._marks if not mark.same}
+        given = self._store.read_verdicts(OwnerFilter(self._keys[0].owner.namespace, None)) if ids else ()
+        reviews = (json.loads(each.body) for each in given if each.id in ids)
+        return {(each["outcome"], each["answer"]) for each in reviews if each["answer"]}
 
     def _latest(self, entry: Entry) -> Mark | None:
         return next(iter(self._about(entry)), None)
@@ -73,7 +88,9 @@ def reject(engine: Engine, entry: Entry, prompt: str, overrule: bool = False) ->
         return
     keys = keys_to(entry, entry.key._replace(prompt=prompt), split_user(prompt).question)
     shared = shared_names(entry.namespace, [key.prompt for key in keys])
-    engine.store.reject([*names_of(*keys), *owners_names(entry.owner, shared)], entry)
+    # Under other params the stored question has another id, and its answer other words.
+    question = shared_names(entry.namespace, [entry.question] if overrule else [])
+    engine.store.reject([*names_of(*keys), *owners_names(entry.owner, shared)], entry, *question)
     if overrule and (approvals := Standing(engine, keys).approvals(entry)):
         engine.store.delete_verdicts(approvals)
 

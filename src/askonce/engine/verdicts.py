@@ -34,7 +34,7 @@ def give(engine: Engine, owners: OwnerFilter, ids: Sequence[str], verdict: str, 
         raise ReviewGoneError("no such review is kept any longer")
     same = verdict == "right"
     given: list[ReviewVerdict] = []
-    twins = _answers_to(engine, found[0].review) if all_callers and found[0].review.own_version else []
+    twins = _answers_to(engine, found[0].review) if all_callers and found[0].review.outcome == "disagreed" else []
     for review, record in found:
         marks = (*_marks(review, record.owner, same, all_callers), *(() if given else twins))
         marks += tuple(_overruled(engine, review) if same else ())
@@ -94,11 +94,11 @@ def _overruled(engine: Engine, review: Review) -> list[tuple[str, str]]:
 
 
 def _answers_to(engine: Engine, review: Review) -> list[tuple[str, str]]:
-    """The entries of any caller in the namespace that give the judged answer to the review's question."""
+    """The entries of any caller in the namespace that give the judged answer to the question that was asked."""
     return [
         (entry.version_id, digest(entry.response))
         for entry in engine.store.walk(OwnerFilter(review.namespace, None), (), engine.clock())
-        if entry.question.startswith(review.stored)
-        and shared_names(review.namespace, [entry.question]) == review.stored_names
+        if entry.question.startswith(review.asked)
+        and set(shared_names(review.namespace, [entry.question])) <= set(review.asked_names)
         and (digest(entry.response) == review.answer_digest or engine.judge.agree(entry.response, review.answer))
     ]

@@ -137,11 +137,11 @@ class Store(Protocol):
     def update_document(self, namespace: str, topic: str, change: Callable[[Document], Document]) -> Document:
         """Update a document in one transaction, and return it."""
 
-    def reject(self, prompts: Sequence[str], entry: Entry) -> None:
+    def reject(self, prompts: Sequence[str], entry: Entry, *names: str) -> None:
         """Record, until `clear`, that the entry's answer is wrong for the prompts with these digests."""
 
-    def is_rejected(self, prompts: Sequence[str], entry: Entry) -> bool:
-        """Whether the entry, or any with the same answer, was rejected for one of the prompts."""
+    def is_rejected(self, prompts: Sequence[str], entry: Entry, *names: str) -> bool:
+        """Whether the entry, or any with the same answer or one of its `names`, was rejected for one of the prompts."""
 
     def add_verdicts(self, given: Sequence[ReviewVerdict]) -> None:
         """Each lasts until it is replaced, deleted, erased or cleared."""

@@ -18,11 +18,11 @@ from askonce.store.records import Answer, EntryOptions, Selector, StoreLimits
 from askonce.store.sql import graph, locking, prompts, running_totals, snapshots, stored_text, word_index
 from askonce.store.sql.dialect import LISTED, LISTED_NUMBERS, Connection
 
-SELECT = """
+MARKED_WRONG = "EXISTS (SELECT 1 FROM verdict_marks WHERE subject = entries.id AND target = entries.digest)"
+SELECT = f"""
 SELECT id, namespace, model, coalesce((SELECT body FROM prompts WHERE prompts.id = shared_prompt), prompt),
        response, created_at, accessed_at, hits, ttl, stale_window,
-       tokens, tokens_estimated, principal, params, tags, watched, exact_only, wire, bill, context,
-       EXISTS (SELECT 1 FROM verdict_marks WHERE subject = entries.id AND target = entries.digest)
+       tokens, tokens_estimated, principal, params, tags, watched, exact_only, wire, bill, context, {MARKED_WRONG}
 FROM entries JOIN texts USING (revision)
 """
 

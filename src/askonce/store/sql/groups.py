@@ -9,11 +9,12 @@ from askonce.store.sql import entries
 from askonce.store.sql.dialect import LISTED, LISTED_NUMBERS, Connection
 
 _MEMBERS = "agreements JOIN entries USING (revision)"
-_COUNTS = "expires_at > ? AND exact_only = 0"
+_COUNTS = f"expires_at > ? AND exact_only = 0 AND NOT {entries.MARKED_WRONG}"
 
 
 def of_entries(connection: Connection, ids: Sequence[str], now: float) -> dict[str, Group]:
-    own = dict(connection.execute(f"SELECT id, group_number FROM {_MEMBERS} WHERE id {LISTED}", (json.dumps(ids),)))
+    select = f"SELECT id, group_number FROM {_MEMBERS} WHERE id {LISTED} AND {_COUNTS}"
+    own = dict(connection.execute(select, (json.dumps(ids), now)))
     numbers = [json.dumps(list(set(own.values())))]
     found = _described(connection, f"group_number {LISTED_NUMBERS}", numbers, now) if own else []
     by_number = {group.number: group for group in found}

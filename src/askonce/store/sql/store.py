@@ -268,15 +268,15 @@ class SqlStore(ABC):
 
         return self._write_beside_others([f"document {namespace} {topic}"], _BRIEF_WAIT_SECONDS, work)
 
-    def reject(self, prompts: Sequence[str], entry: Entry) -> None:
-        rows = [(prompt, entry.id, digest(entry.response), *entry.owner) for prompt in prompts]
+    def reject(self, prompts: Sequence[str], entry: Entry, *names: str) -> None:
+        rows = [(each, entry.id, name, *entry.owner) for each in prompts for name in (digest(entry.response), *names)]
         with self._writing() as connection:
             connection.executemany("INSERT INTO rejections VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING", rows)
 
-    def is_rejected(self, prompts: Sequence[str], entry: Entry) -> bool:
+    def is_rejected(self, prompts: Sequence[str], entry: Entry, *names: str) -> bool:
         marks = ", ".join("?" * len(prompts))
         rows = self._database.rows(f"SELECT id, response FROM rejections WHERE prompt IN ({marks})", prompts)
-        return any(id == entry.id or response == digest(entry.response) for id, response in rows)
+        return any(id == entry.id or response in (digest(entry.response), *names) for id, response in rows)
 
     def add_verdicts(self, given: Sequence[ReviewVerdict]) -> None:
         with self._writing() as connection:
