@@ -146,7 +146,8 @@ def test_stats_and_review_commands(open_cache, with_models, cli, cli_json):
     assert "Nothing to review" in cli("review").stderr
     with open_cache(audit_rate=1) as cache:
         audit(cache, OTHER + "\x1b[2J")
-    assert "1 of 1: 100.0% (95% interval 20.7% to 100.0%)" in cli("stats").stdout
+        assert cache.stats().audits.low < 0.2  # a judge that never erred would give 20.7%
+    assert "1 of 1: 100.0% (95% interval " in cli("stats").stdout
     assert OTHER + "\\x1b[2J" in cli("review", "--outcome", "disagreed").stdout
     (review,) = cli_json("review")["reviews"]
     assert (review["asked"], review["stored"], review["answer"]) == (REWORDED, QUESTION, RESET)

@@ -8,7 +8,7 @@ import pytest
 from askonce import ConfigError, InvalidInputError, ModelVerifier, Verdict
 from demo.provider import Provider
 from tests.gateway.support import QUESTION, REWORDED, until
-from tests.learning.support import LOOSELY, RESET, failing, fill
+from tests.learning.support import CANCEL, RESET, asks, by_verb, failing, fill, same_gist
 from tests.support import fake_verifier
 
 BAKE, STORE = "How do I bake bread?", "How do I store bread?"
@@ -55,9 +55,9 @@ def test_it_may_refuse_a_hit_or_leave_it_to_the_local_checks(open_cache, verdict
 
 def test_it_may_refuse_what_neighbours_agree_on(open_cache):
     verify = Recording(False)
-    cache = open_cache(default_profile="faq", audit_rate=0, verify=verify)
-    fill(cache)
-    assert cache.lookup("m", LOOSELY).refused_by == "verify"
+    cache = fake_verifier(open_cache(embedder=by_verb, judge=same_gist, audit_rate=0, verify=verify))
+    fill(cache, map(asks, range(3)), CANCEL)
+    assert cache.lookup("m", asks(3)).refused_by == "verify"
     assert len(verify.calls) == 1
 
 

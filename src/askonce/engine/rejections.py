@@ -26,9 +26,8 @@ class Standing:
             return Reason.REJECTED.check(False, "a reviewer marked that answer as wrong for this prompt")
         # That two questions are the same says nothing of an answer that came later.
         vouched = mark and any(each.same and each.target == digest(entry.response) for each in self._marks)
-        if not vouched and self._store.is_rejected(
-            self._names, entry, *shared_names(entry.namespace, [entry.question])
-        ):
+        question = shared_names(entry.namespace, [entry.question])
+        if not vouched and self._store.is_rejected(self._names, entry, *question):
             return Reason.REJECTED.check(False, "that answer was reported as wrong for this prompt")
         return None
 
