@@ -44,7 +44,7 @@ def test_a_round_trip_keeps_everything_and_repeats_without_change(store, run, fa
     assert "0 added, 0 replaced, 4 unchanged, 0 invalidated" in run(store, "import", exported).stdout
     assert run(store, "export", "--all-namespaces").stdout == exported.read_text()
     kinds = [each.get("type") for each in records(run(store, "export").stdout)]
-    assert kinds == [None, *["entry"] * 3, "gone", "rejection", "rejection", "end"]
+    assert kinds == [None, *["entry"] * 3, "gone", *["rejection"] * 12, "end"]
 
     root = exact_cache.get("m", "root", {"t": 0.5})
     assert (root.id, round(root.age), root.hit_count, root.tags, root.tokens) == (family[0], 10, 2, ["a"], 7)
@@ -76,8 +76,8 @@ def test_a_bad_row_is_named_and_nothing_is_imported(store, run, family, exported
         (edited(5, derivedFrom={root: digest}), f"line 5: derivedFrom names {root}, which has another owner"),
         (edited(2, derivedFrom={leaf: digest}), "line 6: derivedFrom would make a cycle"),
         ([*good[:3], [], *good[3:]], "line 4: each line must be a JSON object"),
-        (good[:-1], "line 8: the file is cut short"),
-        (good[:3] + good[4:], "line 8: the end line counts 7 records"),
+        (good[:-1], "line 18: the file is cut short"),
+        (good[:3] + good[4:], "line 18: the end line counts 17 records"),
     ]:
         Path("bad.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
         assert message in run(store, "import", "bad.jsonl", status=2, ASKONCE_MAX_BYTES="1000").stderr
