@@ -13,7 +13,7 @@ from askonce.engine.semantic import Search, refused
 from askonce.rules import evidence
 from askonce.rules.case import Reason
 
-NEIGHBOURS, _MOST_WITNESSES = 16, 3
+NEIGHBOURS, _MOST_WITNESSES, _READ_LENGTH = 16, 3, 4000
 _FINAL = (Reason.REJECTED, Reason.VERIFY, Reason.OPERATOR_KEY)
 
 
@@ -33,6 +33,7 @@ def from_group(search: Search) -> Lookup | None:
     if len(near) > 1:
         groups.catch_up(engine)
     found = engine.store.groups_of([id for id, _ in near], engine.clock()) if near else {}
+    near = [each for each in near if each[0] not in found or found[each[0]].size]  # a retired group is in nobody's way
     group = found.get(near[0][0]) if near else None
     why, inside = evidence.NO_GROUP, [(id, cosine) for id, cosine in near if group and found.get(id) == group]
     if group and group.size >= profile.neighbours and len(inside) > 1:
@@ -76,8 +77,9 @@ def among(
             return refused(entry, cosine, objection)
     near = [each for each in near if not objections[each[0].id]]
     portable, miss = choose([entry for entry, _ in near], search.asked.text), None
+    said = "\n".join(f"{entry.question[:_READ_LENGTH]}\n{entry.response[:_READ_LENGTH]}" for entry, _ in near)
     for entry, cosine in near[: _MOST_WITNESSES if portable else 0]:
-        outcome = search.judge(entry, cosine, earned=True)
+        outcome = search.judge(entry, cosine, group=said)
         last = search.remembered_verdict(entry, outcome)
         last = last or (search.last_word(entry, outcome) if outcome.decisive.passed else outcome.decisive)
         if last.passed:

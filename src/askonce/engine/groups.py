@@ -28,7 +28,7 @@ _BATCH = 4
 _NEIGHBOURS, _GROUPS_TRIED, _MEMBERS_TRIED = 16, 2, 4
 # Two groups are one only if their answers are about as similar across as within.
 _ALIKE, _AS_CLOSE = 0.85, 0.1
-_SUSPICIOUSLY_NEAR = 0.7
+_WORTH_TRYING, _SUSPICIOUSLY_NEAR = 0.25, 0.7
 
 
 def wake(engine: Engine) -> None:
@@ -68,7 +68,7 @@ def _next_batch(engine: Engine, only_if_last: bool = False) -> bool:
 
 
 def _place(engine: Engine, revision: int, entry: Entry) -> None:
-    if entry.exact_only or entry.freshness != "fresh" or entry.marked_wrong:
+    if entry.exact_only or entry.freshness != "fresh" or entry.marked_wrong or entry.is_vouched:
         return
     if why := evidence.weakness(entry):
         engine.store.count(entry.owner, UNEARNED + why)
@@ -98,14 +98,15 @@ def _place(engine: Engine, revision: int, entry: Entry) -> None:
 
     agreeing: list[Entry] = []
     conflicting: list[Entry] = []
-    for members in sorted(by_group.values(), key=lambda each: -closeness([entry], each))[:_GROUPS_TRIED]:
+    ranked = sorted(by_group.values(), key=lambda each: -closeness([entry], each))[:_GROUPS_TRIED]
+    for members in ranked:
+        if closeness([entry], members) < closeness([entry], ranked[0]) - _WORTH_TRYING:
+            break
         verdict = _compare(engine, entry, members, language)
         needed = SURELY if agreeing or len(members) == 1 else AGREES
         if verdict.score >= needed and (not agreeing or are_one(agreeing, members)):
             agreeing += [each for each in members if each.response not in verdict.conflicting]
             conflicting += [each for each in members if each.response in verdict.conflicting]
-        elif not agreeing:
-            break
     if agreeing:
         engine.store.join_group(revision, *([each.version_id for each in side] for side in (agreeing, conflicting)))
     if near and not any(each.version_id in groups for each in agreeing):

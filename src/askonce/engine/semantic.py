@@ -129,9 +129,9 @@ class Search:
             return Reason.PASSAGES.check(False, reason)
         return self.standing.refusal(entry)
 
-    def judge(self, entry: Entry, cosine: float | None = None, thorough: bool = False, earned: bool = False) -> Outcome:
+    def judge(self, entry: Entry, cosine: float | None = None, thorough: bool = False, group: str = "") -> Outcome:
         case = self.case(entry, cosine)
-        found = _APPROVED if self.standing.approves(entry) else self._run(serve(replace(case, earned=earned), thorough))
+        found = _APPROVED if self.standing.approves(entry) else self._run(serve(replace(case, group=group), thorough))
         may_pass = found.decisive.passed or (self.engine.user_verifier and found.score is not None)
         if may_pass and not self._is_one_conversation(entry, case):
             return Outcome([Reason.HISTORY.check(False, "the user said something else earlier"), *found.checks])

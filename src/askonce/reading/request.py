@@ -170,10 +170,7 @@ class Reading:
                 self.question.tokens
             )
         # A greeting may name the product or the user. An answer that repeats the name goes only where it was given.
-        names = "|".join(map(re.escape, words.names(turn.text))) or "(?!)"
-        return has(
-            "assistant", re.sub(rf"(?i)\b(?:{names})(?: (?:{names}))*\b", "{{name}}", turn.text), Label.SMALL_TALK
-        )
+        return has("assistant", _without_names(turn.text), Label.SMALL_TALK)
 
 
 def has(kind: Kind, text: str, label: Label) -> bool:
@@ -183,6 +180,10 @@ def has(kind: Kind, text: str, label: Label) -> bool:
 def is_small_talk(text: str) -> bool:
     """A "no thanks" is an answer."""
     return has("user", text, Label.SMALL_TALK) and "no" not in words.split(text.lower())
+
+
+def is_introduction(sentence: str) -> bool:
+    return is_small_talk(_without_names(sentence))
 
 
 def may_be(text: str, label: Label) -> bool:
@@ -216,6 +217,11 @@ def text_in(turn: Json) -> str | None:
     if not turn.get("role") or extras or not all(part.get("type") == "text" for part in parts):
         return None
     return "\n".join(part["text"] for part in parts)
+
+
+def _without_names(text: str) -> str:
+    names = "|".join(map(re.escape, words.names(text))) or "(?!)"
+    return re.sub(rf"(?i)\b(?:{names})(?: (?:{names}))*\b", "{{name}}", text)
 
 
 def _read_turn(turn: Json) -> tuple[Turn | None, Layout]:

@@ -1,13 +1,14 @@
 """How surely two answers in prose say the same: 0 where they conflict, and 1 where they differ in form alone."""
 
+import math
 import re
-from collections.abc import Iterator
 from difflib import SequenceMatcher
 from typing import TYPE_CHECKING
 
 from askonce.models.verifier import Verifier
 from askonce.reading import words
 from askonce.reading.answer import statements
+from askonce.reading.labels import Label, classify
 from askonce.reading.material import prose_form
 from askonce.reading.pair import Pair
 from askonce.reading.tokens import tokenize
@@ -16,12 +17,13 @@ from askonce.rules import guards, order
 if TYPE_CHECKING:
     from askonce.models.embedder import Embedder
 
-_UNRELATED, _ONE_MATTER = 0.45, 0.8
-_SHORT = 700  # characters of both answers, up to which the verifier reads them whole
-_COUNTERPART, _MOST_COMPARED, _MOST_STATEMENTS = 0.55, 24, 80
-_CONFLICT = 0.9
-# Statements that share this much of their wording differ on purpose where they differ.
-_EDITED = 0.8
+_UNRELATED, _ALL_BUT_EQUAL = 0.35, 0.95
+# Up to so many characters in all, the verifier reads both answers whole. Its log-odds and the cosine are then weighed.
+_SHORT, _WEIGHTS = 700, (0.9, 3.5, -1.9)
+# Longer ones are on one matter from this cosine on, and are compared statement by statement.
+_ONE_MATTER, _COUNTERPART, _MOST_COMPARED, _MOST_STATEMENTS = 0.8, 0.55, 24, 80
+# Answers that share this much of their wording differ on purpose where they differ, so less conflict will do.
+_EDITED, _CONFLICT, _CONFLICT_IF_EDITED = 0.85, 0.88, 0.25
 _FENCED = re.compile(r"```[^\n]*\n(.*?)```", re.DOTALL)
 _GUARDS = (guards.negation, guards.numbers, guards.units, guards.dates, guards.identifiers, order.order)
 
@@ -33,35 +35,39 @@ def score(one: str, other: str, embedder: "Embedder", verifier: Verifier | None)
     # Whether two different programs do the same is beyond these models.
     if (all(programs) and programs[0] != programs[1]) or (cosine := embedder.cosine(one, other)) < _UNRELATED:
         return 0.0
+    ours, theirs = _with_content(one), _with_content(other)
+    if ours and ours == theirs:
+        return _ALL_BUT_EQUAL
     if verifier is None:
-        return float(words.roots(words.plain_words(one)) == words.roots(words.plain_words(other)))
-    if len(one) + len(other) <= _SHORT:
+        return float(words.roots_of(" ".join(ours)) == words.roots_of(" ".join(theirs)))
+    if is_short := len(one) + len(other) <= _SHORT:
         same, conflict = verifier.compare(one, other)
-        if conflict >= _CONFLICT or same < 0.1:
-            return 0.0 if conflict >= _CONFLICT else same
-    elif (same := 0.5 + (cosine - _ONE_MATTER) * 2) < 0.3:
-        return max(same, 0.01)
-    for ours, theirs in _counterparts(one, other, embedder):
-        if _is_changed(ours, theirs) or verifier.compare(ours, theirs)[1] >= _CONFLICT:
+        odds = _WEIGHTS[0] * math.log(same / (1 - same)) + _WEIGHTS[1] * cosine + _WEIGHTS[2]
+        found = 0.0 if conflict >= _CONFLICT else 1 / (1 + math.exp(-odds))
+    else:
+        found = min(max(0.5 + 3 * (cosine - _ONE_MATTER), 0.01), _ALL_BUT_EQUAL)
+    is_edit = SequenceMatcher(None, *(" ".join(each).split()[:2000] for each in (ours, theirs))).ratio() >= _EDITED
+    for pair in _counterparts(ours, theirs, embedder) if found >= 0.3 and (is_edit or not is_short) else ():
+        if (is_edit and _is_changed(*pair)) or verifier.compare(*pair)[1] >= (_CONFLICT, _CONFLICT_IF_EDITED)[is_edit]:
             return 0.0
-    return same
+    return found
 
 
-def _counterparts(one: str, other: str, embedder: "Embedder") -> Iterator[tuple[str, str]]:
+def _with_content(answer: str) -> list[str]:
+    said = dict.fromkeys(statements(answer))
+    return [each for each in said if Label.SMALL_TALK not in classify("assistant", each).sure][:_MOST_STATEMENTS]
+
+
+def _counterparts(ours: list[str], theirs: list[str], embedder: "Embedder") -> list[tuple[str, str]]:
     """Each statement that only one answer has, with the other's nearest. The closest pairs come first."""
-    ours, theirs = (dict.fromkeys(statements(text)) for text in (one, other))
-    sides = [
-        [each for each in own if each not in rest][:_MOST_STATEMENTS] for own, rest in ((ours, theirs), (theirs, ours))
-    ]
-    cosines = {(a, b): embedder.cosine(a, b) for a in sides[0] for b in sides[1]}
+    cosines = {(a, b): embedder.cosine(a, b) for a in ours if a not in theirs for b in theirs if b not in ours}
     nearest: dict[tuple[int, str], tuple[str, str]] = {}
     for pair in sorted(cosines, key=lambda pair: -cosines[pair]):
-        for side in enumerate(pair) if cosines[pair] >= _COUNTERPART else ():
+        for side in enumerate(pair) if cosines[pair] >= _COUNTERPART or len(cosines) == 1 else ():
             nearest.setdefault(side, pair)
-    yield from list(dict.fromkeys(nearest.values()))[:_MOST_COMPARED]
+    return list(dict.fromkeys(nearest.values()))[:_MOST_COMPARED]
 
 
 def _is_changed(one: str, other: str) -> bool:
     pair = Pair(one, tokenize(one), other, tokenize(other))
-    is_edit = SequenceMatcher(None, pair.one.words, pair.other.words, autojunk=False).ratio() >= _EDITED
-    return is_edit and any(guard(pair) for guard in _GUARDS)
+    return any(guard(pair) for guard in _GUARDS) or all(any(each.is_name for each in side) for side in pair.extras)

@@ -101,7 +101,7 @@ class Case:
     offers_tools: bool
     profile: Profile
     settings: Settings
-    earned: bool = False  # the question lies well inside the stored one's group, which vouches for the topic
+    group: str = ""  # the questions and answers of the stored one's group, if the question lies well inside it
 
     @cached_property
     def pair(self) -> Pair:
@@ -109,9 +109,9 @@ class Case:
 
     @property
     def threshold(self) -> float:
-        return self.profile.floor if self.earned else self.profile.threshold or 0.0
+        return self.profile.floor if self.group else self.profile.threshold or 0.0
 
     @property
     def is_declared(self) -> bool:
-        """Whether far matches are taken on the verifier's word. A group does not vouch for a look-alike."""
-        return not self.pair.is_small_edit if self.earned else self.threshold < CLOSE_THRESHOLD
+        """Whether the user asked for far matches on the verifier's word."""
+        return not self.group and self.threshold < CLOSE_THRESHOLD

@@ -66,4 +66,4 @@ def by_portability(members: Sequence[Entry], asked: str) -> list[Entry]:
 
 
 def _roots(text: str) -> set[str]:
-    return words.roots(words.plain_words(text[:_READ_LENGTH]))
+    return words.roots_of(text[:_READ_LENGTH])

@@ -20,6 +20,7 @@ from askonce.reading.lexicon import (
 )
 from askonce.reading.material import asks
 from askonce.reading.pair import Pair, Side
+from askonce.reading.request import is_introduction
 from askonce.reading.tokens import Token
 from askonce.reading.words import roots_of
 from askonce.rules.admit import CHANGING, TEXT_TASK
@@ -94,7 +95,7 @@ def output(case: Case) -> str | None:
 def repeats(case: Case) -> Asking[str | None]:
     """The answer must not rest on what only the first asker said. No reason quotes that: it is another person's."""
     pair, said = case.pair, roots_of(case.answer[:_READ_LENGTH])
-    if case.earned:  # the group's most portable answer is served, which need not be this one
+    if case.group:  # the group's most portable answer is served, which need not be this one
         return None
     if case.asked.language:
         own, theirs = (words.plain_words(each.text) for each in (case.stored, case.asked))
@@ -123,12 +124,26 @@ def subject(case: Case) -> Asking[str | None]:
     """
     if case.is_declared or case.asked.is_instruction or case.asked.language:
         return None
+    if case.group:
+        return (yield from _beyond_group(case))
     pair, said = case.pair, roots_of(case.answer[:_READ_LENGTH])
     own = yield from _named(pair.one, pair.other, *pair.extras)
     new = yield from _named(pair.other, pair.one, *pair.extras[::-1])
     if lacking := [each.raw for each in new if not roots_of(each.raw) <= said]:
         return f"neither the stored question nor its answer names {', '.join(lacking)}"
     return "the stored question names something that this one does not" if own else None
+
+
+def _beyond_group(case: Case) -> Asking[str | None]:
+    """A group vouches for what its members name. A free rewording may bring new words, but no new name."""
+    pair, known = case.pair, roots_of(case.group)
+    new = [each for each in pair.extras[1] if not roots_of(each.raw) <= known]
+    if pair.is_small_edit:
+        new = yield from _named(pair.other, pair.one, new, pair.extras[0])
+    # Whether an introduction tells a name or a circumstance is the verifier's to judge.
+    introduced = words.names(opening) if is_introduction(opening := words.sentences(case.asked.text)[0]) else set()
+    lacking = [x.raw for x in new if (x.is_name or pair.is_small_edit) and x.text not in introduced]
+    return f"no question or answer of the group names {', '.join(lacking)}" if lacking else None
 
 
 def _is_inflected(pair: Pair) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Generator
 from typing import NamedTuple
 
 from askonce.core.results import Check
+from askonce.reading.labels import Label
 from askonce.reading.material import plain_instructions
 from askonce.reading.pair import Pair, contrast
 from askonce.reading.question import sentence_of
@@ -184,7 +185,8 @@ def _verify(case: Case) -> Asking[tuple[list[Check], float]]:
         needed = min(needed, _LEAST_IF_REORDERED)
     elif (is_small_edit and all(pair.extras)) or only_adds:
         needed = in_doubt
-    if case.earned and not is_small_edit:
+    # A group vouches neither for a look-alike nor for what an asker tells of their own case.
+    if case.group and not (is_small_edit or Label.PERSONAL in asked.labels.sure):
         needed = min(needed, _LEAST_IF_CLOSED if case.profile.is_closed else _LEAST_IF_EARNED)
         in_doubt = _raised(needed, _FOR_DOUBT)
     checks = [

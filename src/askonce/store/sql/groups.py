@@ -13,12 +13,13 @@ _COUNTS = f"expires_at > ? AND exact_only = 0 AND NOT {entries.MARKED_WRONG}"
 
 
 def of_entries(connection: Connection, ids: Sequence[str], now: float) -> dict[str, Group]:
-    select = f"SELECT id, group_number FROM {_MEMBERS} WHERE id {LISTED} AND {_COUNTS}"
-    own = dict(connection.execute(select, (json.dumps(ids), now)))
+    """A member that no longer counts has an empty group."""
+    select = f"SELECT id, CASE WHEN {_COUNTS} THEN group_number ELSE 0 END FROM {_MEMBERS} WHERE id {LISTED}"
+    own = dict(connection.execute(select, (now, json.dumps(ids))))
     numbers = [json.dumps(list(set(own.values())))]
     found = _described(connection, f"group_number {LISTED_NUMBERS}", numbers, now) if own else []
     by_number = {group.number: group for group in found}
-    return {id: by_number[number] for id, number in own.items() if number in by_number}
+    return {id: by_number.get(number, Group(0, 0, 0, 0)) for id, number in own.items()}
 
 
 def of_owners(connection: Connection, owners: OwnerFilter, now: float) -> list[Group]:
