@@ -13,8 +13,9 @@ from askonce.engine.semantic import Search, refused
 from askonce.rules import evidence
 from askonce.rules.case import Reason
 
-NEIGHBOURS, _MOST_WITNESSES, _READ_LENGTH = 16, 3, 4000
-_FINAL = (Reason.REJECTED, Reason.VERIFY, Reason.OPERATOR_KEY)
+NEIGHBOURS, _MOST_WITNESSES, _READ_LENGTH = 16, 4, 4000
+_FINAL = (Reason.REJECTED, Reason.VERIFY)
+_UNSURE = 0.5
 
 
 def from_group(search: Search) -> Lookup | None:
@@ -41,6 +42,7 @@ def from_group(search: Search) -> Lookup | None:
         lead, why = clear_lead(profile, [cosine for _, cosine in inside], outside), evidence.UNCLEAR
         if lead is not None:
             members = [(entry, cosine) for id, cosine in inside if (entry := search.read_entry(id))]
+            members += [(entry, 0.0) for entry in groups.core_of(search, group) if entry.version_id not in found]
             if outcome := among(search, members, f"it lies among {group.size} questions whose answers agree", lead):
                 return replace(outcome, group_size=group.size)
             engine.store.count(search.key.owner, UNEARNED + evidence.OBJECTED)
@@ -78,7 +80,7 @@ def among(
     near = [each for each in near if not objections[each[0].id]]
     portable, miss = choose([entry for entry, _ in near], search.asked.text), None
     said = "\n".join(f"{entry.question[:_READ_LENGTH]}\n{entry.response[:_READ_LENGTH]}" for entry, _ in near)
-    for entry, cosine in near[: _MOST_WITNESSES if portable else 0]:
+    for entry, cosine in [each for each in near if portable and each[1]][:_MOST_WITNESSES]:
         outcome = search.judge(entry, cosine, group=said)
         last = search.remembered_verdict(entry, outcome)
         last = last or (search.last_word(entry, outcome) if outcome.decisive.passed else outcome.decisive)
@@ -88,6 +90,7 @@ def among(
             others = tuple(each.response for each, _ in near if each is not served)
             return Lookup(True, reason, "semantic", served, near[0][1], served.response, neighbour_answers=others)
         miss = refused(entry, cosine, last) if miss is None else miss
-        if last.name in _FINAL or search.case(entry, cosine).pair.is_small_edit:
+        is_look_alike = search.case(entry, cosine).pair.is_small_edit and (outcome.score or 0) < _UNSURE
+        if is_look_alike or last.name in _FINAL or (last.name == Reason.OPERATOR_KEY and outcome.score is None):
             break
     return miss

@@ -4,7 +4,7 @@ import logging
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
-from itertools import islice, product
+from itertools import combinations, islice, product
 from statistics import fmean
 
 from askonce.config.profiles import FAR_THRESHOLD, Profile
@@ -25,10 +25,9 @@ log = logging.getLogger("askonce")
 # The store keeps a backlog under this name. Raise its number, and every answer is compared again.
 BACKLOG = "groups/1"
 _BATCH = 4
-_NEIGHBOURS, _GROUPS_TRIED, _MEMBERS_TRIED = 16, 2, 4
-# Two groups are one only if their answers are about as similar across as within.
-_ALIKE, _AS_CLOSE = 0.85, 0.1
-_WORTH_TRYING, _SUSPICIOUSLY_NEAR = 0.25, 0.7
+_NEIGHBOURS, _GROUPS_TRIED, _CORE = 16, 3, 5
+_SAME_WORDING, _SLACK_TO_JOIN, _SLACK_TO_MERGE = 0.88, 0.11, 0.07
+_WORTH_TRYING, _SUSPICIOUSLY_NEAR = 0.15, 0.7
 
 
 def wake(engine: Engine) -> None:
@@ -84,40 +83,50 @@ def _place(engine: Engine, revision: int, entry: Entry) -> None:
     for other, _ in sorted(near, key=lambda each: -embedder.cosine(entry.response, each[0].response)):
         if other.freshness == "fresh" and not (other.marked_wrong or evidence.weakness(other)):
             by_group[groups.get(other.version_id, other.version_id)].append(other)
+    closeness = {its: embedder.cosine(entry.response, members[0].response) for its, members in by_group.items()}
 
-    def closeness(ours: Sequence[Entry], theirs: Sequence[Entry]) -> float:
-        pairs = product(ours[:_MEMBERS_TRIED], theirs[:_MEMBERS_TRIED])
-        return fmean(embedder.cosine(one.response, other.response) for one, other in pairs if one is not other)
+    def compare(one: Entry, others: Sequence[Entry]) -> Agreement:
+        return engine.judge.compare(one.response, [each.response for each in others], language)
 
-    def are_one(ours: Sequence[Entry], theirs: Sequence[Entry]) -> bool:
-        """An answer that covers two matters agrees with both, and one wrong merge spoils every hit of both."""
-        within = [closeness(each, each) for each in (ours, theirs) if len(each) > 1]
-        if within and closeness(ours, theirs) < min(*within, _ALIKE) - _AS_CLOSE:
-            return False
-        return all(_compare(engine, each, ours, language).score >= SURELY for each in theirs[:2])
+    def are_alike(ours: Sequence[Entry], theirs: Sequence[Entry], slack: float) -> bool:
+        """Whether their answers are about as similar across as within. That catches errors that the judge repeats."""
+        across = fmean(embedder.cosine(a.response, b.response) for a, b in product(ours, theirs))
+        pairs = (pair for side in (ours, theirs) for pair in combinations(side, 2))
+        within = [cosine for a, b in pairs if (cosine := embedder.cosine(a.response, b.response)) < _SAME_WORDING]
+        return bool(engine.settings.judge) or not within or across >= fmean(within) - slack
 
     agreeing: list[Entry] = []
-    conflicting: list[Entry] = []
-    ranked = sorted(by_group.values(), key=lambda each: -closeness([entry], each))[:_GROUPS_TRIED]
-    for members in ranked:
-        if closeness([entry], members) < closeness([entry], ranked[0]) - _WORTH_TRYING:
-            break
-        verdict = _compare(engine, entry, members, language)
-        needed = SURELY if agreeing or len(members) == 1 else AGREES
-        if verdict.score >= needed and (not agreeing or are_one(agreeing, members)):
-            agreeing += [each for each in members if each.response not in verdict.conflicting]
-            conflicting += [each for each in members if each.response in verdict.conflicting]
+    leaving: list[Entry] = []
+    joined = False
+    for its in islice((x for x in by_group if closeness[x] > max(closeness.values()) - _WORTH_TRYING), _GROUPS_TRIED):
+        # A group is judged by its core. Judged by its nearest members, it would grow from any one that it wrongly has.
+        nearest = by_group[its][0]
+        core = (isinstance(its, Group) and core_of(search, its)) or [nearest]
+        verdict = compare(entry, core)
+        if not (verdict.score >= (SURELY if len(core) == 1 else AGREES) and are_alike([entry], core, _SLACK_TO_JOIN)):
+            if nearest not in core and compare(entry, [nearest]).score >= SURELY and not compare(nearest, core).agrees:
+                agreeing, leaving = [*agreeing, nearest], [*leaving, nearest]
+        # An answer that covers two matters agrees with both, and one wrong merge spoils every hit of both.
+        elif not agreeing or (
+            are_alike(agreeing, core, _SLACK_TO_MERGE) and fmean(compare(x, agreeing).score for x in core[:2]) >= AGREES
+        ):
+            agreeing += [each for each in core if each.response not in verdict.conflicting]
+            leaving += [each for each in core if each.response in verdict.conflicting]
+            joined |= len(core) > 1
     if agreeing:
-        engine.store.join_group(revision, *([each.version_id for each in side] for side in (agreeing, conflicting)))
-    if near and not any(each.version_id in groups for each in agreeing):
+        engine.store.join_group(revision, *([each.version_id for each in side] for side in (agreeing, leaving)))
+    if near and not joined:
         # A question in the midst of a group got an answer that no group has. The group's may have changed.
         (nearest, cosine), group = near[0], groups.get(near[0][0].version_id)
-        if group and not group.strikes and cosine >= _SUSPICIOUSLY_NEAR and nearest.created_at <= entry.created_at:
+        is_older = nearest.created_at <= entry.created_at and nearest not in agreeing
+        if group and not group.strikes and cosine >= _SUSPICIOUSLY_NEAR and is_older:
             engine.store.set_strikes(nearest.version_id, 1)
 
 
-def _compare(engine: Engine, entry: Entry, members: Sequence[Entry], language: str | None) -> Agreement:
-    return engine.judge.compare(entry.response, [each.response for each in members], language)
+def core_of(search: Search, group: Group) -> list[Entry]:
+    """The members that are served most, or else the first."""
+    members = map(search.read_entry, search.engine.store.members(group.number))
+    return list(islice((x for x in members if x and x.freshness == "fresh" and not x.marked_wrong), _CORE))
 
 
 def _profile_for(engine: Engine, prompt: str) -> Profile:

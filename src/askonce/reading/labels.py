@@ -79,7 +79,8 @@ def scores(model: dict[str, Any], kind: Kind, words: list[str]) -> Any:
     rows = model["rows"]
     vectors = model["table"][[[rows.get(key, 0) for key in word] for word in features(words, rows)]].sum(1, float)
     windows = np.hstack((vectors[:-2], vectors[1:-1], vectors[2:]))
-    strongest = ((windows @ model["window"]).max(0) + model["window_bias"]).clip(0)
+    # A matrix product would wake the threads of BLAS, which cost more than they save on so little.
+    strongest = (np.einsum("wv,vf->wf", windows, model["window"]).max(0) + model["window_bias"]).clip(0)
     return model["output"][KINDS.index(kind)] @ strongest
 
 

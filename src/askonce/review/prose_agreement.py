@@ -18,8 +18,9 @@ if TYPE_CHECKING:
     from askonce.models.embedder import Embedder
 
 _UNRELATED, _ALL_BUT_EQUAL = 0.35, 0.95
-# Up to so many characters in all, the verifier reads both answers whole. Its log-odds and the cosine are then weighed.
-_SHORT, _WEIGHTS = 700, (0.9, 3.5, -1.9)
+# Up to so many characters in all, the verifier reads both answers whole. A cosine above _LEVEL adds to its log-odds,
+# but by _MOST_ADDED at most, since a changed fact leaves the cosine as it was.
+_SHORT, _LEVEL, _WEIGHT, _MOST_ADDED = 700, 0.52, 10.5, 1.0
 # Longer ones are on one matter from this cosine on, and are compared statement by statement.
 _ONE_MATTER, _COUNTERPART, _MOST_COMPARED, _MOST_STATEMENTS = 0.8, 0.55, 24, 80
 # Answers that share this much of their wording differ on purpose where they differ, so less conflict will do.
@@ -42,7 +43,7 @@ def score(one: str, other: str, embedder: "Embedder", verifier: Verifier | None)
         return float(words.roots_of(" ".join(ours)) == words.roots_of(" ".join(theirs)))
     if is_short := len(one) + len(other) <= _SHORT:
         same, conflict = verifier.compare(one, other)
-        odds = _WEIGHTS[0] * math.log(same / (1 - same)) + _WEIGHTS[1] * cosine + _WEIGHTS[2]
+        odds = math.log(same / (1 - same)) + min(_WEIGHT * (cosine - _LEVEL), _MOST_ADDED)
         found = 0.0 if conflict >= _CONFLICT else 1 / (1 + math.exp(-odds))
     else:
         found = min(max(0.5 + 3 * (cosine - _ONE_MATTER), 0.01), _ALL_BUT_EQUAL)

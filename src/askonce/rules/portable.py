@@ -138,11 +138,11 @@ def _beyond_group(case: Case) -> Asking[str | None]:
     """A group vouches for what its members name. A free rewording may bring new words, but no new name."""
     pair, known = case.pair, roots_of(case.group)
     new = [each for each in pair.extras[1] if not roots_of(each.raw) <= known]
-    if pair.is_small_edit:
+    if replaces := pair.is_small_edit and all(pair.extras):
         new = yield from _named(pair.other, pair.one, new, pair.extras[0])
     # Whether an introduction tells a name or a circumstance is the verifier's to judge.
     introduced = words.names(opening) if is_introduction(opening := words.sentences(case.asked.text)[0]) else set()
-    lacking = [x.raw for x in new if (x.is_name or pair.is_small_edit) and x.text not in introduced]
+    lacking = [x.raw for x in new if (x.is_name or replaces) and x.text not in introduced]
     return f"no question or answer of the group names {', '.join(lacking)}" if lacking else None
 
 

@@ -18,7 +18,7 @@ _FOR_DISTANCE, _FOR_DOUBT = 1.0, 0.5
 # Look-alikes have a word or two replaced. Where that keeps the meaning, the verifier is as a rule very sure of it.
 _FOR_SMALL_EDIT = 1.0
 # Where a group vouches for a free rewording, the verifier need only not be sure of a difference.
-_LEAST_IF_EARNED, _LEAST_IF_CLOSED = 0.2, 0.1
+_LEAST_IF_EARNED, _LEAST_IF_CLOSED, _LEAST_IF_NARROWER = 0.2, 0.1, 0.6
 # It takes any swap for a change. Between "A and B" and "B and A", it need only not be sure of one.
 _LEAST_IF_REORDERED = 0.2
 _LONG_SHARED_TOKENS = 8
@@ -185,9 +185,10 @@ def _verify(case: Case) -> Asking[tuple[list[Check], float]]:
         needed = min(needed, _LEAST_IF_REORDERED)
     elif (is_small_edit and all(pair.extras)) or only_adds:
         needed = in_doubt
-    # A group vouches neither for a look-alike nor for what an asker tells of their own case.
-    if case.group and not (is_small_edit or Label.PERSONAL in asked.labels.sure):
-        needed = min(needed, _LEAST_IF_CLOSED if case.profile.is_closed else _LEAST_IF_EARNED)
+    # A group does not vouch for a replaced word, and vouches less for an added one or an asker's own case.
+    if case.group and not (is_small_edit and all(pair.extras)):
+        least = _LEAST_IF_CLOSED if case.profile.is_closed else _LEAST_IF_EARNED
+        needed = min(needed, _LEAST_IF_NARROWER if is_small_edit or Label.PERSONAL in asked.labels.sure else least)
         in_doubt = _raised(needed, _FOR_DOUBT)
     checks = [
         reason.check(True, f"{found}; settled by the verifier") if found and score >= in_doubt else reason.unless(found)
