@@ -23,7 +23,7 @@ def by_threshold(vectors: np.ndarray, labels: Sequence[str], threshold: float) -
 
 
 def by_vcache(vectors: np.ndarray, labels: Sequence[str], bound: float) -> Played:
-    """Each entry learns a sigmoid from similarity to being right. It is explored often enough to keep within `bound`."""
+    """Each entry learns a sigmoid from similarity to being right. It is explored enough to keep within `bound`."""
     chance, seen, fits = random.Random(0), {}, {}
 
     def serves(entry: int, similarity: float) -> bool:

@@ -93,7 +93,9 @@ class Judge:
         try:
             wait, verifier = None if self._settings.model_wait is None else 0, self._models.verifier_for(language)
             embedder = self._models.embedder_for(language).get(wait)
-            return prose_agreement.score(one, other, embedder, verifier.get(wait) if verifier.name else None)
+            return prose_agreement.score(
+                one, other, embedder, verifier.get(wait) if verifier.name else None, bool(language)
+            )
         except ModelUnavailableError:
             return None
 

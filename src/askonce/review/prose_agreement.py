@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 _UNRELATED, _ALL_BUT_EQUAL = 0.35, 0.95
 # Up to so many characters in all, the verifier reads both answers whole. A cosine above _LEVEL adds to its log-odds,
 # but by _MOST_ADDED at most, since a changed fact leaves the cosine as it was.
-_SHORT, _LEVEL, _WEIGHT, _MOST_ADDED = 700, 0.52, 10.5, 1.0
+_SHORT, _LEVEL, _MULTILINGUAL_LEVEL, _WEIGHT, _MOST_ADDED = 700, 0.52, 0.66, 10.5, 1.0
 # Longer ones are on one matter from this cosine on, and are compared statement by statement.
 _ONE_MATTER, _COUNTERPART, _MOST_COMPARED, _MOST_STATEMENTS = 0.8, 0.55, 24, 80
 # Answers that share this much of their wording differ on purpose where they differ, so less conflict will do.
@@ -29,7 +29,7 @@ _FENCED = re.compile(r"```[^\n]*\n(.*?)```", re.DOTALL)
 _GUARDS = (guards.negation, guards.numbers, guards.units, guards.dates, guards.identifiers, order.order)
 
 
-def score(one: str, other: str, embedder: "Embedder", verifier: Verifier | None) -> float:
+def score(one: str, other: str, embedder: "Embedder", verifier: Verifier | None, multilingual: bool) -> float:
     if prose_form(one) == prose_form(other):
         return 1.0
     programs = [["".join(block.split()) for block in _FENCED.findall(text)] for text in (one, other)]
@@ -43,7 +43,8 @@ def score(one: str, other: str, embedder: "Embedder", verifier: Verifier | None)
         return float(words.roots_of(" ".join(ours)) == words.roots_of(" ".join(theirs)))
     if is_short := len(one) + len(other) <= _SHORT:
         same, conflict = verifier.compare(one, other)
-        odds = math.log(same / (1 - same)) + min(_WEIGHT * (cosine - _LEVEL), _MOST_ADDED)
+        level = _MULTILINGUAL_LEVEL if multilingual else _LEVEL
+        odds = math.log(same / (1 - same)) + min(_WEIGHT * (cosine - level), _MOST_ADDED)
         found = 0.0 if conflict >= _CONFLICT else 1 / (1 + math.exp(-odds))
     else:
         found = min(max(0.5 + 3 * (cosine - _ONE_MATTER), 0.01), _ALL_BUT_EQUAL)
