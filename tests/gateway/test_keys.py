@@ -18,6 +18,7 @@ from tests.gateway.support import (
     until,
     user,
 )
+from tests.learning.support import settle
 
 END_USERS = [
     ("chat", lambda name: {"user": name}),
@@ -81,6 +82,9 @@ def test_erasing_an_end_user_leaves_nothing_in_the_files(connect, provider, stor
     caller.ask("Where is zanzibarite mined?", stream=True, user="ann@example.com")
     caller.embed(["zanzibarite"], user="ann@example.com")
     caller.ask("Is quartzite a rock?", user="bob")
+    if "mode" not in settings:  # or the comparing of answers may write a new index, of those that remain
+        until(lambda: len(caller.cache.entries(namespace="*")) == 4)
+        settle(caller.cache)
     assert len(caller.cache.invalidate(user="ann@example.com")) == 3
     assert not list(store.glob("vectors-*.index"))
     assert caller.ask("Is quartzite a rock?", user="bob").hit

@@ -3,6 +3,7 @@ from functools import partial
 
 import pytest
 
+from askonce.store.sqlite import index_file
 from tests.store.helpers import assert_clean, by_meaning, fill, hashed_words, question
 
 
@@ -46,6 +47,22 @@ def test_check_reports_and_repairs_a_harmed_index(words_cache, store, harm):
     harm_indexes(store, harm)
     assert "rebuilt" in words_cache.check().repairs[0]
     assert by_meaning(words_cache, 3) == "answer 3"
+
+
+def test_an_index_that_is_being_written_does_not_undo_an_erasure(open_cache, store, monkeypatch):
+    cache, write = open_cache(embedder=hashed_words), index_file.write
+    fill(cache, 3)
+
+    def write_after_clearing(*arguments):
+        monkeypatch.setattr(index_file, "write", write)
+        open_cache(embedder=None).clear()
+        return write(*arguments)
+
+    assert by_meaning(cache, 0) == "answer 0"
+    harm_indexes(store, "deleted")
+    monkeypatch.setattr(index_file, "write", write_after_clearing)
+    assert by_meaning(cache, 1) is None
+    assert index_file.write is write and not list(store.glob("*.index"))
 
 
 def test_an_index_from_after_a_restored_backup_is_not_trusted(open_cache, store, tmp_path):

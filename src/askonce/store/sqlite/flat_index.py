@@ -6,6 +6,7 @@ database. It only proposes candidates: the database says which still exist and h
 
 import threading
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -49,6 +50,7 @@ class FlatIndex:
         self._tail = EMPTY
         self._through = 0
         self._deleted_count = 0
+        self._erasures_seen: object = None
 
     def nearest(
         self, vector: Vector, owners: OwnerFilter, group: str | None, floor: float, shortlist: int, now: float
@@ -81,6 +83,7 @@ class FlatIndex:
     def repair(self) -> bool:
         """Compare the file with the database and write it anew. Returns whether it was wrong."""
         with self._lock:
+            self._erasures_seen = self._erasures()
             found = index_file.read(self.path, self._store_id)
             expected, through = self._read_since(0)
             if found is None:
@@ -88,7 +91,7 @@ class FlatIndex:
             else:
                 covered = expected[:, expected[ID] <= found.through]
                 wrong = not _nearly_equal(found.table[:, np.isin(found.table[ID], covered[ID])], covered)
-            self._use_snapshot(index_file.write(self.path, self._store_id, expected, through))
+            self._write(expected, through)
         return wrong
 
     def _rescore(
@@ -126,9 +129,10 @@ class FlatIndex:
             return False
 
     def _load(self) -> Snapshot:
+        self._erasures_seen = self._erasures()
         snapshot = index_file.read(self.path, self._store_id)
         if snapshot is None or not self._belongs_to_database(snapshot):
-            snapshot = index_file.write(self.path, self._store_id, *self._read_since(0))
+            return self._write(*self._read_since(0))
         return self._use_snapshot(snapshot)
 
     def _belongs_to_database(self, snapshot: Snapshot) -> bool:
@@ -148,7 +152,18 @@ class FlatIndex:
         if self._deleted_count > _MAX_DELETED_COUNT or existing < 0.9 * table.shape[1]:
             ids = self._database.rows("SELECT id FROM vectors WHERE space = ?", (self._space,))
             table = table[:, np.isin(table[ID], np.array(ids, np.uint64))]
-        return self._use_snapshot(index_file.write(self.path, self._store_id, table, self._through))
+        return self._write(table, self._through)
+
+    def _write(self, table: Table, through: int) -> Snapshot:
+        """An erasure removes the file. A table that was read before it must not bring the erased signatures back."""
+        snapshot = index_file.write(self.path, self._store_id, table, through)
+        if self._erasures() != self._erasures_seen:
+            with suppress(OSError):
+                self.path.unlink()
+        return self._use_snapshot(snapshot)
+
+    def _erasures(self) -> object:
+        return self._database.rows("SELECT count(*), max(at) FROM erasures")
 
     def _use_snapshot(self, snapshot: Snapshot) -> Snapshot:
         self._snapshot, self._tail, self._through, self._deleted_count = snapshot, EMPTY, snapshot.through, 0
