@@ -66,8 +66,13 @@ class Models:
             except ModelUnavailableError:
                 ending.wait(_POLL_SECONDS)
         if self.embedder.loaded is not None and not ending.is_set():
-            asked = read("Is the dictionary loaded?", multilingual=self.multilingual_embedder.loaded is not None)
-            _ = asked.tokens, asked.labels
+            load_reading(multilingual=self.multilingual_embedder.loaded is not None)
+
+
+def load_reading(multilingual: bool = False) -> None:
+    """Storing an answer needs the dictionary and the classifier, and under load no descriptor may be free for them."""
+    asked = read("Is the dictionary loaded?", multilingual=multilingual)
+    _ = asked.tokens, asked.labels
 
 
 def _embedder(setting: str, source: str | EmbedFunction | None) -> "LazyModel[Embedder]":

@@ -25,6 +25,7 @@ from askonce.gateway.handler import Gateway
 from askonce.gateway.headers import NAMESPACE_HEADER, outcome_of
 from askonce.gateway.types import RefusedError
 from askonce.ledger import prices
+from askonce.models.loading import load_reading
 from askonce.proxy import access, logs, purging, websocket
 from askonce.proxy.api_routes import DESTINATION, ApiRoutes, send_whole
 from askonce.proxy.mcp_route import McpRoute
@@ -158,6 +159,7 @@ class App:
         if not self._engine.mode.offline:  # first, since the models may take a download
             with budget.loading():
                 prices.load()
+                load_reading()
             self._has_prices = True
         if not self._engine.mode.recording:
             self._engine.models.warm_up(ending)
