@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import Any
 
+from askonce.reading.answer import without_thoughts
 from askonce.rules.request import Choice, Formats
 
 # Validation may take so many steps for each character of the answer: a schema can be built to take for ever.
 _STEPS_PER_CHARACTER, _LEAST_STEPS = 4, 2000
 _DECODER = json.JSONDecoder(parse_constant=int)  # which refuses NaN and Infinity
-_THOUGHTS = re.compile(r"\s*<(think\w*)>.*?</\1>", re.DOTALL)
 _FENCE = re.compile(r"```([^\s`{\[]*)(.*?)(?:```|\Z)", re.DOTALL)
 # An object or an array opens a text or a line, or follows a colon; before a quoted name, an object opens anywhere.
 # A link or a footnote opens no array, and a template's `{{name}}` no object. A quoted name may have lost its brace.
@@ -47,7 +47,7 @@ def has_broken_json(choice: Choice, request_text: Callable[[], str]) -> bool:
 
     An answer that plainly opens as JSON needs no such word. One that discusses JSON may quote what is not JSON.
     """
-    text = choice.text[thoughts.end() :] if (thoughts := _THOUGHTS.match(choice.text)) else choice.text
+    text = without_thoughts(choice.text)
     asked = request_text()
     named = bool(_NAMED.search(asked))
     demanded = named and not choice.tool_calls and bool(_DEMANDED.search(asked))
