@@ -9,7 +9,7 @@ from askonce.reading.language import bare
 from training import families
 from training.sampling import Sampler
 
-FOLDERS = ("questions", "rewordings", "instructions", "mistakes", "answers", "languages")
+FOLDERS = ("questions", "rewordings", "instructions", "mistakes", "answers", "languages", "look_alikes")
 
 
 @pytest.mark.parametrize("folder", FOLDERS)
