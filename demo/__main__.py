@@ -1,9 +1,11 @@
 import asyncio
 
-from demo import agent, customers, proxy
+from demo import agent, customers, earned, proxy
 
 asyncio.run(agent.run())
 print()
 proxy.run()
 print()
 customers.run()
+print()
+earned.run()
