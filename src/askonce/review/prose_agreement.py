@@ -48,7 +48,8 @@ def score(one: str, other: str, embedder: "Embedder", verifier: Verifier | None,
         found = 0.0 if conflict >= _CONFLICT else 1 / (1 + math.exp(-odds))
     else:
         found = min(max(0.5 + 3 * (cosine - _ONE_MATTER), 0.01), _ALL_BUT_EQUAL)
-    is_edit = SequenceMatcher(None, *(" ".join(each).split()[:2000] for each in (ours, theirs))).ratio() >= _EDITED
+    our_words, their_words = (" ".join(each).split()[:2000] for each in (ours, theirs))
+    is_edit = SequenceMatcher(None, our_words, their_words).ratio() >= _EDITED
     for pair in _counterparts(ours, theirs, embedder) if found >= 0.3 and (is_edit or not is_short) else ():
         if (is_edit and _is_changed(*pair)) or verifier.compare(*pair)[1] >= (_CONFLICT, _CONFLICT_IF_EDITED)[is_edit]:
             return 0.0
