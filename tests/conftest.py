@@ -9,6 +9,7 @@ from askonce.config.settings import Settings
 from askonce.core.errors import ModelUnavailableError
 from askonce.engine.engine import _open_engines
 from askonce.models.loading import Models
+from askonce.reading import labels
 from bench import postgres
 from tests.store.helpers import run_postgres
 from tests.support import Clock
@@ -43,6 +44,16 @@ def project(tmp_path, monkeypatch):
 @pytest.fixture
 def clock():
     return Clock()
+
+
+@pytest.fixture
+def unlabelled(monkeypatch):
+    """Takes texts in which the classifier is to see nothing: for tests of which its opinion is not the subject."""
+    texts, classify, nothing = set(), labels._classify, labels.Labels(frozenset(), frozenset())
+    monkeypatch.setattr(
+        labels, "_classify", lambda kind, text, whole: nothing if text in texts else classify(kind, text, whole)
+    )
+    return texts.add
 
 
 def pytest_generate_tests(metafunc):

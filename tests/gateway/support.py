@@ -5,6 +5,7 @@ import inspect
 import socket
 import threading
 import time
+from types import SimpleNamespace
 from typing import NamedTuple
 
 import anthropic
@@ -21,6 +22,9 @@ QUESTION, REWORDED = "How do I reset my password?", "How can I reset my password
 KEY = "sk-test-first-0123456789"
 STATUS_ERRORS = (openai.APIStatusError, anthropic.APIStatusError)
 BROKEN = (openai.APIConnectionError, anthropic.APIConnectionError, httpx2.TransportError)
+
+# Uvicorn sleeps in tenths of a second, at least once as it stops, and the tests stop hundreds of servers.
+uvicorn.server.asyncio = SimpleNamespace(**vars(asyncio) | {"sleep": lambda seconds: asyncio.sleep(seconds / 10)})
 
 
 def until(condition, seconds=10):

@@ -22,7 +22,8 @@ def in_format(*names):
     return {"response_format": {"type": "json_schema", "json_schema": {"name": "a", "schema": schema(*names)}}}
 
 
-def test_a_cdns_cookies_do_not_make_each_run_a_new_caller(connect, provider):
+def test_a_cdns_cookies_do_not_make_each_run_a_new_caller(connect, provider, unlabelled):
+    unlabelled("Where is the post office?")
     for number, first in enumerate(["What is a parcel?", "What is a letter?", "What is a stamp?"]):
         caller = connect()
         assert not caller.ask(first).hit
@@ -208,7 +209,9 @@ def test_a_hit_adds_its_requests_tags(caller):
     assert caller.cache.invalidate(tag="c") == [entry]
 
 
-def test_memoize_reads_a_generator_of_tags_once(exact_cache):
+def test_memoize_reads_a_generator_of_tags_once(exact_cache, unlabelled):
+    unlabelled("An answer.")
+
     @exact_cache.memoize("m", tags=(tag for tag in ["faq"]))
     def ask(prompt):
         return "An answer."

@@ -193,7 +193,8 @@ def test_an_error_text_without_usage_is_not_an_answer(is_stored):
     assert is_stored(chunks(chunk({"content": "Error handling lets you try again."}, "stop")), stream=True)
 
 
-def test_nor_is_any_text_without_usage_from_a_model_that_reports_it(is_stored):
+def test_nor_is_any_text_without_usage_from_a_model_that_reports_it(is_stored, unlabelled):
+    unlabelled("Bitte später noch einmal.")
     unreadable = completion(content="Bitte später noch einmal.") | {"usage": None}
     assert is_stored()
     assert not is_stored(unreadable)

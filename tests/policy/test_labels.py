@@ -83,3 +83,9 @@ def test_the_rates_on_the_held_out_writer(kind, label, point, least_found, most_
     found, labelled, false_alarms, others = map(sum, zip(*(rates(x, kind, label, point) for x in FILES), strict=True))
     assert found >= least_found * labelled
     assert false_alarms <= most_false_alarms * others
+
+
+@pytest.mark.xfail(strict=False, reason="the classifier gets these wrong, which costs a miss and never a wrong hit")
+@pytest.mark.parametrize(("kind", "text"), [("user", "Where is the post office?"), ("assistant", "An answer.")])
+def test_a_look_alike_of_a_live_question_or_a_refusal_has_no_label(kind, text):
+    assert not classify(kind, text).sure
