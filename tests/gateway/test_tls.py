@@ -48,7 +48,7 @@ def serving(store, provider, *flags):
         try:
             yield re.search(r"https?://\S+", process.stdout.readline())[0]
         finally:
-            process.terminate()
+            process.kill()  # a graceful stop waits half a minute for an idle client to end its TLS session
 
 
 def test_boto3_is_cached_with_a_bedrock_api_key(provider, store, tmp_path, monkeypatch):
