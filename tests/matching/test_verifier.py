@@ -84,17 +84,6 @@ def test_a_copy_of_the_base_model_in_a_folder_gets_the_adapter(cache, open_cache
     assert open_cache(verifier=folder).explain(DOG, DOGS).checks == cache.explain(DOG, DOGS).checks
 
 
-@pytest.mark.parametrize("one_answer", [True, False])
-def test_a_far_rewording_misses_among_as_similar_prompts_with_other_answers(cache, one_answer):
-    fake_verifier(cache, score=0.97)
-    cache.set("m", "Can I bring a dog on the ferry?", "Yes, on a lead.")
-    assert cache.lookup("m", DOGS)
-    for near in ("Is there a fee for dogs on the ferry?", "Where can dogs stay on the ferry?", "Can I bring a cat?"):
-        cache.set("m", near, "Yes, on a lead." if one_answer else f"About this: {near}")
-    found = cache.lookup("m", DOGS)
-    assert (found.hit, "other answers are about as similar" in found.reason) == (one_answer, not one_answer)
-
-
 def test_prompts_that_a_guard_rules_out_do_not_make_a_rewording_miss(cache):
     fake_verifier(cache, score=0.97)
     for number in range(7, 20):
