@@ -63,6 +63,8 @@ def keep(
         refusal = _refusal_by_content(decision, reply, settings, formats) or (decision.changing if texts else None)
         if not refusal and (sign := _passing(decision, texts, now)):
             return Storage(text, f"the answer holds {sign.what}", is_random=sign.label == Label.RANDOM)
+        if not refusal and answers.declines(text):
+            refusal = "the answer only apologises or declines"
         refusal = refusal or veto(decision.request.key.prompt, text, settings)
         exact_only = exact_only or (None if formats.text is None else "the answer is data in a given format")
     several = "the reply has several answers" if len(judged) > 1 else None
@@ -71,11 +73,9 @@ def keep(
 
 
 def veto(prompt: str, answer: str, settings: Settings) -> str | None:
-    """What holds for every answer that a model gave, by whichever front end it comes."""
+    """What holds even for an answer that an agent asks to have stored."""
     if not answer.strip():
         return "the answer is empty"
-    if answers.declines(answer):
-        return "the answer only apologises or declines"
     try:
         allowed = settings.should_store is None or settings.should_store(prompt, answer)
         return None if allowed else "should_store said no"
