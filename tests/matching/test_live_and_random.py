@@ -148,7 +148,13 @@ def test_an_exact_hit_reads_no_words(deployment, monkeypatch, way):
 
     def watch(kind):
         real = kind.__getattribute__
-        monkeypatch.setattr(kind, "__getattribute__", lambda self, name: readings.append(name) or real(self, name))
+
+        def get(self, name):
+            if threading.current_thread().name != "askonce-index":  # which compares stored answers in the background
+                readings.append(name)
+            return real(self, name)
+
+        monkeypatch.setattr(kind, "__getattribute__", get)
 
     watch(Reading)
     watch(Question)

@@ -98,7 +98,8 @@ def assert_replayed_in_both_forms(caller):
 
 
 @pytest.mark.parametrize("name", [name for name in ANSWERED if name not in BYPASSED])
-def test_a_hit_is_the_same_message_in_both_forms(name, open_cache):
+def test_a_hit_is_the_same_message_in_both_forms(name, open_cache, unlabelled):
+    unlabelled("Invent a good dog")
     cache = open_cache(embedder=None, profiles={"default": {"samples": "shared"}})  # some set a temperature
     assert_replayed_in_both_forms(Caller(SAMPLES[name], cache))
 
