@@ -53,7 +53,7 @@ def unlabelled(monkeypatch):
     monkeypatch.setattr(
         labels, "_classify", lambda kind, text, whole: nothing if text in texts else classify(kind, text, whole)
     )
-    return texts.add
+    return lambda *given: texts.update(given)
 
 
 def pytest_generate_tests(metafunc):

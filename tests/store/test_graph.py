@@ -1,6 +1,7 @@
 import pytest
 
 from askonce import InvalidInputError
+from tests.learning.support import settle
 from tests.store.helpers import assert_clean, question
 
 pytestmark = pytest.mark.both_stores
@@ -59,6 +60,7 @@ def test_a_bad_parent_is_refused_with_nothing_written(words_cache, parent, messa
     ids = {"top": put(words_cache, "top"), "foreign": put(words_cache, "top", namespace="other"), "missing": "0" * 32}
     ids["bottom"] = put(words_cache, "bottom", put(words_cache, "middle", ids["top"]))
     good = put(words_cache, "good")
+    settle(words_cache)
     before = words_cache.entries(), words_cache.stats()
     with pytest.raises(InvalidInputError, match=message):
         put(words_cache, "top", good, ids[parent], response="different")

@@ -78,8 +78,9 @@ def test_an_index_from_after_a_restored_backup_is_not_trusted(open_cache, store,
 
 
 @pytest.mark.parametrize("crowd", ["namespace", "model", "params", "deleted", "expired"])
-def test_nearer_neighbours_that_cannot_be_served_hide_no_match(words_cache, clock, crowd):
+def test_nearer_neighbours_that_cannot_be_served_hide_no_match(words_cache, clock, crowd, unlabelled):
     asked = " ".join(map(question, "wxyz"))
+    unlabelled(asked, f"{asked} please")
     wanted = words_cache.set("m", f"{asked} please", "wanted").id
     options = {"namespace": {"namespace": "other"}, "params": {"params": {"n": 2}}, "expired": {"ttl": 1}}
     model = "other" if crowd == "model" else "m"
