@@ -48,7 +48,7 @@ EVENTS = (
 )
 
 MOST_STEPS = 100_000
-_MODEL, _PADDING = "soak-model", "padding " * 4 + "x" * 1000
+_MODEL, _PADDING = "soak-model", "padding " * 4 + "x" * 1000 + "."  # prose, since data never hits by meaning
 _CHAINS, _LINKS = 3, 3  # of each process; each link is derived from the one before
 _QUESTIONS = 6  # every tenant asks the same ones; the even ones get invalidated
 
