@@ -11,7 +11,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from multiprocessing.process import BaseProcess
@@ -82,7 +82,10 @@ class _Supervisor(Multiprocess):
 
     def keep_subprocess_alive(self) -> None:
         before = list(self.processes)
-        super().keep_subprocess_alive()
+        for worker in before:  # while this end is open here too, a ping waits in vain for a worker that has just died
+            worker.child_conn.close()
+        with suppress(OSError, EOFError):  # older versions of uvicorn raise then, and find the death next time
+            super().keep_subprocess_alive()
         for dead in (worker for worker in before if worker not in self.processes):
             logs.log.error("worker %s ended with status %s, and is being replaced", dead.pid, dead.process.exitcode)
 
