@@ -52,7 +52,7 @@ def _card(engine: Engine, group: Group) -> dict[str, Any] | None:
     shown = list(islice((each for each in entries if each and each.freshness != "expired"), _QUESTIONS))
     if not (shown and (standing := group_of(engine, shown[0])[0])):
         return None
-    best = (evidence.by_portability(shown, "") or shown)[0]
+    best = (evidence.portable(shown, "") or shown)[0]
     return standing | {"id": best.version_id, "answer": best.response, "entries": [row(engine, each) for each in shown]}
 
 

@@ -42,7 +42,6 @@ def from_group(search: Search) -> Lookup | None:
         lead, why = clear_lead(profile, [cosine for _, cosine in inside], outside), evidence.UNCLEAR
         if lead is not None:
             members = [(entry, cosine) for id, cosine in inside if (entry := search.read_entry(id))]
-            members += [(entry, 0.0) for entry in groups.core_of(search, group) if entry.version_id not in found]
             if outcome := among(search, members, f"it lies among {group.size} questions whose answers agree", lead):
                 return replace(outcome, group_size=group.size)
             engine.store.count(search.key.owner, UNEARNED + evidence.OBJECTED)
@@ -70,7 +69,7 @@ def among(
     near: list[tuple[Entry, float]],
     grounds: str,
     lead: float,
-    choose: Callable[[Sequence[Entry], str], list[Entry]] = evidence.by_portability,
+    choose: Callable[[Sequence[Entry], str], list[Entry]] = evidence.portable,
 ) -> Lookup | None:
     """One member must ask the same, and none that was tried may be a look-alike. Another may have the best answer."""
     objections = {entry.id: search.unfit(entry) for entry, _ in near}
@@ -80,12 +79,13 @@ def among(
     near = [each for each in near if not objections[each[0].id]]
     portable, miss = choose([entry for entry, _ in near], search.asked.text), None
     said = "\n".join(f"{entry.question[:_READ_LENGTH]}\n{entry.response[:_READ_LENGTH]}" for entry, _ in near)
-    for entry, cosine in [each for each in near if portable and each[1]][:_MOST_WITNESSES]:
+    for entry, cosine in near[: _MOST_WITNESSES if portable else 0]:
         outcome = search.judge(entry, cosine, group=said)
         last = search.remembered_verdict(entry, outcome)
         last = last or (search.last_word(entry, outcome) if outcome.decisive.passed else outcome.decisive)
         if last.passed:
-            served = entry if entry in portable and portable[0].response == entry.response else portable[0]
+            # The nearest is right even if the judge has wrongly made one group of two.
+            served = entry if entry in portable else portable[0]
             reason = f"{grounds} ({near[0][1]:.3f} from the nearest, and {lead:.2f} clear of any other); {last}"
             others = tuple(each.response for each, _ in near if each is not served)
             return Lookup(True, reason, "semantic", served, near[0][1], served.response, neighbour_answers=others)

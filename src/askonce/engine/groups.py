@@ -26,8 +26,9 @@ log = logging.getLogger("askonce")
 BACKLOG = "groups/1"
 _BATCH = 4
 _NEIGHBOURS, _GROUPS_TRIED, _CORE = 16, 3, 5
-_SAME_WORDING, _SLACK_TO_JOIN, _SLACK_TO_MERGE = 0.88, 0.11, 0.07
-_WORTH_TRYING, _SUSPICIOUSLY_NEAR = 0.15, 0.7
+_SAME_WORDING, _SLACK_TO_JOIN, _SLACK_TO_MERGE = 0.88, 0.11, 0.12
+# Two groups with one answer stand in each other's way, so merging them asks for less than full agreement.
+_TO_MERGE, _WORTH_TRYING, _SUSPICIOUSLY_NEAR = 0.35, 0.3, 0.7
 
 
 def wake(engine: Engine) -> None:
@@ -101,14 +102,16 @@ def _place(engine: Engine, revision: int, entry: Entry) -> None:
     for its in islice((x for x in by_group if closeness[x] > max(closeness.values()) - _WORTH_TRYING), _GROUPS_TRIED):
         # A group is judged by its core. Judged by its nearest members, it would grow from any one that it wrongly has.
         nearest = by_group[its][0]
-        core = (isinstance(its, Group) and core_of(search, its)) or [nearest]
-        verdict = compare(entry, core)
-        if not (verdict.score >= (SURELY if len(core) == 1 else AGREES) and are_alike([entry], core, _SLACK_TO_JOIN)):
+        core = (isinstance(its, Group) and _core_of(search, its)) or [nearest]
+        verdict = compare(entry, sorted(core, key=lambda each: -embedder.cosine(entry.response, each.response)))
+        fits = len(core) > 1 and verdict.agrees and are_alike([entry], core, _SLACK_TO_JOIN)
+        if not (fits or verdict.score >= SURELY):
             if nearest not in core and compare(entry, [nearest]).score >= SURELY and not compare(nearest, core).agrees:
                 agreeing, leaving = [*agreeing, nearest], [*leaving, nearest]
-        # An answer that covers two matters agrees with both, and one wrong merge spoils every hit of both.
+        # An answer that covers two matters agrees with both, which does not make them one.
         elif not agreeing or (
-            are_alike(agreeing, core, _SLACK_TO_MERGE) and fmean(compare(x, agreeing).score for x in core[:2]) >= AGREES
+            are_alike(agreeing, core, _SLACK_TO_MERGE)
+            and fmean(compare(x, agreeing).score for x in core[:2]) >= _TO_MERGE
         ):
             agreeing += [each for each in core if each.response not in verdict.conflicting]
             leaving += [each for each in core if each.response in verdict.conflicting]
@@ -123,7 +126,7 @@ def _place(engine: Engine, revision: int, entry: Entry) -> None:
             engine.store.set_strikes(nearest.version_id, 1)
 
 
-def core_of(search: Search, group: Group) -> list[Entry]:
+def _core_of(search: Search, group: Group) -> list[Entry]:
     """The members that are served most, or else the first."""
     members = map(search.read_entry, search.engine.store.members(group.number))
     return list(islice((x for x in members if x and x.freshness == "fresh" and not x.marked_wrong), _CORE))

@@ -26,7 +26,7 @@ UNRELIABLE = "audits found too many wrong hits"
 _LEAST_WORDS, _READ_LENGTH = 4, 20_000
 _INSIDE = 0.6
 # A question must be this much more similar to the group than to any other entry.
-LEAD, LEAD_IF_CLOSED = 0.07, 0.04
+LEAD, LEAD_IF_CLOSED = 0.06, 0.04
 
 
 def weakness(entry: Entry) -> str | None:
@@ -49,20 +49,19 @@ def lead(inside: Sequence[float], outside: float) -> float | None:
     return similarity - outside if similarity >= _INSIDE else None
 
 
-def by_portability(members: Sequence[Entry], asked: str) -> list[Entry]:
-    """Those whose answers rest on nothing that only their own askers said, the best first."""
+def portable(members: Sequence[Entry], asked: str) -> list[Entry]:
+    """Those whose answers rest on nothing that only their own askers said."""
     told = [_roots(each.question) for each in members]
     said = [_roots(each.response) for each in members]
     # A word that an answer has though its question lacks it belongs to the matter, and not to an asker.
     of_the_matter = _roots(asked).union(*(answer - question for answer, question in zip(said, told, strict=True)))
     texts = [each.response for each in members]
-    portable = [
+    return [
         entry
         for entry, question, answer in zip(members, told, said, strict=True)
         if texts.count(entry.response) > 1
         or (question & answer <= of_the_matter and not may_be(entry.question, Label.PERSONAL))
     ]
-    return sorted(portable, key=lambda entry: (-texts.count(entry.response), len(entry.question)))
 
 
 def _roots(text: str) -> set[str]:
