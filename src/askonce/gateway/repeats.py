@@ -14,6 +14,7 @@ from askonce.engine.engine import Engine
 from askonce.gateway.headers import hit_headers
 from askonce.gateway.replay import Replayer
 from askonce.gateway.types import Incoming, Reply
+from askonce.providers import tool_calls
 from askonce.providers.base import AnswerApi
 from askonce.rules.request import Request
 
@@ -70,7 +71,8 @@ class Repeats:
         if not (hit := fresh_hit(engine, request, Replayer(repeat.api, repeat.framing, {}, request))):
             return None
         found, reply = hit
-        if mark is not None and request.directives.max_age is None and (entry := found.entry) and not entry.watched:
+        lasts = mark is not None and request.directives.max_age is None
+        if lasts and (entry := found.entry) and not (entry.watched or tool_calls.may_be_in(entry.wire or b"")):
             age, ttl = int(entry.age), math.inf if entry.ttl is None else entry.ttl
             since, until = entry.created_at + age, entry.created_at + min(age + 1, ttl)
             self._keep(fingerprint, _Ready(mark, since, until, request, found, reply), 3 * len(entry.wire or b""))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from askonce.core.entry import Entry
 from askonce.gateway.types import Headers, Reply
-from askonce.providers import sse, streams
+from askonce.providers import sse, streams, tool_calls
 from askonce.providers.base import AnswerApi, Json, MalformedError
 from askonce.providers.parsing import parse_object, with_changes
 from askonce.reading.variables import Variables
@@ -120,6 +120,8 @@ class Replayer:
             return None
         if hinted and hinted.variables and not exact:
             raw = RawReply("json", json.dumps(Variables(hinted.variables).fill(raw.parsed(self.api))).encode())
+        if tool_calls.may_be_in(raw.body):
+            raw = raw._replace(body=tool_calls.with_fresh_ids(raw.body, raw.parsed(self.api)))
         if self.new_id:
             reply = raw.parsed(self.api)
             members = members | {"id": self.new_id(entry, str(reply.get("id")) if exact else None)}

@@ -39,6 +39,11 @@ def with_items(request: Json, known: Mapping[str, Json]) -> Json:
     return {**request, "input": [known.get(referred_id(item) or "", item) for item in items_of(request)]}
 
 
+def continued(request: Json, earlier: Sequence[Json]) -> Json:
+    """The request with these items, if there are any, in place of the previous response's id."""
+    return omit(request, PREVIOUS) | {"input": [*earlier, *items_of(request)]} if earlier else request
+
+
 def as_input(output: Sequence[Json]) -> list[Json]:
     """A response's items in a form that needs nothing from the provider's store.
 
@@ -50,6 +55,8 @@ def as_input(output: Sequence[Json]) -> list[Json]:
 
 
 def without_own_id(item: Json) -> Json:
+    """A served call's id begins with the provider's own."""
+    item = item | {"call_id": item["call_id"].partition(OWN_MARK)[0]} if is_own(item.get("call_id")) else item
     return omit(item, "id") if is_own(item.get("id")) else item
 
 
