@@ -123,7 +123,7 @@ def test_shadow_mode_shows_in_the_overview_and_the_reviews(serve, provider):
 def test_readiness_waits_for_the_prices(serve, monkeypatch):
     loaded = threading.Event()
     monkeypatch.setattr(prices, "load", lambda: loaded.wait(30))
-    http = serve(mode="record").http
-    assert http.get("/readyz").json() == {"status": "loading", "waitingFor": ["prices"]}
+    http = serve().http
+    assert "prices" in http.get("/readyz").json()["waitingFor"]
     loaded.set()
-    until(lambda: http.get("/readyz").status_code == 200)
+    until(lambda: "prices" not in http.get("/readyz").json()["waitingFor"])

@@ -133,9 +133,8 @@ async def test_a_leader_cancelled_before_its_call_releases_its_followers(gateway
     cache.close()
 
 
-@pytest.mark.parametrize("settings", [{"share_credentials": True}, {"mode": "record"}], ids=str)
-def test_one_keys_rejection_is_not_passed_to_another(connect, provider, gate, pool, settings):
-    caller = connect(**settings)
+def test_one_keys_rejection_is_not_passed_to_another(connect, provider, gate, pool):
+    caller = connect(share_credentials=True)
     provider.script(401, hold=gate)
     first = pool.submit(caller.ask, key="sk-wrong")
     until(lambda: provider.requests)

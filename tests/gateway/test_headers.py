@@ -69,15 +69,16 @@ def test_a_reply_that_varies_by_what_is_not_in_the_key_is_not_stored(connect, pr
 
 
 @pytest.mark.parametrize("way", ["wrapped"])
-@pytest.mark.parametrize("as_text", [False, True])
-def test_a_recording_tells_headers_apart_and_one_without_them_still_replays(connect, tmp_path, as_text):
-    where = {"recordings": tmp_path / "recordings"} if as_text else {}
+def test_a_recording_tells_headers_apart_and_one_without_them_still_replays(connect, tmp_path):
+    where = {"recordings": tmp_path / "recordings"}
 
     def ask(caller, backend, *question):
         return caller.ask(*question, headers={"X-Target-Backend": backend}).text
 
     recording = connect(mode="record", **where)
     recorded = [recording.ask("What is a parcel?").text, ask(recording, "a"), ask(recording, "b")]
+    for path in where["recordings"].glob("what-*"):
+        path.write_text(path.read_text().replace('"version": 3', '"version": 1'))
     replay = connect(mode="replay", **where)
     assert [ask(replay, "a", "What is a parcel?"), ask(replay, "a"), ask(replay, "b")] == recorded
     assert len(set(recorded)) == 3

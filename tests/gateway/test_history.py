@@ -56,7 +56,7 @@ def test_clear_and_erasure_remove_it(caller, clock, store, remove, left):
     assert SYSTEM.encode() not in stored_bytes(store)
 
 
-@pytest.mark.parametrize(("settings", "held"), [({}, True), ({"history": False}, False), ({"mode": "record"}, False)])
+@pytest.mark.parametrize(("settings", "held"), [({}, True), ({"history": False}, False)])
 def test_it_can_be_off(connect, store, settings, held):
     caller = connect(**settings)
     ask(caller, "Why?", system=SYSTEM)

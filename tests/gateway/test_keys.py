@@ -74,7 +74,7 @@ def test_each_kind_of_sharing_is_its_own_setting(connect, setting):
     assert caller.ask(user="bob").hit == (setting == "share_end_users")
 
 
-@pytest.mark.parametrize("settings", [{}, {"share_end_users": True}, {"mode": "record"}], ids=str)
+@pytest.mark.parametrize("settings", [{}, {"share_end_users": True}], ids=str)
 def test_erasing_an_end_user_leaves_nothing_in_the_files(connect, provider, store, settings):
     caller = connect(models=True, **settings)
     provider.answer = str.upper

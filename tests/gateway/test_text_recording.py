@@ -74,10 +74,11 @@ def test_reads_replay_beside_a_recording_in_a_store(connect, provider):
 
 
 @one_way
-def test_a_poll_sees_changes_while_it_is_recorded_and_replays_the_last(recording, provider):
+def test_a_poll_sees_changes_while_it_is_recorded_and_replays_them_and_then_the_last(recording, provider):
     recorder = recording("record")
     assert [models(recorder, provider, name) for name in ("old", "new")] == [["old"], ["new"]]
-    assert models(recording("replay")) == ["new"]
+    player = recording("replay")
+    assert [models(player) for _ in range(3)] == [["old"], ["new"], ["new"]]
 
 
 @one_way
@@ -100,7 +101,7 @@ def test_the_provider_gets_the_real_text_and_the_file_the_masked(recording, prov
     ((name, text),) = texts(folder).items()
     assert name.startswith("it-is-masked-")
     assert json.loads(text)["request"]["body"] == {
-        "messages": [{"role": "user", "content": "It is <masked>"}],
+        "messages": [{"role": "user", "content": "It is <masked 1>"}],
         "model": "m-2026-01-01",
     }
 
@@ -133,11 +134,8 @@ def test_credentials_in_a_body_a_prompt_or_a_reply_are_not_kept(recording, provi
 
 
 @one_way
-def test_failures_and_skipped_requests_are_not_recorded(recording, provider, folder):
+def test_broken_streams_and_skipped_requests_are_not_recorded(recording, provider, folder):
     recorder = recording("record")
-    provider.script(500)
-    with pytest.raises(STATUS_ERRORS):
-        recorder.ask()
     provider.script(edit=lambda chunk: chunk.replace(b"data: [DONE]", b": cut"))
     recorder.ask(stream=True)
     recorder.ask(skipCache=True)
@@ -146,15 +144,16 @@ def test_failures_and_skipped_requests_are_not_recorded(recording, provider, fol
 
 
 @one_way
-def test_identical_calls_at_once_get_the_one_answer_that_is_recorded(recording, provider, pool, gate):
+def test_identical_calls_at_once_are_recorded_in_the_order_in_which_they_were_made(recording, provider, pool, gate):
     recorder = recording("record")
     provider.script(gates={1: gate})
     first = pool.submit(recorder.ask, stream=True)
     until(lambda: provider.requests)
     second = pool.submit(recorder.ask, stream=True)
+    second.result()
     gate.set()
-    assert first.result().text == second.result().text
-    assert len(provider.requests) == 1
+    said, player = [first.result().text, second.result().text], recording("replay")
+    assert [player.ask().text for _ in said] == said == ["This is answer 1.", "This is answer 2."]
 
 
 @one_way
@@ -196,9 +195,9 @@ def test_gemini_and_ollama_streams_replay_in_their_own_formats(serve, provider, 
     assert KEY not in "".join(texts(folder).values())
 
 
-@pytest.fixture(params=["as text", "in a store"])
-def kept(request, folder):
-    return {"recordings": folder} if request.param == "as text" else {}
+@pytest.fixture
+def kept(folder):
+    return {"recordings": folder}
 
 
 @one_way
@@ -253,6 +252,8 @@ def test_a_recording_that_does_not_name_its_deployment_still_replays(connect, pr
         recorder = connect(mode="record", **kept)
         recorded = azure(recorder.cache, provider.url, "tuned")
         recorder.close()
+    for path in kept["recordings"].iterdir():
+        path.write_text(path.read_text().replace('"version": 3', '"version": 1'))
     assert (azure(connect(mode="replay", **kept).cache, provider.url, "tuned"), len(provider.requests)) == (recorded, 2)
 
 

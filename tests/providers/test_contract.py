@@ -4,7 +4,6 @@ import contextlib
 import copy
 import json
 import random
-from dataclasses import replace
 
 import pytest
 
@@ -108,7 +107,6 @@ def test_what_may_be_stored(use, api, reply):
     storage = keep(decision, parsed, SETTINGS, 0, Formats(limit=4))
     assert bool(storage.refusal) == (use in ("refusal", "none"))
     assert storage.refusal or bool(storage.exact_only) == (use == "exact")
-    assert bool(keep(replace(decision, recording=True), parsed, SETTINGS, 0).refusal) == (use == "none")
     if use == "any":
         assert (storage.text, parsed.output_tokens) == ("Oslo", 4)
 

@@ -80,6 +80,9 @@ def comparable(assembled):
     for choice in dumped.get("choices", ()):
         for call in choice["message"].get("tool_calls", ()):
             call.pop("index", None)
+            del call["id"]  # and so has each of its tool calls
+    for part in (*dumped.get("output", ()), *dumped.get("content", ())):
+        part.pop("id" if part["type"] == "tool_use" else "call_id", None)
     return dumped
 
 
@@ -106,7 +109,10 @@ def test_a_hit_is_the_same_message_in_both_forms(name, open_cache, unlabelled):
 
 @pytest.mark.parametrize("name", ANSWERED)
 def test_a_recording_keeps_even_what_is_otherwise_bypassed(name, open_cache):
-    assert_replayed_in_both_forms(Caller(SAMPLES[name], open_cache(embedder=None, mode="record")))
+    sample = SAMPLES[name]
+    recorded = Caller(sample, open_cache(embedder=None, mode="record", recordings="kept")).ask(sample.streamed)
+    player = Caller(sample, open_cache(embedder=None, mode="replay", recordings="kept"))
+    assert [player.ask(sample.streamed), player.ask(not sample.streamed)] == [recorded] * 2
 
 
 @pytest.mark.parametrize("name", [name for name in SAMPLES if name in BYPASSED])

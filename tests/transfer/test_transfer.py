@@ -146,7 +146,7 @@ def test_an_import_adds_the_answers_for_other_states_of_the_sources(store, run, 
 
 
 def test_a_cache_goes_to_postgres_and_back_unchanged(postgres_url, run, family, connect, provider, tmp_path):
-    recorder = connect(store=tmp_path / "origin", mode="record")
+    recorder = connect(store=tmp_path / "origin")
     recorded = [recorder.ask(api=api).text for api in APIS]
     recorder.close()
     exports = [run(tmp_path / "origin", "export", "--all-namespaces").stdout]
@@ -158,7 +158,7 @@ def test_a_cache_goes_to_postgres_and_back_unchanged(postgres_url, run, family, 
     assert run(tmp_path / "back", "get", "m", "leaf").stdout == "L"
     Path("notes.txt").write_text("two")
     assert "notes.txt" in run(tmp_path / "back", "get", "m", "leaf", status=1).stderr
-    player = connect(store=tmp_path / "back", mode="replay")
+    player = connect(store=tmp_path / "back")
     assert ([player.ask(api=api).text for api in APIS], len(provider.requests)) == (recorded, len(APIS))
 
 
@@ -192,22 +192,6 @@ def test_live_entries_move_with_their_secret(store, run, connect, provider, tmp_
     stranger.ask()
     stranger.close()
     assert "different secrets" in run(third, "import", "live.jsonl", status=2).stderr
-
-
-@both_stores
-def test_a_recording_replays_from_its_export(store, run, connect, provider, tmp_path):
-    recorder = connect(store=tmp_path / "recording", mode="record")
-    recorded = [recorder.ask(api=api, user="ann").text for api in APIS]
-    vector = recorder.embed(["a"]).data[0].embedding
-    recorder.close()
-    run(tmp_path / "recording", "export", "recording.jsonl")
-    assert "secret" not in records(Path("recording.jsonl").read_text())[0]
-    assert run(store, "import", "recording.jsonl", ASKONCE_EMBEDDER=None).stderr == ""
-    player = connect(mode="replay")
-    assert [player.ask(api=api, stream=True, key="none", user="ann").text for api in APIS] == recorded
-    assert (player.embed("a").data[0].embedding, len(provider.requests)) == (vector, 4)
-    player.close()
-    assert "Deleted 3 entries" in run(store, "invalidate", "--user", "ann").stderr
 
 
 @both_stores

@@ -50,7 +50,7 @@ _vendor_option = partial(click.option, metavar="URL", multiple=True, callback=_o
     metavar="live|shadow|record|replay",
     help="Cache, make a recording, or serve only a recording. [default: live]",
 )
-@click.option("--recordings", metavar="DIR", help="With --mode: keep the recording as a text file for each exchange.")
+@click.option("--recordings", metavar="DIR", help="With --mode: the folder of the recording. [default: the store's]")
 @click.option(
     "--mask",
     metavar="PATTERN",

@@ -21,6 +21,7 @@ log = logging.getLogger("askonce")
 MAX_FILE_BYTES = 1024 * 1024
 RULES = fields.rules_of(Settings)
 _PREFIX = "ASKONCE_"
+_UNSET_BY_NONE = ("recordings", "token", "openai_key", "anthropic_key")
 _PATH_KEYS = ("store", "provider_rules", "recordings", "tls_cert", "tls_key")
 _MODEL_KEYS = ("embedder", "verifier", "reranker", "multilingual_embedder", "multilingual_verifier")
 # Kubernetes, like Docker's links, sets these for each Service named askonce or askonce-something.
@@ -49,7 +50,8 @@ def load_settings(arguments: Mapping[str, object]) -> Settings:
     for key, value, origin in (*earlier, *later):
         if key not in RULES:
             raise ConfigError(f"{origin}: {fields.unknown_key(key, RULES)}")
-        checked, origins[key] = RULES[key].apply(key, value, origin), origin
+        is_unset = value is None and key in _UNSET_BY_NONE
+        checked, origins[key] = None if is_unset else RULES[key].apply(key, value, origin), origin
         values[key] = values.get(key, {}) | checked if key == "upstreams" else checked  # a flag adds to the file's
         for name, table in values.pop("profiles", {}).items():
             tables[name], table_origins[name] = tables.get(name, {}) | table, origin
@@ -57,7 +59,7 @@ def load_settings(arguments: Mapping[str, object]) -> Settings:
     shared = {key: values[key] for key in fields.rules_of(Profile) if key in values}
     values["profiles"] = build_profiles(tables, shared, table_origins)
     values.setdefault("store", str(default_store(project)))
-    settings = replace(Settings(project), **values)
+    settings = replace(Settings(project), **values, mask_is_from_file=origins.get("mask") == str(file))
     if settings.default_profile not in settings.profiles:
         raise ConfigError(
             f"{origins['default_profile']}: default_profile must be one of "

@@ -1,4 +1,4 @@
-"""The `mask` setting: what to overlook in a request when it is matched with a text recording."""
+"""The `mask` setting: what to overlook in a request when it is matched with a recording."""
 
 import re
 from collections.abc import Iterable
@@ -22,8 +22,13 @@ _DATES = (
 NAMED = {
     "@date": rf"\b{_WEEKDAY}(?:{'|'.join(_DATES)})(?:[T ]{_TIME})?(?!\d)",
     "@time": rf"(?<![\d:]){_TIME}",
-    "@uuid": r"(?i)\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b",
+    "@uuid": r"(?i)(?<![0-9a-f])[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}(?![0-9a-f])",
 }
+# What names a day in a reply, and so may have been worked out from a masked date.
+CALENDAR = re.compile(
+    rf"{NAMED['@date']}|\b(?:{_MONTH}\.? {_DAY}|{_DAY} (?:of )?{_MONTH}|(?:Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)day"
+    r"|the \d\d?(?:st|nd|rd|th)|\d\d?/\d\d?|\d\d-\d\d|20\d{6}|1\d{9}(?:\d{3})?)(?!\d)"
+)
 
 
 def check_masks(what: str, value: object) -> tuple[str, ...]:

@@ -219,6 +219,7 @@ class Settings:
     mode: str = setting("live", partial(validation.choice, options=MODES), trusted_only=True, text=True)
     recordings: str | None = setting(None, location, trusted_only=True, text=True)
     mask: tuple[str, ...] = setting((), check_masks)
+    mask_is_from_file: bool = False  # then it is for the project's recordings, and no mistake in live mode
     stale_if_error: float = setting(0, validation.seconds)
     share_credentials: bool = setting(False, validation.flag, trusted_only=True)
     share_end_users: bool = setting(False, validation.flag, trusted_only=True)

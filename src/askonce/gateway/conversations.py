@@ -38,6 +38,7 @@ from askonce.store.records import REPLY_KIND, JournalRecord, Selector
 
 _PREFIX = f"resp{state.OWN_MARK}"
 _ROUTE = re.compile(r"/responses/([^/]+)(/input_items)?$")
+_NAMES = re.compile(rf'{state.OWN_MARK}|"item_reference"|"{state.PREVIOUS}"'.encode())
 _CHECK_DIGITS, _POLLS = 6, 6
 _SERVED = ("cache-status", "askonce; hit; detail=conversation")
 
@@ -63,9 +64,7 @@ class Conversations:
 
     def may_be_named_in(self, incoming: Incoming) -> bool:
         """A quick test of whether `resolved` may have anything to do."""
-        if self._engine.mode.recording:
-            return False
-        return state.OWN_MARK.encode() in incoming.body or b'"item_reference"' in incoming.body
+        return bool(_NAMES.search(incoming.body))
 
     def new_id(self, entry: Entry, original: str | None) -> str:
         """The id of an exact hit names its entry, whose `original` response can stand in if the record is lost."""
@@ -84,7 +83,7 @@ class Conversations:
         if state.is_own(id := reply.get("id")):
             record = _Record(reply, state.items_of(request))
         else:  # the provider has the rest
-            record = _Record(pick(reply, "id", "output"), (), entry)
+            record = _Record(pick(reply, "id", "output"), state.items_of(request), entry)
         ids = [each for each in (id, *(item.get("id") for item in reply["output"])) if isinstance(each, str)]
         tags = list(reviews.history_tags(self._engine, decision.request, entry))
         self._write(self._owner(incoming), record, ids, tags, began, decision.keeps_history)
@@ -96,20 +95,25 @@ class Conversations:
             known = yield from self._referred_items(owner, state.referred_ids(request))
             own = {id: item for id, item in known.items() if state.is_own(id)}
             body = incoming.body
-            items = list(map(state.without_own_id, state.items_of(state.with_items(request, own))))
-            continues = request.get(state.PREVIOUS) if state.is_own(request.get(state.PREVIOUS)) else None
-            if continues and (record := (yield from self._find(owner, continues))) and record.reply:
-                items = [*record.input, *state.as_input(record.reply["output"]), *items]
+            items, previous = state.items_of(state.with_items(request, own)), request.get(state.PREVIOUS)
+            record = (yield from self._find(owner, previous)) if isinstance(previous, str) else None
+            earlier = [*record.input, *state.as_input(record.reply["output"])] if record and record.reply else []
+            continues = previous if state.is_own(previous) else None
+            if continues and earlier:
+                items, earlier = [*earlier, *items], []
                 body = json_edit.without_field(body, state.PREVIOUS)
             elif continues:
                 original = None if record else (yield from work(partial(self._original_of, owner, continues)))
                 if original is None:
                     raise RefusedError(400, f"the previous response, {continues[:100]!r}, was not found")
                 body = json_edit.with_field(body, state.PREVIOUS, original)
+            items = list(map(state.without_own_id, items))
             if continues or items != state.items_of(request):
                 body = json_edit.with_field(body, "input", items)
         except MalformedError:
             return incoming
+        if earlier and record and record.input:  # the provider has it all, so only the key needs it
+            return incoming._replace(body=body, known_items=known, continues=previous, earlier_items=earlier)
         return incoming._replace(body=body, known_items=known, continues=continues)
 
     def on_other_route(self, method: str, incoming: Incoming) -> Steps[Reply | Incoming]:
@@ -117,7 +121,7 @@ class Conversations:
         if method == "POST" and self.may_be_named_in(incoming):  # compaction and token counts take a conversation too
             return (yield from self.resolved(incoming))
         found, owner = _ROUTE.search(incoming.route), self._owner(incoming)
-        if not found or self._engine.mode.recording or not (state.is_own(id := found[1]) or method == "DELETE"):
+        if not found or not (state.is_own(id := found[1]) or method == "DELETE"):
             return incoming
         record = yield from self._find(owner, id)
         if method == "DELETE" and record:

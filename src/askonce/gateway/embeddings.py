@@ -10,7 +10,7 @@ from askonce.core.results import Lookup
 from askonce.engine import fetch, writes
 from askonce.engine.fetch import Plan
 from askonce.engine.singleflight import Flight
-from askonce.gateway import former_keys, forwarding, keys
+from askonce.gateway import forwarding, keys
 from askonce.gateway.call import OVERTAKEN, Arrival, HttpCall
 from askonce.gateway.context import Context
 from askonce.gateway.headers import Controls, hit_headers, read_reply_headers, stale_headers
@@ -36,7 +36,7 @@ class EmbeddingsExchange:
         parsed = ParsedRequest(
             batch.model, "", batch.fields, "", batch.end_users, "json", {"embedding": ""}, body.get("metadata")
         )
-        request = former_keys.request_of(self._engine, incoming, controls, parsed, inputs=batch.texts)
+        request = keys.request_of(self._engine, incoming, controls, parsed)
         keys.check(request.key)
         self._owner = request.key.owner
         self._keys = [hash_key(self._owner, batch.model, text, request.key.params) for text in batch.texts]
@@ -58,8 +58,6 @@ class EmbeddingsExchange:
         if served:
             return (yield from self._serve(lambda oldest: hit_headers(oldest, served.reason, self._denied)))
         if lead is None:
-            if self._engine.mode.offline:
-                raise (yield from work(partial(self._context.recording.miss, self._keys[self._missing[0]])))
             forwarding.require_permission(self._engine.mode, self._decision.directives, "not every input is stored")
         arrive, on_end = partial(self._arrive, lead), partial(self._on_end, lead)
         self._call = call = HttpCall(
@@ -150,8 +148,8 @@ class EmbeddingsExchange:
                 raise RefusedError(502, "the provider's embeddings do not answer the inputs it was sent") from None
             return Arrival(raw.body)
         traits, self._age = read_reply_headers(self._call.head.headers, self._call.head_at, self._engine.settings)
-        refusal = refusal_by_traits(self._decision, traits, self._engine.settings)
-        if flight and not (refusal or self._decision.recording):  # a test must be able to replay a bad one too
+        refusal = refusal_by_traits(traits, self._engine.settings)
+        if flight and not refusal:
             faults = {id: refusal_of_vector(vectors.numbers_in(item, self._batch.fields)) for id, item in fresh.items()}
             fresh = {id: item for id, item in fresh.items() if not faults[id]}
             refusal = None if fresh else faults.popitem()[1]

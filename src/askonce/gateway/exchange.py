@@ -43,8 +43,6 @@ class Exchange:
         self._new_call = partial(UpstreamCall, context, replayer, incoming, body, parsed, decision)
 
     def respond(self) -> Steps[Reply]:
-        if self._engine.mode.offline:
-            raise (yield from work(partial(self._context.recording.miss, self._key)))
         while True:
             upstream = self._new_call()
             found = None if self._decision.bypass else (yield from self._find())
@@ -122,6 +120,7 @@ class Exchange:
             self._engine.flights.finish(flight)
             return None
         same_bytes = (call.framing, call.echo) == (self._replayer.framing, self._replayer.echo)
+        same_bytes &= "tools" not in self._decision.request.traits  # each caller's tool calls need ids of their own
         yield from forwarding.until_head(reader, whole=not same_bytes)
         if stale := (yield from self._stale_if_error(reader)):
             return stale

@@ -61,9 +61,9 @@ class Gateway:
             if "content-encoding" in incoming.headers:
                 limit = self.engine.settings.max_body_bytes
                 incoming = yield from work(partial(encoding.decoded, incoming, limit, not self._trusted))
-            if incoming.route in _KEEP_REPLIES and self._context.conversations.may_be_named_in(incoming):
-                incoming = yield from self._or_unchanged(self._context.conversations.resolved(incoming), incoming)
-            if not self.engine.mode.recording:
+            if not self._recordings:
+                if incoming.route in _KEEP_REPLIES and self._context.conversations.may_be_named_in(incoming):
+                    incoming = yield from self._or_unchanged(self._context.conversations.resolved(incoming), incoming)
                 incoming = yield from self._digests.added_to(incoming)
             quick = self._context.is_quick(incoming)
             started = self._start(incoming) if quick else (yield from work(partial(self._start, incoming)))
@@ -80,12 +80,18 @@ class Gateway:
 
     def handles(self, method: str, path: str) -> bool:
         """Whether a request to a route that is not cached must still go through `on_other_route`."""
-        return any(f"{route}/" in path for route in _KEEP_REPLIES) or bool(self._recordings and is_read(method, path))
+        return is_read(method, path) if self._recordings else any(f"{route}/" in path for route in _KEEP_REPLIES)
+
+    def refuse_if_offline(self, method: str, path: str) -> None:
+        """For a request that is about to be passed through."""
+        if self._recordings and self._recordings.offline:
+            self._recordings.run.misses.append(said := f"{method} {path[:200]} is a route that is not recorded")
+            raise RefusedError(404, f"{said}, and nothing is forwarded in replay mode")
 
     def on_other_route(self, method: str, incoming: Incoming) -> Steps[Reply | Incoming]:
         """The gateway's own reply, or else the request to pass on."""
         try:
-            if self._recordings and is_read(method, incoming.route):
+            if self._recordings:
                 body = parse_object(incoming.body) if incoming.body else {}
                 controls = read_controls(incoming.headers, self.engine.settings, self._trusted)
                 exchange = RecordedExchange(self.engine, self._recordings, method, incoming, controls, body)
@@ -150,12 +156,13 @@ class Gateway:
         return started if isinstance(started, Reply) else self._failing_open(started, incoming, controls)
 
     def _exchange(self, incoming: Incoming, controls: Controls, body: Json, fingerprint: bytes) -> Reply | Steps[Reply]:
-        if self._recordings and self.engine.settings.recordings:
+        if self._recordings:
             return RecordedExchange(self.engine, self._recordings, "POST", incoming, controls, body).respond()
         if embedding_api := EMBEDDING_APIS.get(incoming.route):
             return EmbeddingsExchange(self._context, embedding_api, incoming, controls, body).respond()
+        whole = responses_state.continued(body, incoming.earlier_items)
         parsed = ANSWER_APIS[incoming.route].parse_request(
-            responses_state.with_items(body, incoming.known_items) if incoming.known_items else body
+            responses_state.with_items(whole, incoming.known_items) if incoming.known_items else whole
         )
         replayer, decision = self._decide(incoming, controls, body, parsed)
         if controls.sample is not None or not asks_for_variety(decision, parsed.fields):
@@ -179,10 +186,11 @@ class Gateway:
         replayer = Replayer(api, parsed.framing, echo)
         request = former_keys.request_of(self.engine, incoming, controls, parsed, replayer.unusable)
         replayer.request, decision = request, admit(request, self.engine.settings)
-        if api.keeps_replies and not decision.recording:  # a recording's later requests name the recorded ids
+        if api.keeps_replies:
+            whole = responses_state.continued(body, incoming.earlier_items)
             replayer.new_id = self._context.conversations.new_id
             replayer.on_served = partial(
-                self._context.conversations.keep, incoming, decision, body, self.engine.clock()
+                self._context.conversations.keep, incoming, decision, whole, self.engine.clock()
             )
         return replayer, decision
 

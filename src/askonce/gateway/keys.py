@@ -65,22 +65,24 @@ def request_of(
         formats=parsed.formats,
     )
     fields = parsed.fields | {"metadata": parsed.metadata} if parsed.metadata else parsed.fields
+    if engine.mode.recording:
+        return request
     return with_hints(request, Prompt(parsed.question, fields, key_of, parsed.turns_field), controls.hints, settings)
 
 
 def _fits(engine: Engine, api: AnswerApi, metadata: object, orders: list[list[str]], entry: Entry) -> bool:
-    """Version 1 left the metadata out, so only a reply that repeats it shows whose it was. A recording is trusted."""
-    if keyed := _metadata_params(metadata, engine.settings):
+    """Version 1 left the metadata out, so only a reply that repeats it shows whose it was."""
+    if keyed := metadata_params(metadata, engine.settings):
         echoed = RawReply.unpack(entry.wire).parsed(api).get("metadata") if entry.wire else None
-        if not (_metadata_params(echoed, engine.settings) == keyed if echoed else engine.mode.offline):
+        if metadata_params(echoed, engine.settings) != keyed:
             return False
-    return engine.mode.offline or follows_orders(orders, entry)
+    return follows_orders(orders, entry)
 
 
 def added_params(parsed: ParsedRequest, orders: list[list[str]], settings: Settings) -> Json:
     """What is in the key beside the fields: the metadata, and the order of each schema's properties."""
     order = {"@property order": digest(json.dumps(orders))} if orders else {}
-    return _metadata_params(parsed.metadata, settings) | order
+    return metadata_params(parsed.metadata, settings) | order
 
 
 def check(key: Key) -> None:
@@ -95,11 +97,11 @@ def _owner_of(engine: Engine, identity: str, controls: Controls, end_users: Sequ
 
 
 def _hidden(engine: Engine, text: str) -> str:
-    """A recording must serve in any store that it is copied to, so it cannot use the store's secret."""
+    """A database recording had to serve in any store, so its keys were made without the store's secret."""
     return digest(text) if engine.mode.recording else engine.keyed_hash(text)
 
 
-def _metadata_params(metadata: object, settings: Settings) -> Json:
+def metadata_params(metadata: object, settings: Settings) -> Json:
     """Any of it may name a person or a tenant. Its `user_id` is in the owner."""
     if not isinstance(metadata, dict):
         return {"@metadata": digest(canonical_json(metadata))} if metadata else {}
@@ -114,7 +116,7 @@ def _params_of(engine: Engine, incoming: Incoming, controls: Controls, fields: J
     """One short value a field, so that a miss can be traced to one. Text is hashed: it may hold a secret."""
     params = {name.replace("@", "@@"): _value_or_digest(name, value) for name, value in fields.items()}
     params["@route"] = incoming.route
-    if not engine.mode.recording:  # a recording is replayed with no upstream at all
+    if not engine.mode.recording:  # the keys of a database recording leave it out
         params["@upstream"] = incoming.upstream
     elif incoming.upstream_name:
         params["@upstream"] = incoming.upstream_name

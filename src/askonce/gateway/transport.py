@@ -70,8 +70,9 @@ class _TransportBase:
 
     def _uncached(self, request: httpx2.Request) -> httpx2.Response | None:
         """None if the request may be passed through."""
-        if self._gateway.engine.mode.offline:
-            refusal = RefusedError(404, "this route is not recorded, and nothing is forwarded in replay mode")
+        try:
+            self._gateway.refuse_if_offline(request.method, request.url.path)
+        except RefusedError as refusal:
             return self._response(refusal.reply(self._vendor))
         if request.method == "POST" and not self._has_warned:
             self._has_warned = True

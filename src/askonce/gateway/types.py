@@ -2,7 +2,7 @@
 
 import json
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from email.utils import formatdate
 from typing import NamedTuple
 
@@ -32,7 +32,8 @@ class Incoming(NamedTuple):
     body: bytes  # decoded
     encode: Callable[[bytes], bytes] = lambda body: body  # to the encoding that the headers name
     known_items: Mapping[str, Json] = {}  # those that it refers to by id
-    continues: str | None = None  # the id of a served response, whose conversation has been written into the body
+    continues: str | None = None  # the id of a response whose conversation has been written into the body
+    earlier_items: Sequence[Json] = ()  # or the conversation of the provider's own response that it continues
     url_members: Json = {}  # the model and `stream`, where the URL says them
     upstream_name: str = ""
     deployment: str = ""  # Azure's, from the caller's URL. It picks the model, whichever one the body names.

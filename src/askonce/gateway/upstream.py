@@ -10,7 +10,6 @@ from askonce.gateway import identity
 from askonce.gateway.call import OVERTAKEN, WRITE_FAILED, Arrival, HttpCall
 from askonce.gateway.context import Context
 from askonce.gateway.headers import read_reply_headers
-from askonce.gateway.recordings import secrets
 from askonce.gateway.replay import RawReply, Replayer
 from askonce.gateway.steps import Pause, Steps, work
 from askonce.gateway.types import Incoming
@@ -115,9 +114,6 @@ class UpstreamCall:
             parsed = parsed._replace(traits={**parsed.traits, **traits})
             kept = keep(self._decision, parsed, self._settings, self._engine.clock(), self._parsed.formats)
             text, refusal, exact_only, self.call.is_random = kept
-            if self._decision.recording:  # which is made to be shared
-                own = secrets.pattern_of(secrets.in_headers(self._incoming.headers))
-                text, raw = own.sub(secrets.REMOVED, text), secrets.scrubbed_reply(raw, own)
             if not refusal:
                 answer = Answer(text, parsed.output_tokens, 0, bool(exact_only), raw.packed(), "soon", age=age)
         stores = answer is not None and flight is not None and flight.replaces_entry

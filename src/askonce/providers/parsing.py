@@ -33,7 +33,7 @@ _ABSENT = object()
 _SIGNATURE = re.compile(r"signatures?_*$|^encrypted_", re.IGNORECASE)
 _LINK = re.compile(r"(?:https?|gs|s3|file)://", re.IGNORECASE)
 # Claude Code opens its system text with this, and one of its values changes with each call.
-_BILLING_LINE = re.compile(r"\s*x-anthropic-billing-header:(?: ?[\w-]+=[^;\s]*;?)+\s*", re.IGNORECASE)
+BILLING_LINE = re.compile(r"\s*x-anthropic-billing-header:(?: ?[\w-]+=[^;\s]*;?)+\s*", re.IGNORECASE)
 _LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 
 
@@ -278,7 +278,7 @@ def _without_billing_line(opening: list[Json]) -> list[Json] | None:
     """None if there is no such line."""
     place = 0 if opening[0]["content"] or len(opening) == 1 else 1
     parts = opening[place]["content"]
-    if not (parts and parts[0].get("type") == "text" and (line := _BILLING_LINE.match(parts[0]["text"]))):
+    if not (parts and parts[0].get("type") == "text" and (line := BILLING_LINE.match(parts[0]["text"]))):
         return None
     rest = parts[0]["text"][line.end() :]
     parts = [{**parts[0], "text": rest}, *parts[1:]] if rest else parts[1:]

@@ -116,7 +116,7 @@ class ApiRoutes:
         if held := self._keys.held_for(caller, scope.get("method", ""), destination):
             sender = sender.with_key(held)
         if scope["type"] == "websocket":
-            self._refuse_if_offline()
+            self._gateway.refuse_if_offline("WebSocket", path)
             sender.check()
             denial = await websocket.relay(sender.url, sender.scope, headers, receive, send, self._max_body)
             return await send_whole(send, held.concealed(denial) if held else denial) if denial else None
@@ -155,7 +155,7 @@ class ApiRoutes:
             if isinstance(outcome, Reply):
                 return await _send_reply(send, outcome)
             incoming, dropped = outcome, ["content-length"]
-        self._refuse_if_offline()
+        self._gateway.refuse_if_offline(method, incoming.route)
         try:
             response = await sender.send(method, sender.url, sender.passed_on(*dropped), incoming.body)
         except _UNREACHABLE as error:
@@ -166,10 +166,6 @@ class ApiRoutes:
             await _send_stream(send, response.status_code, kept + cache_headers, response.aiter_raw())
         finally:
             await response.aclose()
-
-    def _refuse_if_offline(self) -> None:
-        if self._gateway.engine.mode.offline:
-            raise RefusedError(404, "this route is not recorded, and nothing is forwarded in replay mode")
 
     async def _read_body(self, headers: Mapping[str, str], receive: Receive) -> bytes | None:
         """None if the caller hung up."""

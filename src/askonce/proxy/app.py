@@ -50,7 +50,7 @@ class App:
         gateway = Gateway(self._engine, trusted=False, change_mark=OncePerRound(self._engine.store.change_mark))
         self._api = ApiRoutes(gateway, self._upstreams, self._driver)
         self._tokens, self._metrics, self._mcp = access.Tokens(self._settings), Metrics(self._engine), McpRoute(cache)
-        self._dashboard, self._has_prices = Dashboard(self._engine), self._engine.mode.offline
+        self._dashboard, self._has_prices = Dashboard(self._engine), self._engine.mode.recording
         routes = [
             Route("/healthz", self._health),
             Route("/readyz", self._readiness),
@@ -156,12 +156,11 @@ class App:
         )
 
     def _warm_up(self, ending: threading.Event) -> None:
-        if not self._engine.mode.offline:  # first, since the models may take a download
-            with budget.loading():
+        if not self._engine.mode.recording:
+            with budget.loading():  # first, since the models may take a download
                 prices.load()
                 load_reading()
             self._has_prices = True
-        if not self._engine.mode.recording:
             self._engine.models.warm_up(ending)
         self._on_warm()
 

@@ -24,6 +24,7 @@ from askonce.cache import CLOSE_WAIT_SECONDS, Cache
 from askonce.config.load import load_settings
 from askonce.config.settings import Settings
 from askonce.core.errors import ConfigError
+from askonce.gateway.recordings.folder import folder_of
 from askonce.proxy import access, descriptors, logs
 from askonce.proxy.app import App
 from askonce.proxy.provider_keys import ProviderKeys
@@ -48,6 +49,7 @@ def serve(arguments: dict[str, Any], announce: Callable[[str], None]) -> None:
     arguments = {**arguments, "model_wait": settings.model_wait or 0}
     # Opened here for workers too, so that a store that cannot be used is one clear error.
     with Cache(**arguments) as cache, _listen(settings) as listener:
+        folder_of(cache.internal.engine)  # and so is a recording that cannot be
         announce(_banner(settings, listener.getsockname()[1], cache.internal.engine.store.location))
         if settings.workers == 1:
             _tune_process()

@@ -12,14 +12,14 @@ from askonce.pytest_plugin.report import UNUSED_ACTIONS, Report
 if TYPE_CHECKING:
     from askonce.pytest_plugin.recording import Recording
 
-_MODES = {"replay-only": "replay", "record-missing": "record"}
+_MODES = ("replay-only", "record-missing", "record-all")
 _REPORT = "askonce-report"
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("askonce", "recorded LLM calls")
-    modes = "replay-only (the default) calls no provider; record-missing records what has no recording."
-    group.addoption("--askonce-mode", choices=list(_MODES), help=modes)
+    modes = "replay-only (the default) calls no provider; record-missing records what is new, record-all all."
+    group.addoption("--askonce-mode", choices=_MODES, help=modes)
     group.addoption("--askonce-unused", choices=UNUSED_ACTIONS, help="What to do with recordings that no test used.")
     parser.addini("askonce_mode", modes, default="replay-only")
     parser.addini("askonce_recordings", "The folder of the recordings. [default: tests/recordings]", default="")
@@ -39,11 +39,15 @@ def askonce_recording(pytestconfig: pytest.Config) -> Iterator[Recording]:
     assert isinstance(report, Report)
     mode = pytestconfig.getoption("askonce_mode") or pytestconfig.getini("askonce_mode")
     if mode not in _MODES:
-        raise pytest.UsageError(f"askonce_mode must be {' or '.join(_MODES)}, not {mode!r}")
-    recording = Recording(pytestconfig.rootpath, report.folder, _MODES[mode], pytestconfig.getini("askonce_mask"))
+        raise pytest.UsageError(f"askonce_mode must be one of {', '.join(_MODES)}, not {mode!r}")
+    recording = Recording(pytestconfig.rootpath, report.folder, mode, pytestconfig.getini("askonce_mask"))
+    report.recording = recording
+    recording.begin(report.test)
     try:
         yield recording
     finally:
+        report.end_test()
+        report.recording = None
         report.add(recording.close())
 
 

@@ -2,10 +2,14 @@
 
 from __future__ import annotations  # older versions of pytest lack some of the classes
 
+from collections.abc import Generator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pytest
+
+if TYPE_CHECKING:
+    from askonce.pytest_plugin.recording import Recording
 
 UNUSED_ACTIONS = ("report", "fail", "delete")
 
@@ -20,12 +24,36 @@ class Report:
         self._config, self._action = config, config.getoption("askonce_unused")
         self._usage: dict[str, set[str]] = {}  # "found", "replayed" and "written" files, and "misses"
         self._all_ran, self._lines = True, list[str]()
+        self.recording: Recording | None = None
+        self.test, self._passed, self._missed = "", True, list[str]()
         usual = "tests/recordings" if (config.rootpath / "tests").is_dir() else "recordings"
         self.folder = (config.rootpath / (config.getini("askonce_recordings") or usual)).resolve()
 
     def add(self, usage: dict[str, list[str]]) -> None:
         for kind, items in usage.items():
             self._usage.setdefault(kind, set()).update(items)
+
+    def end_test(self) -> None:
+        if self.recording:
+            self._missed += self.recording.take_misses()
+            self.recording.end(self._passed)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_setup(self, item: pytest.Item) -> None:
+        self.test, self._passed = item.nodeid, True
+        if self.recording:
+            self.recording.begin(self.test)
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtest_makereport(self) -> Generator[None, Any, None]:
+        """A miss fails its test, whatever the application made of the error."""
+        report = (yield).get_result()
+        misses, self._missed = self._missed + (self.recording.take_misses() if self.recording else []), []
+        if misses and report.passed:
+            report.outcome, report.longrepr = "failed", "\n".join(f"askonce: not recorded: {each}" for each in misses)
+        self._passed &= report.passed
+        if report.when == "teardown":
+            self.end_test()
 
     def pytest_deselected(self, items: list[pytest.Item]) -> None:
         self._all_ran &= not items
@@ -70,7 +98,7 @@ class Report:
 
     def _conclude(self, session: pytest.Session, is_whole: bool) -> None:
         found, replayed, written, misses = (self._usage[kind] for kind in ("found", "replayed", "written", "misses"))
-        unused = sorted(found - replayed - written)
+        unused = sorted(each for each in found - replayed - written if Path(each).exists())
         self._lines = [
             f"{len(replayed - written)} replayed, {len(written)} recorded, {len(unused)} unused in {self.folder}"
         ]

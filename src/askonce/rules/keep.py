@@ -56,9 +56,9 @@ def keep(
     """With several choices, the least usable one decides."""
     if not reply.choices:
         return Storage("", refusal="the reply is an error")
-    judged = [_judge(choice, decision.recording) for choice in reply.choices]
+    judged = list(map(_judge, reply.choices))
     text, refusal, exact_only, _ = max(judged, key=lambda each: (bool(each.refusal), bool(each.exact_only)))
-    if not (refusal or decision.recording):  # a test must be able to replay a bad answer too
+    if not refusal:
         texts = [choice.text for choice in reply.choices if not choice.tool_calls]
         refusal = _refusal_by_content(decision, reply, settings, formats) or (decision.changing if texts else None)
         if not refusal and (sign := _passing(decision, texts, now)):
@@ -84,9 +84,9 @@ def veto(prompt: str, answer: str, settings: Settings) -> str | None:
         return "should_store failed"
 
 
-def refusal_by_traits(decision: Decision, traits: Traits, settings: Settings) -> str | None:
+def refusal_by_traits(traits: Traits, settings: Settings) -> str | None:
     found = traits.keys() - ({"no-store"} if settings.ignore_no_store else set())
-    return None if decision.recording else next((why for trait, why in _NOT_STORED.items() if trait in found), None)
+    return next((why for trait, why in _NOT_STORED.items() if trait in found), None)
 
 
 def refusal_of_vector(numbers: Sequence[float]) -> str | None:
@@ -95,7 +95,7 @@ def refusal_of_vector(numbers: Sequence[float]) -> str | None:
 
 
 def _refusal_by_content(decision: Decision, reply: ParsedReply, settings: Settings, formats: Formats) -> str | None:
-    if refusal := refusal_by_traits(decision, reply.traits, settings):
+    if refusal := refusal_by_traits(reply.traits, settings):
         return refusal
     if _reads_as_error(reply):
         return "the reply counts no tokens, and reads as an error message"
@@ -136,11 +136,10 @@ def _reads_as_error(reply: ParsedReply) -> bool:
     return bool(_ERROR_LABEL.match(text) or ("no usage" in reply.traits and _FAILURE.search(text)))
 
 
-def _judge(choice: Choice, recording: bool) -> Storage:
+def _judge(choice: Choice) -> Storage:
     text = "\n".join(filter(None, [choice.text, *choice.tool_calls]))
-    if choice.ending == "refused":  # a test must be able to replay one
-        reason = "the answer was refused or filtered"
-        return Storage(text.strip() or "(a refusal)", None if recording else reason, reason)
+    if choice.ending == "refused":
+        return Storage(text, refusal="the answer was refused or filtered")
     if choice.ending == "unfinished":
         return Storage(text, refusal="the answer did not finish")
     if not text.strip():

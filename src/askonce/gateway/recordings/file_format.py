@@ -8,11 +8,12 @@ from typing import Any
 from askonce.providers import sse, streams
 from askonce.providers.base import Event, Json
 
-FORMAT, VERSION = "askonce-recording", 1
+FORMAT, VERSION = "askonce-recording", 3
+_KINDS = {"step": int, "repeat": int, "key": str, "holdsFor": dict, "took": dict}
 
 
-def dumps(request: Json, response: Json) -> bytes:
-    text = _indented({"format": FORMAT, "version": VERSION, "request": request, "response": response}, "\n")
+def dumps(content: Json) -> bytes:
+    text = _indented({"format": FORMAT, "version": VERSION} | content, "\n")
     return f"{text}\n".encode(errors="backslashreplace")  # a lone surrogate becomes JSON's own escape
 
 
@@ -32,7 +33,7 @@ def _compact(value: object) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-def loads(data: bytes) -> tuple[Json, Json] | None:
+def loads(data: bytes) -> Json | None:
     """None for JSON that is something else. Raises ValueError for a damaged file."""
     try:
         content = json.loads(data)
@@ -41,12 +42,17 @@ def loads(data: bytes) -> tuple[Json, Json] | None:
         raise ValueError("it has a merge conflict" if conflict else f"it is not valid JSON ({error})") from None
     if not isinstance(content, dict) or content.get("format") != FORMAT:
         return None
-    if content.get("version") != VERSION:
-        raise ValueError(f"this askonce reads version {VERSION} of the format, not {content.get('version')!r}")
+    if content.get("version") not in (1, VERSION):
+        raise ValueError(f"this askonce reads versions 1 and {VERSION} of the format, not {content.get('version')!r}")
     request, response = content.get("request"), content.get("response")
     if not (isinstance(request, dict) and isinstance(request.get("path"), str) and isinstance(response, dict)):
         raise ValueError("it needs a request with a path, and a response")
-    return request, response
+    for name, kind in _KINDS.items():
+        if name in content and not isinstance(content[name], kind):
+            raise ValueError(f"its {name} has the wrong type")
+    if response.get("status", 200) not in range(200, 600):
+        raise ValueError("its status is not one of HTTP's")
+    return content
 
 
 def encoded_response(content_type: str, body: bytes) -> Json:

@@ -1,112 +1,240 @@
-"""The folder of a recording: finding a request's file, writing one, and knowing which were used."""
+"""The folder of a recording: which file answers a run's next call, writing one, and knowing which were used."""
 
 import logging
-import os
 import re
 import secrets
 import threading
-from collections.abc import Sequence
-from concurrent.futures import Future
-from itertools import islice
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field
+from itertools import count
 from pathlib import Path
-from typing import Any
 from weakref import WeakKeyDictionary
 
 from askonce.config.masks import compiled
-from askonce.core.errors import StoreError
+from askonce.core.errors import ConfigError, StoreError
 from askonce.engine.engine import Engine
-from askonce.gateway.recordings import file_format
-from askonce.gateway.recordings.requests import differences, id_of, masked
+from askonce.gateway.call import HttpCall
+from askonce.gateway.recordings import file_format, requests
+from askonce.gateway.recordings.chains import Chains
+from askonce.gateway.recordings.masking import Masked, UnfitError
 from askonce.providers.base import Json
 
 log = logging.getLogger("askonce")
 
-_READS = "reads"  # below a store that is a database, which has no place for them
+Reader = Callable[[Json], str]  # what a response says
+
 _MAX_FILE_BYTES = 256 * 2**20
-_NAME_CHARS, _EXCERPT_CHARS, _FIELDS_SHOWN = 40, 60, 4
+_NAME_CHARS = 40
+_OF_THE_KEY = (401, 402, 403)  # credentials are no part of a request, so these errors may not be this caller's
+_PASSING = (408, 409, 425, 429)
+
+
+@dataclass(eq=False)
+class File:
+    """One exchange."""
+
+    path: Path
+    masked: Masked
+    head: Json  # all but the response
+    status: int = 200
+    failed: bool = False  # for all its status of 200
+
+    def response(self) -> Json:
+        response: Json = (_read(self.path) or {}).get("response", {})
+        try:
+            file_format.decoded_response(response)
+        except ValueError as error:
+            raise _damaged(self.path, error) from None
+        return response
+
+
+@dataclass
+class Run:
+    """One test, one command, or all that a server is asked. Each of its calls takes the next file that fits."""
+
+    scope: str | None = None  # the subfolder of its files; None for a server, which cannot tell when a run begins
+    live_from: int | None = None  # the first step that is recorded again
+    skips_errors: bool = False  # those that pass
+    last: Collection[Path] = ()  # the files of the run before it
+    steps: int = 0
+    used: set[File] = field(default_factory=set)
+    course: list[Path] = field(default_factory=list)  # the files that it replayed or wrote
+    saved: Counter[str] = field(default_factory=Counter)
+    left: tuple[int, str] | None = None  # at which step it left the last one, and how
+    misses: list[str] = field(default_factory=list)
+    chains: Chains = field(default_factory=Chains)
+
+
+@dataclass
+class Step:
+    """One call of a run."""
+
+    run: Run
+    number: int
+    asked: Masked
+    anew: bool  # it is not to be replayed
+    file: File | None
+    is_own: bool  # the file is this run's to replace
 
 
 class Folder:
     """The files of one recording. They are found by what they hold, so they may be renamed and moved below it."""
 
-    def __init__(self, path: Path, masks: Sequence[re.Pattern[str]]) -> None:
-        self.path, self.masks = path, masks
-        self.replayed, self.written, self.misses = set[Path](), set[Path](), list[str]()
-        self.under_way: dict[str, Future[None]] = {}  # by the request's id, until its file is written
-        self._index: dict[str, Path] | None = None
-        self._files: list[Path] = []
-        self._lock = threading.Lock()
+    def __init__(self, path: Path, masks: Sequence[re.Pattern[str]], offline: bool) -> None:
+        self.path, self.masks, self.offline, self.run = path, masks, offline, Run()
+        self.replayed, self.written, self.under_way = set[Path](), set[Path](), set[HttpCall]()
+        self.by_id: defaultdict[str, list[File]] = defaultdict(list)
+        self._files: dict[Path, File | None] = {}
+        self._lock = threading.RLock()
 
-    def files(self) -> list[Path]:
-        """Those that were there when the folder was first read."""
-        self._indexed()
-        return self._files
-
-    def find(self, request: Json, label: str) -> Path | None:
-        # Another process may have written it since.
-        path = self._indexed().get(id_of(request)) or self._path_for(request, label)
-        content = _read(path) if path.is_file() else None
-        return path if content and id_of(masked(content[0], self.masks)) == id_of(request) else None
-
-    def replay(self, path: Path) -> tuple[str, bytes]:
-        self.replayed.add(path)
-        try:
-            return file_format.decoded_response((_read(path) or ({}, {}))[1])
-        except ValueError as error:
-            raise _damaged(path, error) from None
-
-    def write(self, request: Json, label: str, response: Json) -> None:
-        path = self._indexed().get(id_of(request)) or self._path_for(request, label)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        draft = path.with_name(f".{secrets.token_hex(8)}.tmp")
-        try:
-            draft.write_bytes(file_format.dumps(request, response))
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
-        self.written.add(path)
-
-    def explain_miss(self, request: Json) -> str:
-        """How the nearest recorded request differs."""
-        nearest: tuple[tuple[bool, int, int], Path, list[tuple[str, Any, Any]]] | None = None
-        for path in self.files():
-            if content := path.is_file() and _read(path):
-                found = list(islice(differences(masked(content[0], self.masks), request), 100))
-                alike = sum(_shared_start(str(one), str(other)) for _, one, other in found)
-                rank = content[0]["path"] != request["path"], len(found), -alike
-                nearest = (rank, path, found) if nearest is None or rank < nearest[0] else nearest
-        if nearest is None and (self.path / "askonce.db").exists():
-            return "the folder holds a recording that is a database, which is named as the store, not as recordings"
-        if nearest is None or nearest[0][0] or not nearest[2]:
-            return f"nothing is recorded for {request['method']} {request['path']}"
-        _, path, found = nearest
-        fields = ", ".join(name.removeprefix("body.") for name, _, _ in found[:_FIELDS_SHOWN])
-        recorded, asked = (str(each) for each in found[0][1:])
-        start = max(0, _shared_start(recorded, asked) - _EXCERPT_CHARS // 2)
-        shown = slice(start, start + _EXCERPT_CHARS)
-        return (
-            f"the nearest recorded request, {path.name}, differs in: {fields}{', ...' * (len(found) > _FIELDS_SHOWN)} "
-            f"(recorded {recorded[shown]!r}, now {asked[shown]!r}; if that changes with each run, mask it)"
-        )
-
-    def _indexed(self) -> dict[str, Path]:
+    def files(self) -> list[File]:
+        """Another process may have written some since the last look."""
         with self._lock:
-            if self._index is None:
-                contents = ((path, _read(path)) for path in sorted(self.path.rglob("*.json")) if path.is_file())
-                ids = {path: id_of(masked(content[0], self.masks)) for path, content in contents if content}
-                self._files, self._index = list(ids), {id: path for path, id in reversed(ids.items())}
-            return self._index
+            for path in sorted(set(self.path.rglob("*.json")) - self._files.keys()):
+                if content := path.is_file() and _read(path):
+                    request, response = content["request"], content.pop("response")
+                    masked = Masked(requests.compared(request), self.masks)
+                    file = File(path, masked, content, response.get("status", 200), "failed" in response)
+                    self.by_id[content.get("key") or requests.id_of(masked.request)].append(file)
+                    if content["version"] == 1:
+                        self.by_id[requests.first_id(request, self.masks)].append(file)
+                self._files[path] = file if content else None
+            return [file for file in self._files.values() if file and file.path.is_file()]
 
-    def _path_for(self, request: Json, label: str) -> Path:
-        words = "-".join(re.findall("[a-z0-9]+", label[:200].lower()))[:_NAME_CHARS].rstrip("-")
-        return self.path / f"{words or 'request'}-{id_of(request)[:12]}.json"
+    def next(self, request: Json, first_ids: Sequence[str] = (), anew: bool = False, is_poll: bool = False) -> Step:
+        """`first_ids` are what version 1 may have called the request. Such a file answers any number of calls."""
+        asked = Masked(requests.compared(request), self.masks)
+        with self._lock:
+            run, ids = self.run, (requests.id_of(asked.request), *first_ids)
+            if not any(self.by_id.get(id) for id in ids):
+                self.files()
+            files, *firsts = ([each for each in self.by_id.get(id, ()) if each.path.is_file()] for id in ids)
+            files.sort(key=lambda each: (each.path.parent, each.head.get("repeat", 1)))
+            pool = own = [each for each in files if each.head["version"] > 1 and self._is_in(run, each)]
+            first = None if own else next((each[0] for each in firsts if each), None)
+            if not (own or first):  # a shared fixture's calls are recorded under the first test that used it
+                pool = [each for each in files if self.offline or "step" not in each.head]
+            if self.offline and (run.scope is None or not own) and not is_poll and run.used.issuperset(pool):
+                run.used -= set(pool)
+            unused = [each for each in pool if each not in run.used] or pool[-1:] * (self.offline and is_poll)
+            unused = [each for each in unused if not self._is_asked_again(each)] or unused
+            file = first or next((each for each in unused if each.head.get("values") == asked.digest), None)
+            if file := file or next(iter(unused), None):
+                run.used.add(file)
+            run.steps += 1
+            anew = not self.offline and (anew or run.steps >= (run.live_from or run.steps + 1))
+            return Step(run, run.steps, asked, anew, file, file in own or bool(first and anew and not run.scope))
+
+    def replay(self, step: Step, said: Reader) -> Json:
+        """The response with this run's values. Raises UnfitError."""
+        if step.anew or not (file := step.file):
+            raise UnfitError("it is being recorded again" if step.anew else "")
+        if self._is_asked_again(file):
+            raise UnfitError("the provider had failed, so it is asked again")
+        if file.masked.request.get("body") != step.asked.request.get("body"):  # in version 1, values look alike
+            return file.response()
+        response = file.masked.in_reply(file.response())
+        if not file.masked.names or file.head.get("values", file.masked.digest) == step.asked.digest:
+            return step.asked.unmasked(response)
+        text = said(response)
+        ties = {file.masked.names.get(name, name): facts for name, facts in file.head.get("holdsFor", {}).items()}
+        return step.asked.filled(response, ties | file.masked.ties(text), text)
+
+    def note_replayed(self, step: Step, files: Sequence[File]) -> None:
+        with self._lock:
+            self._note_course(step, "", files)
+            self.replayed.update(each.path for each in files)
+            step.run.course += [each.path for each in files]
+            step.run.saved.update({"calls": 1} | (step.file.head.get("took", {}) if step.file else {}))
+
+    def note_miss(self, step: Step, why: str) -> str:
+        """What to say of a call that was not replayed."""
+        with self._lock:
+            why = why if step.anew or not (why and step.file) else f"{step.file.path.name} was not replayed: {why}"
+            self._note_course(step, why, ())
+            if not self.offline:
+                return why or "this request is not in the recording"
+            files = self.files()
+            own = [each for each in files if self._is_in(step.run, each)]
+            step.run.misses.append(said := f"step {step.number}: {why or self._difference(step, own or files)}")
+            return f"this request is not in the recording, and nothing is forwarded in replay mode; {said}"
+
+    def reserve(self, step: Step, label: str) -> File:
+        """Before the call, so that identical calls under way are kept in the order in which they were made."""
+        run, id = step.run, requests.id_of(step.asked.request)
+        head: Json = {"version": file_format.VERSION, "step": None if run.scope is None else step.number}
+        with self._lock:
+            same = [each for each in self.by_id[id] if self._is_in(run, each)]
+            if step.file and step.is_own:
+                path, head["repeat"] = step.file.path, step.file.head.get("repeat", 1)
+            else:
+                head["repeat"] = 1 + max((each.head.get("repeat", 1) for each in same), default=0)
+                number = "" if run.scope is None else f"{step.number:02}-"
+                stem = self.path / (run.scope or "") / f"{number}{name_for(label)}-{id[:12]}"
+                paths = (Path(f"{stem}{f'-{n}' * (n > 1)}.json") for n in count(1))
+                path = next(each for each in paths if each not in self._files and not each.exists())
+            self._files.setdefault(path, None)
+            file = File(path, step.asked, {name: value for name, value in head.items() if value})
+            self.by_id[id] = [*(each for each in self.by_id[id] if each.path != path or each is step.file), file]
+            run.used.add(file)
+            return file
+
+    def write(self, step: Step, file: File, response: Json, said: Reader, **more: object) -> None:
+        response = step.asked.in_reply(response)
+        ties = step.asked.ties(said(response)) if step.asked.names else {}
+        head = file.head | {"values": step.asked.digest, "holdsFor": ties, "request": step.asked.request} | more
+        head = {name: value for name, value in head.items() if value}
+        save(file.path, head | {"response": response})
+        with self._lock:
+            file.head, file.masked = head, Masked(step.asked.request, self.masks)
+            file.status, file.failed = response.get("status", 200), "failed" in response
+            for files in self.by_id.values() if step.is_own else ():
+                files[:] = [each for each in files if each is not step.file]
+            self._files[file.path] = file
+            self.written.add(file.path)
+            step.run.course.append(file.path)
+
+    def _is_in(self, run: Run, file: File) -> bool:
+        return not run.scope or file.path.parent == self.path / run.scope
+
+    def _is_asked_again(self, file: File) -> bool:
+        passes = file.failed or file.status in _PASSING or file.status >= 500
+        return not self.offline and (file.status in _OF_THE_KEY or (passes and self.run.skips_errors))
+
+    def _note_course(self, step: Step, why: str, files: Sequence[File]) -> None:
+        run = step.run
+        if run.last and not run.left and not (files and all(each.path in run.last for each in files)):
+            last = [each for each in self.files() if each.path in run.last]
+            run.left = step.number, why or self._difference(step, last, names_file=False)
+
+    def _difference(self, step: Step, files: Sequence[File], names_file: bool = True) -> str:
+        request = step.asked.request
+        files = [each for each in files if each.masked.request["path"] == request["path"] and "key" not in each.head]
+        files.sort(key=lambda each: (each in step.run.used, abs(each.head.get("step", 0) - step.number)))
+        if not files:
+            return f"nothing is recorded for {request['method']} {request['path']}"
+        nearest = min(files, key=lambda each: requests.distance(each.masked.request, request))
+        if not (difference := requests.difference(nearest.masked.request, request)):
+            return f"it was made more often than it was recorded, as {nearest.path.name}"
+        return f"the nearest recorded request, {nearest.path.name}, {difference}" if names_file else f"it {difference}"
 
 
-def _shared_start(one: str, other: str) -> int:
-    return len(os.path.commonprefix([one, other]))  # noqa: RUF071 (texts, not paths)
+def name_for(label: str) -> str:
+    return "-".join(re.findall("[a-z0-9]+", label[:200].lower()))[:_NAME_CHARS].rstrip("-") or "request"
 
 
-def _read(path: Path) -> tuple[Json, Json] | None:
+def save(path: Path, content: Json) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{secrets.token_hex(8)}.tmp")
+    try:
+        draft.write_bytes(file_format.dumps(content))
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _read(path: Path) -> Json | None:
     try:
         if path.stat().st_size > _MAX_FILE_BYTES:
             raise ValueError("it is over the limit of 256 MiB")
@@ -123,13 +251,19 @@ _folders: WeakKeyDictionary[Engine, Folder] = WeakKeyDictionary()
 
 
 def folder_of(engine: Engine) -> Folder | None:
-    """One for all of an engine's clients. None unless it records or replays, and has somewhere to keep files."""
-    settings = engine.settings
-    if settings.recordings and not engine.mode.recording:
-        log.warning("askonce: recordings is ignored, since the mode is neither record nor replay")
-    if settings.mask and engine.mode.recording and not settings.recordings:
-        log.warning("askonce: mask applies to text recordings only; name their folder in recordings")
-    if not engine.mode.recording or not (settings.recordings or engine.store.is_local):
+    """One for all of an engine's clients; None unless it records or replays. Without `recordings`, the store's."""
+    settings, mode = engine.settings, engine.mode
+    if not mode.recording:
+        if settings.mask and not settings.mask_is_from_file:
+            raise ConfigError("mask cannot apply outside a recording; use `askonce run`, or record or replay mode")
+        if settings.recordings:
+            log.warning("askonce: recordings is ignored, since the mode is neither record nor replay")
         return None
-    path = Path(settings.recordings).expanduser() if settings.recordings else Path(engine.store.location, _READS)
-    return _folders.setdefault(engine, Folder(path.resolve(), compiled(settings.mask)))
+    if not (settings.recordings or mode.offline) and (settings.encryption_key or not engine.store.is_local):
+        raise ConfigError("a recording is made of plain text files, which this store cannot keep; set recordings")
+    path = Path(settings.recordings or engine.store.location).expanduser().resolve()
+    if settings.recordings and (path / "askonce.db").exists() and not any(path.glob("*.json")):
+        raise ConfigError(f"{path} holds a database; name it as the store, or convert it with `askonce cache convert`")
+    if settings.mask and mode.offline and not (settings.recordings or any(path.glob("*.json"))):
+        raise ConfigError("mask cannot apply to a database recording, which holds only a hash of each request")
+    return _folders.setdefault(engine, Folder(path, compiled(settings.mask), mode.offline))

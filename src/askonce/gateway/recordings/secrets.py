@@ -2,14 +2,12 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from copy import deepcopy
-from itertools import accumulate
 from typing import Any
 
 from askonce.gateway import identity
-from askonce.gateway.recordings import file_format
-from askonce.gateway.replay import RawReply
+from askonce.gateway.recordings.pieces import members, replace_across
 from askonce.providers.base import Json
 
 REMOVED = "<credential>"
@@ -39,43 +37,13 @@ def scrubbed_response(response: Json, secrets: re.Pattern[str]) -> Json:
     scrubbed = deepcopy(response)
     for by_index in (True, False):
         texts: defaultdict[object, list[tuple[Any, Any]]] = defaultdict(list)
-        for name, indexes, holder, place in _members(scrubbed):
+        for name, indexes, holder, place in members(scrubbed):
             if isinstance(holder[place], str):
                 texts[name, by_index and indexes].append((holder, place))
         for places in texts.values():
-            _scrub_across(places, secrets)
+            replace_across(places, lambda text: [(*found.span(), REMOVED) for found in secrets.finditer(text)])
     if scrubbed != response:
-        for name, _, holder, place in _members(scrubbed):
+        for name, _, holder, place in members(scrubbed):
             if _TOKEN_LISTS.search(name) and isinstance(holder[place], list | dict):
                 holder[place] = type(holder[place])()
     return scrubbed
-
-
-def scrubbed_reply(raw: RawReply, secrets: re.Pattern[str]) -> RawReply:
-    """For a recording in a store. Its bytes stay as they came unless they hold a credential."""
-    response = file_format.encoded_response(
-        "application/json" if raw.framing == "json" else "text/event-stream", raw.body
-    )
-    scrubbed = scrubbed_response(response, secrets)
-    return raw if scrubbed == response else raw._replace(body=file_format.decoded_response(scrubbed)[1])
-
-
-def _members(node: Any, name: str = "", indexes: tuple[str, ...] = ()) -> Iterator[tuple[str, object, Any, Any]]:
-    """Each value at any depth, by its name, the indexes around it, its holder and its place there."""
-    if isinstance(node, dict):
-        indexes += tuple(str(value) for key, value in node.items() if key.endswith("index"))
-    for place in node if isinstance(node, dict) else range(len(node)) if isinstance(node, list) else ():
-        own = place if isinstance(place, str) else name
-        yield own, indexes, node, place
-        yield from _members(node[place], own, indexes)
-
-
-def _scrub_across(places: list[tuple[Any, Any]], secrets: re.Pattern[str]) -> None:
-    """The piece in which a credential begins gets the mark, and the later ones lose their part of it."""
-    pieces = [holder[place] for holder, place in places]
-    starts = list(accumulate(map(len, pieces), initial=0))
-    for found in reversed(list(secrets.finditer("".join(pieces)))):
-        for (holder, place), start, end in zip(places, starts, starts[1:], strict=False):
-            if start < found.end() and found.start() < end:
-                text, mark = holder[place], REMOVED if start <= found.start() else ""
-                holder[place] = text[: max(0, found.start() - start)] + mark + text[found.end() - start :]

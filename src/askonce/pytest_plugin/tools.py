@@ -1,0 +1,105 @@
+"""Recorded tools: a function's calls as steps of a test, so that a replay does not run it."""
+
+import inspect
+import sys
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager, suppress
+from functools import reduce, wraps
+from typing import Any, get_type_hints
+
+from pydantic import TypeAdapter
+from pydantic_core import to_jsonable_python
+
+from askonce.core.errors import AskonceError, InvalidInputError
+from askonce.gateway.recordings import requests, secrets
+from askonce.gateway.recordings.folder import Folder
+from askonce.gateway.recordings.masking import UnfitError
+from askonce.providers.base import Json
+from askonce.providers.parsing import compact
+
+
+def recorded(folder: Folder, ignore: Collection[str], function: Callable[..., Any]) -> Callable[..., Any]:
+    signature, name = inspect.signature(function), getattr(function, "__qualname__", type(function).__name__)
+    name, ignored = name.rpartition("<locals>.")[2], {ignore} if isinstance(ignore, str) else set(ignore)
+    if unknown := ignored - signature.parameters.keys():
+        raise InvalidInputError(f"ignore names {', '.join(sorted(unknown))}, which {name} does not take")
+    if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+        raise InvalidInputError(f"{name} is a generator, whose results cannot be recorded")
+    results: TypeAdapter[Any] = TypeAdapter(Any)
+    with suppress(Exception):  # without a usable annotation, a result must be plain JSON
+        results = TypeAdapter(get_type_hints(function)["return"])
+
+    @contextmanager
+    def step_for(args: Any, kwargs: Any) -> Iterator[list[Any]]:
+        """Gives a list with the recorded result; or an empty one, for the function's."""
+        given = {key: each for key, each in signature.bind(*args, **kwargs).arguments.items() if key not in ignored}
+        plain, found = to_jsonable_python(given, bytes_mode="base64", fallback=_type_name), set[str]()
+        body = {"arguments": requests.without_secrets("", plain, found)}
+        step = folder.next({"method": "TOOL", "path": name, "body": body})
+        try:
+            response = folder.replay(step, _said)
+        except UnfitError as why:
+            reason = folder.note_miss(step, str(why))
+        else:
+            folder.note_replayed(step, [step.file] if step.file else [])
+            if "raised" in response:
+                raise _exception(response["raised"], response["body"])
+            yield [results.validate_json(compact(response["body"]))]
+            return
+        if folder.offline:
+            raise AskonceError(reason)
+        file, outcome = folder.reserve(step, name), list[Any]()
+
+        def write(**response: object) -> None:
+            response["contentType"] = "application/json"
+            folder.write(step, file, secrets.scrubbed_response(response, secrets.pattern_of(found)), _said)
+
+        try:
+            yield outcome
+        except Exception as error:
+            write(
+                raised=f"{type(error).__module__}:{type(error).__qualname__}",
+                body=to_jsonable_python(error.args, fallback=str),
+            )
+            raise
+        with suppress(ValueError):
+            kept = results.dump_python(outcome[0], mode="json", by_alias=True, warnings=False)
+            if results.validate_json(compact(kept)) == outcome[0]:
+                return write(body=kept)
+        raise InvalidInputError(
+            f"the {_type_name(outcome[0])} from {name} cannot be replayed; annotate what it returns"
+        )
+
+    @wraps(function)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        with step_for(args, kwargs) as outcome:
+            outcome += [] if outcome else [function(*args, **kwargs)]
+        return outcome[0]
+
+    @wraps(function)
+    async def call_async(*args: Any, **kwargs: Any) -> Any:
+        with step_for(args, kwargs) as outcome:
+            outcome += [] if outcome else [await function(*args, **kwargs)]
+        return outcome[0]
+
+    return call_async if inspect.iscoroutinefunction(function) else call
+
+
+def _said(response: Json) -> str:
+    return compact(response.get("body"))
+
+
+def _type_name(value: object) -> str:
+    return type(value).__name__
+
+
+def _exception(name: str, args: list[Any]) -> Exception:
+    """A file cannot have a module imported, or anything called but an exception's class."""
+    module, _, path = name.partition(":")
+    kind: Any = reduce(lambda outer, inner: getattr(outer, inner, None), path.split("."), sys.modules.get(module))
+    if not (isinstance(kind, type) and issubclass(kind, Exception)):
+        return AskonceError(f"the tool raised {name}, which is not imported here: {args}")
+    with suppress(Exception):
+        if list((made := kind(*args)).args) == args:
+            return made
+    return kind.__new__(kind, *args)  # its constructor takes other arguments than it keeps
