@@ -179,7 +179,7 @@ def _plan_refresh(engine: Engine, decision: Decision, call: object) -> Flight | 
 
 def _was_judged_wrong(engine: Engine, decision: Decision, answer: Answer) -> bool:
     key = decision.request.key
-    if decision.recording or answer.embed == "never" or len(key.prompt) > MAX_LENGTH:
+    if answer.embed == "never" or len(key.prompt) > MAX_LENGTH:
         return False
     return Standing(engine, [key, key._replace(prompt=decision.reading.asked)]).refuses(answer.text)
 

@@ -60,8 +60,7 @@ def exactly(engine: Engine, decision: Decision) -> tuple[Lookup, bool]:
         found.cause = found.cause or "nothing was stored for it, and its profile matches exactly only"
         return found, True
     if decision.exact_only:
-        if not decision.recording:
-            engine.count_named(key.owner, EXACT_ONLY, decision.exact_only[:_MAX_REASON])
+        engine.count_named(key.owner, EXACT_ONLY, decision.exact_only[:_MAX_REASON])
         reason = f"{found.reason}; only an exact match will do, since {decision.exact_only}"
         return Lookup(False, reason, cause=found.cause or "only an exact match would do"), True
     return found, False

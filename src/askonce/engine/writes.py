@@ -68,7 +68,7 @@ def write_for(
 def for_storing(engine: Engine, decision: Decision, answer: Answer, masked_wire: bytes | None) -> tuple[Key, Answer]:
     """The key with its context, and the answer with its variables masked; or else both as they are, for this caller."""
     request, hinted = decision.request, decision.request.hinted
-    if not hinted and (answer.exact_only or decision.recording):
+    if not hinted and answer.exact_only:
         return request.key, answer
     reading = decision.reading
     if hinted and request.earlier:

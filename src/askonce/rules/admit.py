@@ -46,7 +46,6 @@ class Decision:
     serves: bool  # False: a hit is only compared with the model's answer
     forwards: bool  # on a miss, the provider may be called
     stores: bool  # and its reply stored, if `keep` agrees
-    recording: bool
     keeps_history: bool  # its text may be kept for reviews and the doctor
     shares_errors: bool  # identical calls under way have the same credentials, so one's failure is the others' too
     max_ttl: float | None = None
@@ -61,8 +60,6 @@ class Decision:
     @cached_property
     def exact_only(self) -> str | None:
         """Why it is not matched by meaning."""
-        if self.recording:
-            return "it is being recorded"
         request = self.request
         if reason := _reason(_EXACT_ONLY, request):
             return reason
@@ -77,7 +74,7 @@ class Decision:
     @cached_property
     def changing(self) -> str | None:
         """Why its answer will not hold the next time. A tool's result is in the key, and so is what it reports."""
-        if self.recording or self.request.traits.keys() & {"tool result", "embedding"}:
+        if self.request.traits.keys() & {"tool result", "embedding"}:
             return None
         found = next((why for label, why in CHANGING.items() if label in self.reading.question.labels.sure), None)
         return None if found and self.reading.sets_task else found  # "Translate: what time is it?"
@@ -120,7 +117,7 @@ class Decision:
         options = self.request.options
         usual = None if options.get("sources") else self.request.profile.ttl
         limits = [each for each in (options.get("ttl", usual), self.max_ttl) if each is not None]
-        return None if self.recording else min(limits, default=None)
+        return min(limits, default=None)
 
     @property
     def stale_while_revalidate(self) -> float:
@@ -137,31 +134,26 @@ class Decision:
 
 def admit(request: Request, settings: Settings) -> Decision:
     mode, asked = MODES[settings.mode], request.directives
-    recording = mode.recording and request.automatic and request.can_compute  # only HTTP exchanges are recorded
-    offline = recording and mode.offline
-    if offline:  # there is no provider to prefer
-        asked = asked._replace(skip=False, no_cache=False, max_age=None, min_fresh=0)
     if "embedding" in request.traits or (request.automatic and not request.can_compute):
         asked = asked._replace(max_stale=asked.max_stale or 0)  # nothing would refresh a stale entry
     bypass = "the cache was skipped" if asked.skip else None
-    if request.automatic and not (bypass or recording):  # what is not recorded cannot be replayed
+    if request.automatic and not bypass:
         bypass = _reason(_NEVER_CACHED, request)
-    max_ttl = settings.url_ttl if "linked content" in request.traits and not recording else None
+    max_ttl = settings.url_ttl if "linked content" in request.traits else None
     if max_ttl == 0:
         bypass = bypass or "it gives an image or a file by URL, whose content may have changed (see url_ttl)"
     elif max_ttl is not None:  # for entries that were stored before it was set
         asked = asked._replace(max_age=max_ttl if asked.max_age is None else min(asked.max_age, max_ttl))
-    forwards = not (offline or asked.only_if_cached)
+    forwards = not asked.only_if_cached
     stores = forwards and not (bypass or asked.no_store)
     serves = mode.serves or not (request.automatic or request.can_compute)
     if not (serves or bypass):
         # A lookup in shadow mode is for comparing answers, and an embedding cannot be wrong.
         stores = stores and "embedding" not in request.traits
         bypass = None if stores and request.can_compute else "nothing is served in shadow mode"
-    # A recording is made to be shared, so it must not hold system prompts and tool results.
-    keeps_history = settings.history and not (asked.skip or asked.no_store or recording)
-    shares_errors = not (settings.share_credentials or recording)
-    return Decision(request, asked, bypass, serves, forwards, stores, recording, keeps_history, shares_errors, max_ttl)
+    keeps_history = settings.history and not (asked.skip or asked.no_store)
+    shares_errors = not settings.share_credentials
+    return Decision(request, asked, bypass, serves, forwards, stores, keeps_history, shares_errors, max_ttl)
 
 
 def _reason(table: dict[Trait, str], request: Request) -> str | None:

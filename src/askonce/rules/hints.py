@@ -12,7 +12,6 @@ from askonce.core.text import digest
 from askonce.reading.request import Prompt
 from askonce.reading.variables import Variables, found_in
 from askonce.rules import surroundings
-from askonce.rules.modes import MODES
 from askonce.rules.request import EarlierKey, Hinted, Hints, Request
 
 HINTS_FIELD = "askonce"
@@ -36,8 +35,6 @@ def read_hints(given: object, prefix: str = "") -> Hints:
 def with_hints(request: Request, prompt: Prompt, hints: Hints, settings: Settings) -> Request:
     """`request` has the key of the prompt as it was sent."""
     values = found_in(request.system or prompt.text, settings.variables) | dict(hints.variables)
-    if MODES[settings.mode].recording and request.automatic and request.can_compute:  # it is matched exactly
-        return request
     if not (values or hints.shared or hints.scope):
         return request._replace(prompt=prompt._replace(question=hints.question))
     # A new scope must miss, so even an answer that is for this caller alone has it in its key.

@@ -7,7 +7,7 @@ class Mode(NamedTuple):
     """The switches behind a mode's name. Other code reads these, and never the name."""
 
     serves: bool = True  # False: every call is made, and compared with what would have been served
-    recording: bool = False  # the store holds HTTP exchanges for tests: portable keys, no expiry, no vectors
+    recording: bool = False  # HTTP exchanges go to a recording's files, not to the store
     offline: bool = False  # nothing is forwarded, and nothing is written
 
 

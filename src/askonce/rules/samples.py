@@ -11,8 +11,8 @@ _NO_SEED = (None, -1)  # to llama.cpp and Ollama, -1 means a random one
 
 
 def asks_for_variety(decision: Decision, fields: Mapping[str, object]) -> bool:
-    """Some APIs keep these settings in an object of options. A recording's samples are numbered by its caller."""
-    if decision.request.profile.samples == "shared" or decision.bypass or decision.recording:
+    """Some APIs keep these settings in an object of options."""
+    if decision.request.profile.samples == "shared" or decision.bypass:
         return False
     places = [fields, *(each for each in fields.values() if isinstance(each, dict))]
     temperatures = (place.get("temperature") for place in places)
