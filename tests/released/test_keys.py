@@ -26,15 +26,18 @@ class Old:
     """A copy of one fixture, behind the proxy and under wrapped clients."""
 
     def __init__(self, fixture, store):
-        name = fixture.removesuffix(".jsonl")
-        if fixture == name:
+        name, _, form = fixture.partition(".")
+        if form != "jsonl":
             shutil.copytree(FIXTURES / name, store)
         else:
             run("cache", "import", FIXTURES / fixture, "--store", store, "--no-embed")
         self.written = MANIFEST[name]
         mode = "replay" if name == "recording" else "live"
         upstreams = {"openai_upstream": f"{UPSTREAM}/v1", "anthropic_upstream": UPSTREAM}
-        self.cache = Cache(store, mode=mode, **upstreams)
+        if form == "converted":
+            run("cache", "convert", store.with_name("text"), "--store", store)
+        recordings = store.with_name("text") if form == "converted" else None
+        self.cache = Cache(store, mode=mode, recordings=recordings, **upstreams)
         self._proxy = Proxy(self.cache)
         self._http = http_client(base_url=self._proxy.url)
         self.wrapped = Wrapped(self.cache, UPSTREAM, httpx2.MockTransport(lambda request: httpx2.Response(504)))
@@ -56,7 +59,7 @@ class Old:
 @pytest.fixture(scope="module")
 def copies(tmp_path_factory):
     opened = {}
-    for fixture in ("store", "store.jsonl", "recording", "recording.jsonl"):
+    for fixture in ("store", "store.jsonl", "recording", "recording.jsonl", "recording.converted"):
         with isolated(tmp_path_factory.mktemp("old")) as folder:
             opened[fixture] = Old(fixture, folder / "store")
     yield opened
@@ -69,7 +72,7 @@ def store(request, copies):
     return copies[request.param]
 
 
-@pytest.fixture(params=["recording", "recording.jsonl"])
+@pytest.fixture(params=["recording", "recording.jsonl", "recording.converted"])
 def recording(request, copies):
     return copies[request.param]
 

@@ -169,6 +169,13 @@ def test_an_encrypted_store_is_read_in_replay_mode_and_left_as_it_is(fixture, re
     assert (restored / "askonce.db").read_bytes() == before
 
 
+@fixtures("recording.tar.gz")
+def test_a_database_recording_is_converted_whole(fixture, restored, tmp_path):
+    run("cache", "convert", tmp_path / "text", "--store", restored)
+    shutil.rmtree(restored)
+    assert_it_replays(None, manifest_of(fixture), recordings=tmp_path / "text")
+
+
 @fixtures("recording.jsonl")
 def test_an_exported_recording_replays(fixture, store):
     run("cache", "import", fixture, "--store", store, "--no-embed")

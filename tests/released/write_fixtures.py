@@ -185,8 +185,9 @@ class Writer:
         self.keep_folder("sqlite", self.fill(self.project / "sqlite"))
         self.export("sqlite")
         self.keep_database("postgres")
-        self.keep_folder("recording", self.record(self.project / "recording"))
-        self.export("recording")
+        if self.format <= 2:  # later ones record as text only
+            self.keep_folder("recording", self.record(self.project / "recording"))
+            self.export("recording")
         if self.format >= 2:
             encrypted = {"encryption_key": contents.ENCRYPTION_KEY}
             self.keep_folder("sqlite-encrypted", self.fill(self.project / "sqlite-encrypted", **encrypted))

@@ -147,4 +147,19 @@ def _embed(engine: "Engine", entries: int) -> None:
         output.note("Some entries have no vectors yet; they get them when they are first needed.")
 
 
-COMMANDS = [export, import_]
+@click.command()
+@click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
+@settings_options
+def convert(settings: Settings, folder: Path) -> None:
+    """Write the recording that an earlier release kept in a store to FOLDER, as text. The store stays as it is."""
+    from askonce.gateway.recordings import databases
+    from askonce.gateway.recordings.folder import folder_of
+
+    with open_cache(settings | {"mode": "replay", "recordings": None}) as cache:
+        files = folder_of(engine := cache.internal.engine)
+        if not (files and (done := databases.convert(engine, files, folder))):
+            raise InvalidInputError("the store holds no recording; name the one that does with --store")
+    output.say(f"Wrote {counted(done, 'file', 'files')}. Replay them with --recordings {folder}.")
+
+
+COMMANDS = [export, import_, convert]
