@@ -25,6 +25,7 @@ from askonce.cli import (
     models,
     output,
     replay,
+    run,
     serve,
 )
 from askonce.core.errors import AskonceError
@@ -69,6 +70,7 @@ main.add_command(explain.explain)
 main.add_command(calibrate.calibrate)
 main.add_command(replay.replay)
 main.add_command(doctor.doctor)
+main.add_command(run.run)
 main.add_command(serve.serve)
 main.add_command(mcp.mcp)
 main.add_command(init.init)
