@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install test test-lowest test-beside test-old-sdks test-ollama lint demo bench train train-labels
+.PHONY: install test test-lowest test-beside test-old-sdks test-frameworks test-ollama lint demo bench train train-labels
 
 install: $(INSTALLED)
 
@@ -22,6 +22,9 @@ test-beside: $(INSTALLED)
 
 test-old-sdks:
 	PYTHON=$(PYTHON) .ci/old-sdks $(ARGS)
+
+test-frameworks: $(INSTALLED)
+	.ci/frameworks $(ARGS)
 
 test-ollama: $(INSTALLED)
 	.ci/with-ollama $(BIN)/python -m pytest tests/ollama_server/real_server.py $(ARGS)
