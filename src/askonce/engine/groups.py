@@ -14,7 +14,7 @@ from askonce.core.errors import AskonceError, ModelUnavailableError
 from askonce.engine.engine import UNEARNED, Engine
 from askonce.engine.semantic import Search
 from askonce.reading.question import read
-from askonce.review.agreement import AGREES, SURELY, Agreement
+from askonce.review.agreement import SURELY, Agreement
 from askonce.rules import evidence
 from askonce.rules.admit import admit
 from askonce.rules.request import Request
