@@ -83,7 +83,7 @@ class Decision:
     def stands_alone(self) -> bool:
         """Whether it is one question that wants prose, so that an answer written for the question alone will do."""
         request, reading, formats = self.request, self.reading, self.request.formats
-        if request.traits.keys() - {"tools", "later sample"} or self.recording or self.directives.no_cache:
+        if request.traits.keys() - {"tools", "later sample"} or self.directives.no_cache:
             return False
         if formats.other or formats.text is not None or any(map(request.options.get, ("sources", "derived_from"))):
             return False
