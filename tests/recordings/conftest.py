@@ -1,6 +1,6 @@
 import pytest
 
-from tests.gateway.conftest import connect, gateway_cache, serve  # noqa: F401
+from tests.gateway.conftest import connect, gateway_cache, pool, serve  # noqa: F401
 from tests.recordings.shop import Shop
 
 

@@ -1,11 +1,16 @@
 """What never changes an answer does not separate requests outside a recording either."""
 
 import json
+import re
+import threading
 
 import pytest
 
-from tests.gateway.support import user
+from tests.gateway.support import until, user
 from tests.recordings.shop import Agent
+
+TASK = f"Today is 2026-03-02. Refund the last order of {Agent(1).customer}."
+TOOLS = [{"type": "custom", "name": "any"}]
 
 
 @pytest.mark.parametrize("stream", [False, True])
@@ -27,6 +32,27 @@ def test_a_chain_that_leaves_the_cache_gives_the_provider_its_own_call_ids(conne
     Agent(1, policy="Never.").run(caller, "chain")
     assert len(provider.requests) == 6
     assert {each["call_id"] for each in provider.requests[4].json["input"][1:]} == set(first.call_ids[:3])
+
+
+@pytest.mark.parametrize("way", ["proxy", "wrapped"])
+@pytest.mark.parametrize("api", ["chat", "responses", "messages"])
+def test_a_shared_stream_is_not_held_back_and_has_call_ids_of_its_own(connect, provider, api):
+    caller, gate = connect(), threading.Event()
+    provider.script(gates={2: gate})
+    replies = [caller.open(TASK, api, stream=True, tools=TOOLS)[1] for _ in range(2)]
+    gate.set()
+    first, second = (set(re.findall(r'"(call_\w{9,})"', each.response.read().decode())) for each in replies)
+    assert (len(provider.requests), len(first), len(second), first & second) == (1, 1, 1, set())
+
+
+@pytest.mark.parametrize("way", ["proxy", "wrapped"])
+def test_a_whole_reply_that_is_not_stored_is_still_shared(connect, provider, pool):
+    caller, gate = connect(), threading.Event()
+    provider.script(hold=gate, edit=lambda body: body.replace(b'"completed"', b'"incomplete"'))
+    calls = [pool.submit(caller.open, TASK, "responses", tools=TOOLS) for _ in range(2)]
+    until(lambda: any(each.followers for each in list(caller.cache._engine.flights.active.values())))
+    gate.set()
+    assert (len({each.result()[1].output[0].call_id for each in calls}), len(provider.requests)) == (2, 1)
 
 
 def test_swapped_results_are_another_request(connect):

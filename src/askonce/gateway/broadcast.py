@@ -73,17 +73,27 @@ class Subscriber:
 
     def __init__(self, broadcast: Broadcast) -> None:
         self.broadcast = broadcast
-        self._position = 0
+        self.edit: Callable[[bytes], bytes] | None = None  # it is given whole lines
+        self._position, self._rest = 0, b""
         self._closed = False
 
     def read(self) -> bytes | Future[None] | None:
         """The next chunk, or what to wait for, or None at the end. A broken reply raises where it broke."""
         broadcast = self.broadcast
-        if waiting := broadcast.unless(lambda: self._position < len(broadcast.chunks)):
+        while not (waiting := broadcast.unless(lambda: self._position < len(broadcast.chunks))):
+            if self._position == len(broadcast.chunks):
+                break
+            chunk, self._position = broadcast.chunks[self._position], self._position + 1
+            if not self.edit:
+                return chunk
+            lines, end, self._rest = (self._rest + chunk).rpartition(b"\n")
+            if end:
+                return self.edit(lines + end)
+        if waiting:
             return waiting
-        if self._position < len(broadcast.chunks):
-            self._position += 1
-            return broadcast.chunks[self._position - 1]
+        if rest := self._rest:
+            self._rest = b""
+            return rest
         if broadcast.error:
             raise broadcast.error
         return None

@@ -17,6 +17,7 @@ from askonce.gateway.replay import Replayer
 from askonce.gateway.steps import Start, Steps, within, work
 from askonce.gateway.types import Incoming, Reply
 from askonce.gateway.upstream import UpstreamCall
+from askonce.providers import streams, tool_calls
 from askonce.providers.base import Json, ParsedRequest
 from askonce.rules.admit import PROVIDER_DOWN, Decision
 
@@ -120,7 +121,10 @@ class Exchange:
             self._engine.flights.finish(flight)
             return None
         same_bytes = (call.framing, call.echo) == (self._replayer.framing, self._replayer.echo)
-        same_bytes &= "tools" not in self._decision.request.traits  # each caller's tool calls need ids of their own
+        # Each caller's tool calls need ids of their own, which are changed on the way in all that has lines.
+        renew = partial(tool_calls.renewed, {}) if "tools" in self._decision.request.traits else None
+        if renew and call.framing != "json":
+            same_bytes &= call.framing != "array" and self._replayer.api.stream_type != streams.AWS_EVENTS
         yield from forwarding.until_head(reader, whole=not same_bytes)
         if stale := (yield from self._stale_if_error(reader)):
             return stale
@@ -136,6 +140,11 @@ class Exchange:
                 "set-cookie",
                 *(() if self._decision.shares_errors else self._replayer.api.vendor.account_headers),
             )
+            if renew and call.broadcast.ended and not call.broadcast.error:
+                reader.close()
+                reply = reply._replace(body=renew(b"".join(call.broadcast.chunks)))
+                personal += ("content-length",)
+            reader.edit = renew
             return reply._replace(headers=[header for header in reply.headers if header[0] not in personal])
         reader.close()
         yield first_of(call.concluded, flight.outcome)

@@ -121,7 +121,7 @@ class Replayer:
         if hinted and hinted.variables and not exact:
             raw = RawReply("json", json.dumps(Variables(hinted.variables).fill(raw.parsed(self.api))).encode())
         if tool_calls.may_be_in(raw.body):
-            raw = raw._replace(body=tool_calls.with_fresh_ids(raw.body, raw.parsed(self.api)))
+            raw = raw._replace(body=tool_calls.with_fresh_ids(raw.body, raw.parsed(self.api), {}))
         if self.new_id:
             reply = raw.parsed(self.api)
             members = members | {"id": self.new_id(entry, str(reply.get("id")) if exact else None)}

@@ -3,16 +3,18 @@
 import re
 import secrets
 from collections.abc import Iterator
+from contextlib import suppress
 from copy import deepcopy
 from itertools import groupby
 from typing import Any
 
-from askonce.providers.base import Json
+from askonce.providers.base import Json, MalformedError
 from askonce.providers.openai.responses_state import OWN_MARK
-from askonce.providers.parsing import objects_at
+from askonce.providers.parsing import objects_at, parse_object
 
 _HAS_CALL = re.compile(rb'"tool_calls"\s*:\s*\[\s*\{|"(?:tool_use|call_id|functionCall)"')
 _ID = re.compile(rb'("(?:call_)?id"\s*:\s*")([\w-]+)(?=")')  # ids such as Kimi's "functions.f:0" say something
+_IN_EVENTS = ("delta", "content_block", "item", "response")
 
 
 def _slots(node: Json) -> Iterator[tuple[Json, str, bool]]:
@@ -24,7 +26,7 @@ def _slots(node: Json) -> Iterator[tuple[Json, str, bool]]:
     for name in ("functionCall", "functionResponse"):
         slots += [(node[name], "id", name == "functionResponse")] if isinstance(node.get(name), dict) else []
     yield from (slot for slot in slots if isinstance(slot[0].get(slot[1]), str | int))
-    for name in ("choices", "candidates", "message", "output", "content", "parts"):
+    for name in ("choices", "candidates", "message", "output", "content", "parts", *_IN_EVENTS):
         for inner in [node[name]] if isinstance(node.get(name), dict) else objects_at(node, name):
             yield from _slots(inner)
 
@@ -61,9 +63,18 @@ def may_be_in(body: bytes) -> bool:
     return bool(_HAS_CALL.search(body))
 
 
-def with_fresh_ids(body: bytes, reply: Json) -> bytes:
+def renewed(fresh: dict[bytes, bytes], lines: bytes) -> bytes:
+    """For a whole reply, or the next lines of a stream. `fresh` keeps the ids that were given so far."""
+    for payload in filter(may_be_in, re.findall(rb"(?m)^(?:data: ?)?(\{.*\})", lines) or [lines]):
+        with suppress(MalformedError):
+            lines = with_fresh_ids(lines, parse_object(payload), fresh)
+    return lines
+
+
+def with_fresh_ids(body: bytes, reply: Json, fresh: dict[bytes, bytes]) -> bytes:
     """`body` is the reply, whole or as a stream. Applications use a call's id as an idempotency key."""
-    fresh = {str(holder[name]).encode(): _fresh(str(holder[name]), name) for holder, name, _ in _slots(reply)}
+    for holder, name, _ in _slots(reply):
+        fresh.setdefault(str(holder[name]).encode(), _fresh(str(holder[name]), name))
     return _ID.sub(lambda found: found[1] + fresh.get(found[2], found[2]), body)
 
 
