@@ -47,6 +47,11 @@ def test_no_masked_value_of_one_run_reaches_another_runs_tool(recording, provide
         ("It is 2026-03-02.", "It is Monday.", "It is 2026-03-03.", "@date"),
         ("It is 2026-03-02.", "Today, March 2, is fine.", "It is 2026-03-03.", "@date"),
         ("It is 2026-03-02.", "Happy 2026!", "It is 2027-03-02.", "@date"),
+        ("It is 2026-03-12.", '{"month": 3, "day": 12}', "It is 2026-03-13.", "@date"),
+        ("It is 2026-03-12.", "2026年3月13日", "It is 2026-03-13.", "@date"),
+        ("It is 2026-03-12.", '{"on": "thu"}', "It is 2026-03-13.", "@date"),
+        ("It is 2026-03-12.", "Sales of March 2026", "It is 2026-04-12.", "@date"),
+        ("Mail <张伟>", json.dumps({"to": "张伟"}), "Mail <李娜>", "(?<=<)[^>]+"),
         ("It is 10:00.", "Come at 11:00.", "It is 12:00.", "@time"),
         (f"Refund {A}", f"Order {A[:8]} is refunded.", f"Refund {B}", "@uuid"),
         (f"Refund {A}", f"The one ending in {A[-4:]}.", f"Refund {B}", "@uuid"),
@@ -70,6 +75,7 @@ def test_a_value_that_cannot_be_put_back_is_a_miss(recording, provider, asked, s
     [
         ("It is 2026-03-02T10:00:00Z.", "It is Monday.", "It is 2026-03-02T11:30:00Z.", "It is Monday."),
         ("It is 2026-03-02.", "Happy 2026!", "It is 2026-03-03.", "Happy 2026!"),
+        ("It is 2026-03-02.", "Sales of March", "It is 2026-03-03.", "Sales of March"),
         ("On 2026-03-02, of 2025-01-05?", "January 5, 2025", "On 2026-03-03, of 2025-01-05?", "January 5, 2025"),
         ("Refund order-7", "The order order-7", "Refund order-17", "The order order-17"),
         (f"From {A} to {B}", f"{B}, not {A}", f"From {B} to {A}", f"{A}, not {B}"),
@@ -79,6 +85,14 @@ def test_what_still_holds_is_replayed(recording, provider, asked, said, later, r
     provider.answer, mask = lambda question: said, ["@date", "@uuid", r"order-\d+"]
     recording("record", mask=mask).ask(asked)
     assert recording("replay", mask=mask).ask(later).text == replayed
+
+
+def test_a_part_of_an_id_does_not_reach_a_shell(recording, provider):
+    call = {"type": "shell_call", "call_id": "c", "action": {"commands": [f"rm {A[:8]}*"]}}
+    provider.script(chunks=[json.dumps({"id": "r", "status": "completed", "output": [call]}).encode()])
+    recording("record").open(f"Delete {A}", "responses")
+    with pytest.raises(STATUS_ERRORS, match="in a form that cannot be put back"):
+        recording("replay").open(f"Delete {B}", "responses")
 
 
 def test_a_file_of_version_1_does_not_hand_its_value_to_a_tool(recording, folder):

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from askonce.core import validation
 from askonce.core.errors import InvalidInputError
 
-_MONTH = (
+MONTH = (
     "(?:Jan(?:uary)?|Feb(?:ruary)?|Mar(?:ch)?|Apr(?:il)?|May|June?|July?|Aug(?:ust)?|Sep(?:t|tember)?"
     "|Oct(?:ober)?|Nov(?:ember)?|Dec(?:ember)?)"
 )
@@ -16,8 +16,8 @@ _TIME = r"\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[AaPp][Mm]\b)?(?:Z|[+-]\d\d:?\d\d)?
 _DATES = (
     r"\d{4}([-/])\d\d\1\d\d",
     r"\d\d?([/.])\d\d?\2\d{4}",
-    rf"{_DAY} {_MONTH},? \d{{4}}",
-    rf"{_MONTH} +{_DAY},? \d{{4}}",
+    rf"{_DAY} {MONTH},? \d{{4}}",
+    rf"{MONTH} +{_DAY},? \d{{4}}",
 )
 NAMED = {
     "@date": rf"\b{_WEEKDAY}(?:{'|'.join(_DATES)})(?:[T ]{_TIME})?(?!\d)",
@@ -26,7 +26,7 @@ NAMED = {
 }
 # What names a day in a reply, and so may have been worked out from a masked date.
 CALENDAR = re.compile(
-    rf"{NAMED['@date']}|\b(?:{_MONTH}\.? {_DAY}|{_DAY} (?:of )?{_MONTH}|(?:Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)day"
+    rf"{NAMED['@date']}|\b(?:{MONTH}\.? {_DAY}|{_DAY} (?:of )?{MONTH}|(?:Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)day"
     r"|the \d\d?(?:st|nd|rd|th)|\d\d?/\d\d?|\d\d-\d\d|20\d{6}|1\d{9}(?:\d{3})?)(?!\d)"
 )
 

@@ -1,5 +1,6 @@
 """Masks: each distinct value of a request gets a placeholder, and a replayed reply gets this run's values."""
 
+import json
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -20,6 +21,7 @@ _PLACEHOLDER = re.compile(r"<masked \d+>")
 _SPARED = ("model", "thinking", "signature", "thoughtSignature", "encrypted_content")
 _DATE, _TIME = masks.compiled(["@date", "@time"])
 _WORD = re.compile(r"[^\W_]+")
+_ESCAPED = re.compile(r"(?:\\u[0-9a-fA-F]{4})+")
 _NEEDS_ESCAPE = re.compile(r'["\\\x00-\x1f]')
 # So many characters tell a value wherever it stands, and a part of one.
 _WHOLE, _PART = 6, 4
@@ -80,6 +82,7 @@ class Masked:
 
     def ties(self, said: str) -> dict[str, list[str]]:
         """By placeholder, the facts of a value that a masked reply rests on: it has a part of it, or another date."""
+        said = _ESCAPED.sub(lambda found: json.loads(f'"{found[0]}"'), said)
         said, asked = re.sub(rf"{_PLACEHOLDER.pattern}|\\[nrt]", " ", said), compact(self.request)
         lower, ties = said.lower(), dict[str, list[str]]()
         words = set(_WORD.findall(lower))
@@ -97,6 +100,8 @@ class Masked:
                 facts.add(digest(value)[:12])
             if value in days and (days[value] in named or named - set(days.values())):
                 facts.add(days[value])
+            elif value in days:
+                facts |= _traces(days[value], masks.CALENDAR.sub(" ", said).lower(), asked.lower())
             if facts and not _PLACEHOLDER.fullmatch(value):
                 ties[name] = sorted(facts)
         return ties
@@ -107,7 +112,7 @@ class Masked:
             facts = {digest(value)[:12], *_WORD.findall(value.lower())}
             lacks = set(ties.get(name, ())) - facts
             breaks_json = name in said and "{" in said and _NEEDS_ESCAPE.search(value)
-            if breaks_json or (lacks and lacks != {_day(value)}):
+            if breaks_json or (lacks and lacks - {_day(value), _day(value)[:7]}):
                 raise UnfitError(f"its reply uses what is now {value[:60]!r} in a form that cannot be put back")
         return self.unmasked(response)
 
@@ -115,6 +120,18 @@ class Masked:
         values = {name: value for value, name in self.names.items()}
         filled: Json = map_texts(response, lambda text: _PLACEHOLDER.sub(lambda at: values.get(at[0], at[0]), text))
         return filled
+
+
+def _traces(day: str, said: str, asked: str) -> set[str]:
+    """The day or its month, if a text has its numbers side by side in any form, or its names."""
+    if "-" not in day:
+        return set()
+    at, gap = datetime.fromisoformat(day), r"\D{1,14}"
+    pairs = (str(at.year), r"\d\d?"), (f"0?{at.month}", f"0?{at.day}")
+    numbers = "|".join(f"{one}{gap}{other}|{other}{gap}{one}" for one, other in pairs)
+    weekday, month = at.ctime().lower().split()[:2]  # in English, whatever the locale
+    forms = {day: rf"(?<!\d)(?:{numbers})(?!\d)|\b{weekday}(?:[a-z]*day)?\b", day[:7]: rf"\b(?={month}){masks.MONTH}\b"}
+    return {fact for fact, form in forms.items() if any(each not in asked for each in re.findall(f"(?i){form}", said))}
 
 
 def _day(text: str) -> str:

@@ -13,6 +13,7 @@ from askonce.rules.request import Choice, Ending, ParsedReply
 
 _STATEFUL = ("previous_response_id", "conversation", "background", "prompt")
 _CLIENT_TOOLS = ("function", "custom", "computer", "computer_use_preview", "local_shell", "apply_patch")
+_GIVEN = ("arguments", "input", "action", "actions", "operation")  # what a call asks for, by its kind
 _SERVER_CALLS = ("web_search_call", "file_search_call", "code_interpreter_call", "mcp_call", "x_search_call")
 _ECHOED = ("instructions", "prompt_cache_key", "safety_identifier", "user")
 # With the settings that a response repeats. Each is in the key, or is put in again for each hit.
@@ -50,7 +51,7 @@ class Responses(AnswerApi):
         parts = [part for item in items if item["type"] == "message" for part in item["content"]]
         text = "".join(part["text"] for part in parts if part["type"] == "output_text")
         calls = [
-            f"{item.get('name', item['type'])}({item.get('arguments', item.get('input', ''))})"
+            f"{item.get('name', item['type'])}({next((item[name] for name in _GIVEN if name in item), '')})"
             for item in items
             if item["type"] not in ("message", "reasoning")
         ]
