@@ -61,6 +61,27 @@ def test_hiding(askonce_proxy, name):
         except OSError:
             pass
 """
+SHARED = """
+import functools, os, pytest
+
+@pytest.fixture(scope="session")
+def respond(askonce_recording):
+    url = askonce_recording.serve()[1]["OPENAI_BASE_URL"] + "/responses"
+    def send(**body):
+        return json.load(urllib.request.urlopen(url, json.dumps({"model": "m", **body}).encode()))["id"]
+    return functools.partial(send, previous_response_id=send(input="Start"))
+
+@pytest.mark.parametrize("text", ["first", "second"])
+def test_going_on(respond, text):
+    respond(input=text)
+
+def test_unnamed_tools(askonce_recording):
+    def act(how, order):
+        return how
+    tools = [functools.partial(act, "refund"), functools.partial(act, "cancel"), lambda n: hex(n), lambda n: bin(n)]
+    for tool in tools[:: -1 if os.path.exists("recorded") else 1]:
+        assert askonce_recording.tool(tool)(7) == tool(7)
+"""
 
 
 def pytest(provider, *arguments, status=0):
@@ -110,6 +131,13 @@ def test_steps_tools_hidden_misses_and_recording_again(project, provider):
     test.write_text(source.replace("range(2)", "range(1)"))
     assert "0 replayed, 5 recorded, 0 unused" in pytest(provider, "--askonce-mode=record-all")
     assert (len(list(project.glob("recordings/**/*.json"))), len(provider.requests)) == (5, 6)
+
+
+def test_a_shared_response_and_tools_without_a_name_replay_in_any_order(project, provider):
+    (project / "test_app.py").write_text(TESTS.partition("def test_")[0] + SHARED)
+    pytest(provider, "--askonce-mode=record-missing")
+    (project / "recorded").touch()
+    assert "2 passed" in pytest(provider, "-k", "not first")
 
 
 def test_the_plugin_loads_nothing_and_says_nothing_until_it_is_used(project, provider):

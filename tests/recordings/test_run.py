@@ -67,6 +67,17 @@ def test_a_passing_error_is_asked_again_unless_it_is_replay_only(run, provider):
     assert [run("ab", *options)[0] for options in ([], ["--replay-only"], [])] == [["503", "400"]] * 2 + [["3", "400"]]
 
 
+def test_votes_keep_their_order_once_a_failed_one_is_asked_again(run, provider):
+    provider.script(503)
+    assert [run("aaa")[0] for _ in range(3)] == [["503", "2", "3"], ["2", "3", "4"], ["2", "3", "4"]]
+
+
+def test_a_recording_is_not_exported_as_nothing(connect, store):
+    connect(mode="record").ask()
+    done = CliRunner().invoke(main, ["cache", "export", "--store", str(store)])
+    assert (done.exit_code, "askonce cache convert" in done.stderr) == (2, True), done.stderr
+
+
 def test_a_servers_token_and_the_older_variable_do_not_get_in_the_way(run, provider, monkeypatch):
     monkeypatch.setenv("ASKONCE_TOKEN", "open-sesame")
     monkeypatch.setenv("OPENAI_API_BASE", os.environ["OPENAI_BASE_URL"])

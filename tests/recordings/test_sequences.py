@@ -41,6 +41,18 @@ def test_a_miss_names_the_step_that_differs_and_not_a_shorter_one(recording):
         Agent(2, policy="Never.").run(recording("replay"))
 
 
+def test_a_chain_that_began_outside_the_run_keeps_its_start(recording, provider):
+    def ask(start, question):
+        caller, provider.conversations[start] = recording("record"), []
+        _, first = caller.open("Go on.", "responses", previous_response_id=start)
+        return caller.ask(question, "responses", previous_response_id=first.id).hit
+
+    provider.answer = lambda question: "Yes."
+    assert [ask(start, "Who am I?") for start in ("resp_ann", "resp_bob", "resp_ann")] == [False, False, True]
+    ask("resp_ann", "And who else?")
+    assert provider.requests[-1].json["previous_response_id"] == "resp_1"
+
+
 def test_a_store_that_cannot_keep_plain_files_is_not_recorded_into(connect, provider):
     with pytest.raises(ConfigError, match="set recordings"):
         connect(mode="record", encryption_key="ab" * 32).ask()

@@ -31,7 +31,11 @@ def export(settings: Settings, namespace: str | None, file: str) -> None:
     from askonce.engine import transfer
 
     with _spooled() if file == "-" else _replacing(Path(file)) as target, open_cache(settings) as cache:
-        written = transfer.export(cache.internal.engine, cache.internal.owners(namespace), target)
+        engine = cache.internal.engine
+        written = transfer.export(engine, cache.internal.owners(namespace), target)
+        files = Path(engine.store.location).glob("*.json") if engine.store.is_local and not written.entries else ()
+        if any(b'"askonce-recording"' in each.read_bytes() for each in files):
+            raise InvalidInputError("this store holds only a recording's files; copy them with `askonce cache convert`")
     output.note(f"Exported {counted(written.entries)}.")
     if written.has_secret:
         output.note("The export holds the store's secret, which its gateway entries need. Keep it private.")

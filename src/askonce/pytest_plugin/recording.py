@@ -53,7 +53,8 @@ class Recording:
         if plain != name.replace("::", "."):  # or two sets of parameters could get one name
             plain += f"-{digest(name)[:8]}"
         parts = [each for each in path.removeprefix("tests/").removesuffix(".py").split("/") if each not in ("", "..")]
-        self._folder.run = Run("/".join([*parts, plain]), self._live_from)
+        # A test may continue the response of a shared fixture.
+        self._folder.run = Run("/".join([*parts, plain]), self._live_from, chains=self._folder.run.chains)
 
     def take_misses(self) -> list[str]:
         run = self._folder.run

@@ -4,7 +4,7 @@ import inspect
 import sys
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
-from functools import reduce, wraps
+from functools import partial, reduce, wraps
 from typing import Any, get_type_hints
 
 from pydantic import TypeAdapter
@@ -15,24 +15,25 @@ from askonce.gateway.recordings import requests, secrets
 from askonce.gateway.recordings.folder import Folder
 from askonce.gateway.recordings.masking import UnfitError
 from askonce.providers.base import Json
-from askonce.providers.parsing import compact
+from askonce.providers.parsing import compact, omit
 
 
 def recorded(folder: Folder, ignore: Collection[str], function: Callable[..., Any]) -> Callable[..., Any]:
-    signature, name = inspect.signature(function), getattr(function, "__qualname__", type(function).__name__)
-    name, ignored = name.rpartition("<locals>.")[2], {ignore} if isinstance(ignore, str) else set(ignore)
+    whole = function if isinstance(function, partial) else partial(function)  # what it binds counts as arguments
+    signature, name = inspect.signature(whole.func), _name_of(whole.func)
+    ignored = {ignore} if isinstance(ignore, str) else set(ignore)
     if unknown := ignored - signature.parameters.keys():
         raise InvalidInputError(f"ignore names {', '.join(sorted(unknown))}, which {name} does not take")
     if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
         raise InvalidInputError(f"{name} is a generator, whose results cannot be recorded")
     results: TypeAdapter[Any] = TypeAdapter(Any)
     with suppress(Exception):  # without a usable annotation, a result must be plain JSON
-        results = TypeAdapter(get_type_hints(function)["return"])
+        results = TypeAdapter(get_type_hints(whole.func)["return"])
 
     @contextmanager
     def step_for(args: Any, kwargs: Any) -> Iterator[list[Any]]:
         """Gives a list with the recorded result; or an empty one, for the function's."""
-        given = {key: each for key, each in signature.bind(*args, **kwargs).arguments.items() if key not in ignored}
+        given = omit(signature.bind(*whole.args, *args, **whole.keywords | kwargs).arguments, *ignored)
         plain, found = to_jsonable_python(given, bytes_mode="base64", fallback=_type_name), set[str]()
         body = {"arguments": requests.without_secrets("", plain, found)}
         step = folder.next({"method": "TOOL", "path": name, "body": body})
@@ -83,6 +84,15 @@ def recorded(folder: Folder, ignore: Collection[str], function: Callable[..., An
         return outcome[0]
 
     return call_async if inspect.iscoroutinefunction(function) else call
+
+
+def _name_of(function: Callable[..., Any]) -> str:
+    """A factory's functions differ only in `__name__`, and lambdas in the names that they use."""
+    own = getattr(function, "__name__", type(function).__name__)
+    if own == "<lambda>":
+        return " ".join(["lambda", *function.__code__.co_freevars, *function.__code__.co_names])
+    name = getattr(function, "__qualname__", own).rpartition("<locals>.")[2]
+    return name if name.endswith(f".{own}") else own
 
 
 def _said(response: Json) -> str:

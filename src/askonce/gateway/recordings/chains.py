@@ -24,7 +24,8 @@ class Chains:
     def note(self, request: Json, reply: Json, replayed: bool) -> str:
         """The id for the reply: its own, unless that already ends another conversation."""
         id, items = str(reply.get("id")), [*state.items_of(request), *state.as_input(reply.get("output") or ())]
-        if state.is_kept(request):
+        # Of a conversation that began outside this run, only the provider has the start.
+        if state.is_kept(request) and not any(map(request.get, (state.PREVIOUS, "conversation", "prompt"))):
             if replayed and self._conversations.get(id, items) != items:
                 id += state.OWN_MARK + secrets.token_hex(6)
             own = {str(item.get("id")): item for item in reply.get("output") or ()}

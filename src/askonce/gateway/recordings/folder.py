@@ -165,11 +165,13 @@ class Folder:
         run, id = step.run, requests.id_of(step.asked.request)
         head: Json = {"version": file_format.VERSION, "step": None if run.scope is None else step.number}
         with self._lock:
-            same = [each for each in self.by_id[id] if self._is_in(run, each)]
+            same = [each for each in self.by_id[id] if self._is_in(run, each) and each is not step.file]
+            head["repeat"] = 1 + max((each.head.get("repeat", 1) for each in same), default=0)
             if step.file and step.is_own:
-                path, head["repeat"] = step.file.path, step.file.head.get("repeat", 1)
+                path = step.file.path
+                if not self._is_asked_again(step.file):  # a failure's turn comes last, so its answer's does too
+                    head["repeat"] = step.file.head.get("repeat", 1)
             else:
-                head["repeat"] = 1 + max((each.head.get("repeat", 1) for each in same), default=0)
                 number = "" if run.scope is None else f"{step.number:02}-"
                 stem = self.path / (run.scope or "") / f"{number}{name_for(label)}-{id[:12]}"
                 paths = (Path(f"{stem}{f'-{n}' * (n > 1)}.json") for n in count(1))
