@@ -40,6 +40,8 @@ def correct_all(engine: Engine, entries: Sequence[Entry], text: str) -> tuple[li
         raise InvalidInputError("the answer is JSON, which its callers parse, and the correction is not")
     answers = [Answer(text, wire=_reply_with(entry, text)) for entry in entries]
     derived = [engine.indexer.derive(entry.key, answer) for entry, answer in zip(entries, answers, strict=True)]
+    if len(entries) == 1 and engine.store.groups_of([entries[0].version_id], engine.clock()):
+        engine.store.set_strikes(entries[0].version_id, 1)  # the rest of its group may be as outdated
     removed = {
         entry.id: engine.store.replace_answer(entry, answer, index_data, engine.clock())
         for entry, answer, index_data in zip(entries, answers, derived, strict=True)

@@ -10,7 +10,7 @@ from askonce.core.results import Lookup
 from askonce.engine import groups
 from askonce.engine.engine import UNEARNED
 from askonce.engine.semantic import Search, refused
-from askonce.rules import evidence
+from askonce.rules import evidence, serve
 from askonce.rules.case import Reason
 
 NEIGHBOURS, _MOST_WITNESSES, _READ_LENGTH = 16, 4, 4000
@@ -71,7 +71,7 @@ def among(
     lead: float,
     choose: Callable[[Sequence[Entry], str], list[Entry]] = evidence.portable,
 ) -> Lookup | None:
-    """One member must ask the same, and none that was tried may be a look-alike. Another may have the best answer."""
+    """A member whose answer is portable must ask the same, and no member may be a look-alike."""
     objections = {entry.id: search.unfit(entry) for entry, _ in near}
     for entry, cosine in near:
         if (objection := objections[entry.id]) and objection.name in _FINAL:
@@ -79,18 +79,23 @@ def among(
     near = [each for each in near if not objections[each[0].id]]
     portable, miss = choose([entry for entry, _ in near], search.asked.text), None
     said = "\n".join(f"{entry.question[:_READ_LENGTH]}\n{entry.response[:_READ_LENGTH]}" for entry, _ in near)
-    for entry, cosine in near[: _MOST_WITNESSES if portable else 0]:
+    cases = {entry.id: replace(search.case(entry, cosine), group=said) for entry, cosine in near}
+    for entry, cosine in near:
+        if action := serve.other_action(cases[entry.id]):
+            return refused(entry, cosine, Reason.OPERATOR_KEY.unless(action))
+    tried = [each for each in near if each[0] in portable or cases[each[0].id].pair.is_small_edit]
+    for entry, cosine in tried[:_MOST_WITNESSES]:
         outcome = search.judge(entry, cosine, group=said)
+        if outcome.decisive.passed and entry not in portable:
+            continue
         last = search.remembered_verdict(entry, outcome)
         last = last or (search.last_word(entry, outcome) if outcome.decisive.passed else outcome.decisive)
-        if last.passed:
-            # The nearest is right even if the judge has wrongly made one group of two.
-            served = entry if entry in portable else portable[0]
+        if last.passed and entry in portable:
             reason = f"{grounds} ({near[0][1]:.3f} from the nearest, and {lead:.2f} clear of any other); {last}"
-            others = tuple(each.response for each, _ in near if each is not served)
-            return Lookup(True, reason, "semantic", served, near[0][1], served.response, neighbour_answers=others)
-        miss = refused(entry, cosine, last) if miss is None else miss
-        is_look_alike = search.case(entry, cosine).pair.is_small_edit and (outcome.score or 0) < _UNSURE
+            others = tuple(each.response for each, _ in near if each is not entry)
+            return Lookup(True, reason, "semantic", entry, near[0][1], entry.response, neighbour_answers=others)
+        miss = refused(entry, cosine, last) if miss is None and not last.passed else miss
+        is_look_alike = cases[entry.id].pair.is_small_edit and (outcome.score or 0) < _UNSURE
         if is_look_alike or last.name in _FINAL or (last.name == Reason.OPERATOR_KEY and outcome.score is None):
             break
     return miss

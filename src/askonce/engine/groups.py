@@ -41,7 +41,8 @@ def catch_up(engine: Engine) -> None:
     if not (_can_compare(engine) and engine.store.has_backlog(BACKLOG)):
         return
     try:
-        if budget.is_applied() or not _next_batch(engine, only_if_last=True):
+        # A user's judge may be slow, or call this very cache.
+        if budget.is_applied() or engine.settings.judge or not _next_batch(engine, only_if_last=True):
             wake(engine)
     except ModelUnavailableError:
         pass

@@ -13,6 +13,7 @@ from askonce.reading.material import prose_form
 from askonce.reading.pair import Pair
 from askonce.reading.tokens import tokenize
 from askonce.rules import guards, order
+from askonce.rules.operator_key import compare_keys, is_operator
 
 if TYPE_CHECKING:
     from askonce.models.embedder import Embedder
@@ -25,6 +26,7 @@ _SHORT, _LEVEL, _MULTILINGUAL_LEVEL, _WEIGHT, _MOST_ADDED = 700, 0.52, 0.66, 10.
 _ONE_MATTER, _COUNTERPART, _MOST_COMPARED, _MOST_STATEMENTS = 0.8, 0.55, 24, 80
 # Answers that share this much of their wording differ on purpose where they differ, so less conflict will do.
 _EDITED, _CONFLICT, _CONFLICT_IF_EDITED = 0.85, 0.88, 0.25
+_CLOSE = 0.65  # statements this similar say one thing, unless a name or an action differs
 _FENCED = re.compile(r"```[^\n]*\n(.*?)```", re.DOTALL)
 _GUARDS = (guards.negation, guards.numbers, guards.units, guards.dates, guards.identifiers, order.order)
 
@@ -53,7 +55,8 @@ def score(one: str, other: str, embedder: "Embedder", verifier: Verifier | None,
     for pair in _counterparts(ours, theirs, embedder) if found >= 0.3 and (is_edit or not is_short) else ():
         if (is_edit and _is_changed(*pair)) or verifier.compare(*pair)[1] >= (_CONFLICT, _CONFLICT_IF_EDITED)[is_edit]:
             return 0.0
-    return found
+    close = _counterparts(ours, theirs, embedder, _CLOSE) if is_short and found >= 0.3 and not multilingual else []
+    return 0.0 if any(_is_other_matter(*pair, one, other) for pair in close) else found
 
 
 def _with_content(answer: str) -> list[str]:
@@ -61,14 +64,24 @@ def _with_content(answer: str) -> list[str]:
     return [each for each in said if Label.SMALL_TALK not in classify("assistant", each).sure][:_MOST_STATEMENTS]
 
 
-def _counterparts(ours: list[str], theirs: list[str], embedder: "Embedder") -> list[tuple[str, str]]:
+def _counterparts(
+    ours: list[str], theirs: list[str], embedder: "Embedder", least: float = _COUNTERPART
+) -> list[tuple[str, str]]:
     """Each statement that only one answer has, with the other's nearest. The closest pairs come first."""
     cosines = {(a, b): embedder.cosine(a, b) for a in ours if a not in theirs for b in theirs if b not in ours}
     nearest: dict[tuple[int, str], tuple[str, str]] = {}
     for pair in sorted(cosines, key=lambda pair: -cosines[pair]):
-        for side in enumerate(pair) if cosines[pair] >= _COUNTERPART or len(cosines) == 1 else ():
+        for side in enumerate(pair) if cosines[pair] >= least or len(cosines) == 1 else ():
             nearest.setdefault(side, pair)
     return list(dict.fromkeys(nearest.values()))[:_MOST_COMPARED]
+
+
+def _is_other_matter(ours: str, theirs: str, one: str, other: str) -> bool:
+    """Whether each statement has a name, or an opposed action, that the other answer lacks."""
+    pair, said = Pair(ours, tokenize(ours), theirs, tokenize(theirs)), map(words.roots_of, (other, one))
+    own = [[x for x in side if not words.roots_of(x.raw) <= rest] for side, rest in zip(pair.extras, said, strict=True)]
+    acts = all(any(is_operator(x, ()) for x in side) for side in own) and compare_keys(pair, (), False).conflict
+    return acts or all(any(x.capitalised for x in side) for side in own)
 
 
 def _is_changed(one: str, other: str) -> bool:

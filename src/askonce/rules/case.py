@@ -12,6 +12,8 @@ from askonce.core.results import Check
 from askonce.reading.pair import Pair
 from askonce.reading.question import Question
 from askonce.reading.request import Reading
+from askonce.reading.tokens import Token
+from askonce.reading.words import roots_of
 
 T = TypeVar("T")
 
@@ -106,6 +108,12 @@ class Case:
     @cached_property
     def pair(self) -> Pair:
         return Pair(self.stored.text, self.stored.tokens, self.asked.text, self.asked.tokens)
+
+    @cached_property
+    def unseen(self) -> list[Token]:
+        """The words of the new question that nothing in the group has."""
+        known = roots_of(self.group)
+        return [each for each in self.pair.extras[1] if not roots_of(each.raw) <= known]
 
     @property
     def threshold(self) -> float:

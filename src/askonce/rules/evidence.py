@@ -55,13 +55,18 @@ def portable(members: Sequence[Entry], asked: str) -> list[Entry]:
     said = [_roots(each.response) for each in members]
     # A word that an answer has though its question lacks it belongs to the matter, and not to an asker.
     of_the_matter = _roots(asked).union(*(answer - question for answer, question in zip(said, told, strict=True)))
-    texts = [each.response for each in members]
-    return [
-        entry
-        for entry, question, answer in zip(members, told, said, strict=True)
-        if texts.count(entry.response) > 1
-        or (question & answer <= of_the_matter and not may_be(entry.question, Label.PERSONAL))
-    ]
+
+    def holds(at: int) -> bool:
+        """An answer may rename or infer what it was told, so its names and ids must stand in another too."""
+        entry, elsewhere = members[at], _roots(asked).union(*said[:at], *said[at + 1 :])
+        answer = entry.response[:_READ_LENGTH]
+        particulars = words.roots(words.names(answer) | words.ids(answer))
+        is_repeated = any(each.response == entry.response for each in members if each is not entry)
+        is_plain = is_repeated or told[at] & said[at] <= of_the_matter
+        return is_plain and particulars <= elsewhere and not may_be(entry.question, Label.PERSONAL)
+
+    texts = {each.response for at, each in enumerate(members) if holds(at)}
+    return [each for each in members if each.response in texts]
 
 
 def _roots(text: str) -> set[str]:

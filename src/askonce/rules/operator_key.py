@@ -63,6 +63,10 @@ def operator_key(tokens: Sequence[Token], extra_verbs: tuple[str, ...] = (), str
     return OperatorKey(frozenset(found.values()), _object(tokens[verbs[0] + 1 :], strict) if verbs else "")
 
 
+def is_operator(token: Token, extra_verbs: tuple[str, ...]) -> bool:
+    return token.stem in _actions(extra_verbs)
+
+
 def _shown(key: OperatorKey, side: Side) -> list[str]:
     actions = "+".join(sorted(side.spelled(stem(action)) for action in key.actions))
     return [f"{actions}({key.object and side.spelled(key.object)})"] if actions else []

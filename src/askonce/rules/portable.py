@@ -136,8 +136,7 @@ def subject(case: Case) -> Asking[str | None]:
 
 def _beyond_group(case: Case) -> Asking[str | None]:
     """A group vouches for what its members name. A free rewording may bring new words, but no new name."""
-    pair, known = case.pair, roots_of(case.group)
-    new = [each for each in pair.extras[1] if not roots_of(each.raw) <= known]
+    pair, new = case.pair, case.unseen
     if replaces := pair.is_small_edit and all(pair.extras):
         new = yield from _named(pair.other, pair.one, new, pair.extras[0])
     # Whether an introduction tells a name or a circumstance is the verifier's to judge.

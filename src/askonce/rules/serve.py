@@ -11,7 +11,7 @@ from askonce.reading.pair import Pair, contrast
 from askonce.reading.question import sentence_of
 from askonce.rules import documents, guards, order, portable
 from askonce.rules.case import Asking, Case, Cosine, Embeds, Reason, Score
-from askonce.rules.operator_key import KeyComparison, compare_keys
+from askonce.rules.operator_key import KeyComparison, compare_keys, is_operator
 
 # What is added to the log-odds that the verifier must give: for each unit of similarity that is lacking, and in doubt.
 _FOR_DISTANCE, _FOR_DOUBT = 1.0, 0.5
@@ -144,6 +144,12 @@ def serve(case: Case, thorough: bool = False) -> Asking[Outcome]:
     return Outcome(checks + later, None if ruled_out else score)
 
 
+def other_action(case: Case) -> str | None:
+    """A high-stakes action that conflicts with one member's, and that its group never names. It rules the group out."""
+    acting = (each for each in case.pair.extras[1] if is_operator(each, case.settings.operator_verbs))
+    return _operator_key(case) if any(each in case.unseen for each in acting) else None
+
+
 def _through(rules: dict[Reason, Rule], case: Case, thorough: bool) -> Asking[list[Check]]:
     checks = []
     for reason, rule in rules.items():
@@ -185,10 +191,11 @@ def _verify(case: Case) -> Asking[tuple[list[Check], float]]:
         needed = min(needed, _LEAST_IF_REORDERED)
     elif (is_small_edit and all(pair.extras)) or only_adds:
         needed = in_doubt
-    # A group does not vouch for a replaced word, and vouches less for an added one or an asker's own case.
+    # A group does not vouch for a replaced word, and vouches less for an added or unseen one, or a personal case.
     if case.group and not (is_small_edit and all(pair.extras)):
         least = _LEAST_IF_CLOSED if case.profile.is_closed else _LEAST_IF_EARNED
-        needed = min(needed, _LEAST_IF_NARROWER if is_small_edit or Label.PERSONAL in asked.labels.sure else least)
+        may_narrow = is_small_edit or Label.PERSONAL in asked.labels.sure or case.unseen
+        needed = min(needed, _LEAST_IF_NARROWER if may_narrow else least)
         in_doubt = _raised(needed, _FOR_DOUBT)
     checks = [
         reason.check(True, f"{found}; settled by the verifier") if found and score >= in_doubt else reason.unless(found)
