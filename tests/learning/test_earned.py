@@ -76,8 +76,8 @@ def test_a_guard_may_object_even_where_groups_are_trusted_most(open_desk, stored
 def test_the_most_portable_answer_is_served(open_desk):
     desk = open_desk(judge=lambda one, other: True)
     for question, answer in {
-        "Cancel plan, moving abroad": "Since you are moving abroad, open Billing and cancel the plan.",
-        "Cancel plan, too pricey": "If it is too pricey, open Billing and cancel the plan.",
+        "Cancel plan, moving abroad": "Since you are moving abroad, open Billing and choose End to cancel the plan.",
+        "Cancel plan, too pricey": "If it is too pricey, open Billing and choose End to cancel the plan.",
         asks(2): CANCEL,
     }.items():
         desk.says = answer
@@ -89,7 +89,7 @@ def test_the_most_portable_answer_is_served(open_desk):
 def test_a_threshold_that_was_given_is_a_floor(open_desk, threshold, hits):
     desk = open_desk(min_threshold=0.5)
     desk.warm()
-    fake_verifier(desk.cache, score=0.5)  # too unsure for a pair, so that only the group can serve
+    fake_verifier(desk.cache, score=0.7)  # too unsure for a pair, so that only the group can serve
     assert desk.would_hit(LATER, headers={"x-askonce-threshold": str(threshold)}) == hits
     for name in ("default", "faq"):
         desk.restart(default_profile=name, profiles={name: {"threshold": threshold}})

@@ -82,7 +82,9 @@ def declines(answer: str) -> bool:
     """An apology, a refusal or a request to try again. A long one says so in its first sentence too."""
     text = without_thoughts(answer)
     read = [text, *(sentences(text[:MAX_LENGTH])[:1] if len(text) > MAX_LENGTH else ())]
-    return bool(_FAILED.match(text)) or all(Label.NO_ANSWER in classify("assistant", each).sure for each in read)
+    can_tell = sum(word[0].isalnum() for word in split(text[:MAX_LENGTH])) > 2
+    declined = can_tell and all(Label.NO_ANSWER in classify("assistant", each).sure for each in read)
+    return declined or bool(_FAILED.match(text))
 
 
 def statements(answer: str) -> list[str]:
