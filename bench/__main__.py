@@ -9,9 +9,9 @@ from pathlib import Path
 
 from bench import data
 
-QUICK = ("defaults", "pairs", "ablation", "streams", "conversations", "load", "writers", "prefix")
+QUICK = ("defaults", "pairs", "ablation", "learning", "streams", "conversations", "load", "writers", "prefix")
 # These fill large stores, install other packages or run long.
-NAMES = (*QUICK, "learning", "bot", "agent_memory", "store", "eviction", "scale", "rivals", "proxy", "soak")
+NAMES = (*QUICK, "bot", "agent_memory", "store", "eviction", "scale", "rivals", "proxy", "soak")
 
 
 def main() -> None:

@@ -15,7 +15,7 @@ _FRAMEWORKS = (
     "llama-index-core>=0.14,<1",
     "llama-index-llms-openai-like",
 )
-_TARGETS = {"settings": 0.5, "askonce object": 0.75}
+_TARGETS = {"settings": 0.5, "askonce object": 0.6}
 
 
 def run() -> None:

@@ -20,7 +20,7 @@ BENCHMARKS = {
     "pairs": _PAIRS,
     "ablation": ("pairs/support", "pairs/swaps", "pairs/medical"),
     "streams": ("streams/banking77",),
-    "learning": ("streams/banking77", "streams/clinc150"),
+    "learning": ("streams/banking77", "streams/clinc150", "pairs/support", "answers/alpaca_eval"),
     "conversations": ("pairs/conversations",),
     "scale": _CORPUS,
     "rivals": _CORPUS,

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from askonce import Cache
+from askonce.engine import groups
 from bench import closed, corpus, data, other_rules, report
 from bench.defaults.play import front_ends
 from bench.defaults.streams import Row
@@ -48,6 +49,7 @@ def run() -> None:
         "No settings", ["Stream", "Calls saved", "Wrong per hit"], [[k, *_shares(v)] for k, v in results.items()]
     )
     against_other_rules(banking, played[banking])
+    traps_when_warm()
     judge_errors()
 
 
@@ -85,6 +87,21 @@ def against_other_rules(case: Case, ours: Played) -> None:
     data.SCRATCH.mkdir(exist_ok=True)
     other_rules.draw(curves, len(labels), path := PICTURE if data.long else data.SCRATCH / PICTURE.name)
     print(f"\nThe picture is {path.relative_to(data.ROOT)}.")
+
+
+def traps_when_warm() -> None:
+    """Each stored question of the support pairs gets a group: itself and three other forms, with answers that agree."""
+    rows, forms = data.rows("pairs/support"), ("{}", "{} Thanks!", "Hello. {}", "Quick question: {}")
+    hits = {True: 0, False: 0}
+    with tempfile.TemporaryDirectory() as folder, Cache(folder) as cache:
+        for number, row in enumerate(rows):
+            for form in forms:
+                answer = "The guide in our help centre explains each of the steps, with pictures."
+                cache.set(f"model {number}", form.format(row["a"]), answer)
+                groups.catch_up(cache.internal.engine)
+            hits[row["same"]] += cache.lookup(f"model {number}", row["b"]).hit
+    shares = [report.share(hits[same], sum(row["same"] == same for row in rows)) for same in (True, False)]
+    report.table("The support pairs, each asked of a settled group", ["Valid pairs served", "Traps served"], [shares])
 
 
 def judge_errors() -> None:

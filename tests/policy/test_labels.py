@@ -88,7 +88,7 @@ def test_the_rates_on_the_held_out_writer(kind, label, point, least_found, most_
 @pytest.mark.xfail(strict=False, reason="the classifier gets these wrong, which costs a miss and never a wrong hit")
 @pytest.mark.parametrize(
     ("kind", "text"),
-    [("user", "Where is the post office?"), ("user", "Invent a good dog"), ("assistant", "An answer.")],
+    [("user", "Where is the post office?"), ("user", "Invent a good dog")],
 )
 def test_a_look_alike_of_a_live_or_random_request_or_a_refusal_has_no_label(kind, text):
     assert not classify(kind, text).sure

@@ -77,7 +77,7 @@ class ErrorRateController:
 
     def _weight(self, agreed: bool, *shares: float) -> float:
         """The built-in judge calls some right hits wrong, which is no reason to hold any back."""
-        false_alarms = 0 if self._settings.judge else FALSE_ALARMS / 2
+        false_alarms = 0 if self._settings.judge else FALSE_ALARMS / 4  # an audit compares with several wordings
         good, bad = (share + (1 - share) * false_alarms for share in shares)
         return math.log(max(1e-9, 1 - bad) / (1 - good) if agreed else bad / good)
 

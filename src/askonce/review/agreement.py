@@ -22,7 +22,7 @@ from askonce.review import prose_agreement
 log = logging.getLogger("askonce")
 
 # How often the built-in judge errs at most. docs/benchmarks.md has the method.
-FALSE_ALARMS, MISSED_CHANGES = 0.15, 0.1
+FALSE_ALARMS, MISSED_CHANGES = 0.3, 0.55
 
 AGREES, SURELY = 0.5, 0.75
 _PLAINLY = 0.1  # a score this near to either end needs no further wording

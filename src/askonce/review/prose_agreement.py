@@ -23,7 +23,7 @@ _UNRELATED, _ALL_BUT_EQUAL = 0.35, 0.95
 # but by _MOST_ADDED at most, since a changed fact leaves the cosine as it was.
 _SHORT, _LEVEL, _MULTILINGUAL_LEVEL, _WEIGHT, _MOST_ADDED = 700, 0.52, 0.66, 10.5, 1.0
 # Longer ones are on one matter from this cosine on, and are compared statement by statement.
-_ONE_MATTER, _COUNTERPART, _MOST_COMPARED, _MOST_STATEMENTS = 0.8, 0.55, 24, 80
+_ONE_MATTER, _COUNTERPART, _FEW, _MOST_COMPARED, _MOST_STATEMENTS = 0.8, 0.55, 4, 24, 80
 # Answers that share this much of their wording differ on purpose where they differ, so less conflict will do.
 _EDITED, _CONFLICT, _CONFLICT_IF_EDITED = 0.85, 0.88, 0.25
 _CLOSE = 0.65  # statements this similar say one thing, unless a name or an action differs
@@ -52,8 +52,11 @@ def score(one: str, other: str, embedder: "Embedder", verifier: Verifier | None,
         found = min(max(0.5 + 3 * (cosine - _ONE_MATTER), 0.01), _ALL_BUT_EQUAL)
     our_words, their_words = (" ".join(each).split()[:2000] for each in (ours, theirs))
     is_edit = SequenceMatcher(None, our_words, their_words).ratio() >= _EDITED
-    for pair in _counterparts(ours, theirs, embedder) if found >= 0.3 and (is_edit or not is_short) else ():
-        if (is_edit and _is_changed(*pair)) or verifier.compare(*pair)[1] >= (_CONFLICT, _CONFLICT_IF_EDITED)[is_edit]:
+    pairs = _counterparts(ours, theirs, embedder) if found >= 0.3 and (is_edit or not is_short) else []
+    # Among many statements some seem to conflict by chance, so the odds that are needed grow with their number.
+    least = _CONFLICT_IF_EDITED if is_edit else _CONFLICT / (_CONFLICT + (1 - _CONFLICT) * _FEW / max(_FEW, len(pairs)))
+    for pair in pairs:
+        if (is_edit and _is_changed(*pair)) or verifier.compare(*pair)[1] >= least:
             return 0.0
     close = _counterparts(ours, theirs, embedder, _CLOSE) if is_short and found >= 0.3 and not multilingual else []
     return 0.0 if any(_is_other_matter(*pair, one, other) for pair in close) else found

@@ -60,6 +60,8 @@ def keep(
     text, refusal, exact_only, _ = max(judged, key=lambda each: (bool(each.refusal), bool(each.exact_only)))
     if not refusal:
         texts = [choice.text for choice in reply.choices if not choice.tool_calls]
+        if decision.offers_tools and not decision.request.automatic:  # the library is given a tool's call as JSON
+            texts = [each for each in texts if not answers.is_structured(each)]
         refusal = _refusal_by_content(decision, reply, settings, formats) or (decision.changing if texts else None)
         if not refusal and (sign := _passing(decision, texts, now)):
             return Storage(text, f"the answer holds {sign.what}", is_random=sign.label == Label.RANDOM)
