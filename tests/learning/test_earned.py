@@ -93,7 +93,7 @@ def test_a_threshold_that_was_given_is_a_floor(open_desk, threshold, hits):
     assert desk.would_hit(LATER, headers={"x-askonce-threshold": str(threshold)}) == hits
     for name in ("default", "faq"):
         desk.restart(default_profile=name, profiles={name: {"threshold": threshold}})
-        fake_verifier(desk.cache, score=0.5)
+        fake_verifier(desk.cache, score=0.7)
         assert desk.would_hit(LATER) == hits
 
 

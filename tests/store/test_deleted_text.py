@@ -121,8 +121,13 @@ def test_another_end_users_history_stays(connect):
     for name in ("ann", "ben"):
         caller.ask(SECRET, "responses", headers={"x-askonce-tags": name}, user=name)
         assert caller.ask(SECRET, "responses", user=name).hit
+
+    def copies():
+        return [kept(caller.cache, [kind]).count(f'"{SECRET}"') for kind in KINDS[:2]]
+
+    assert copies() == [2, 4]  # Each has a request, and a conversation for the miss and for the hit.
     caller.cache.invalidate(tag="ann")
-    assert [kept(caller.cache, [kind]).count(f'"{SECRET}"') for kind in KINDS[:2]] == [1, 1]
+    assert copies() == [1, 2]
 
 
 @pytest.mark.both_stores

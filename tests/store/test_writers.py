@@ -31,9 +31,10 @@ def uncommitted(pool, monkeypatch):
     settle, reached, released = running_totals.settle, threading.Event(), threading.Event()
 
     def pause_once(*arguments):
-        monkeypatch.setattr(running_totals, "settle", settle)
-        reached.set()
-        released.wait(30)
+        if threading.current_thread().name != "askonce-index":  # which writes in the background meanwhile
+            monkeypatch.setattr(running_totals, "settle", settle)
+            reached.set()
+            released.wait(30)
         return settle(*arguments)
 
     @contextmanager

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from askonce.reading import language
 from askonce.reading.labels import MAX_LENGTH, Label, classify
 from askonce.reading.tokens import tokenize
-from askonce.reading.words import UNSPACED, sentences, split
+from askonce.reading.words import UNSPACED, plain_words, sentences, split
 
 _READ_LENGTH, _SHORT, _MOST_TERSE_WORDS = 20_000, 300, 4
 _THOUGHTS = re.compile(r"\A\s*+<(think\w*+)>.*?</\1>", re.DOTALL)
@@ -82,7 +82,8 @@ def declines(answer: str) -> bool:
     """An apology, a refusal or a request to try again. A long one says so in its first sentence too."""
     text = without_thoughts(answer)
     read = [text, *(sentences(text[:MAX_LENGTH])[:1] if len(text) > MAX_LENGTH else ())]
-    can_tell = sum(word[0].isalnum() for word in split(text[:MAX_LENGTH])) > 2
+    start = text[:MAX_LENGTH]  # One telling word beside a small one is too little for the classifier.
+    can_tell = sum(word[0].isalnum() for word in split(start)) > 2 or len(plain_words(start)) > 1
     declined = can_tell and all(Label.NO_ANSWER in classify("assistant", each).sure for each in read)
     return declined or bool(_FAILED.match(text))
 
