@@ -1,6 +1,7 @@
 """Learning which stored answers agree. Each new one is compared with its neighbours', in the background."""
 
 import logging
+import time
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
@@ -24,7 +25,7 @@ log = logging.getLogger("askonce")
 
 # The store keeps a backlog under this name. Raise its number, and every answer is compared again.
 BACKLOG = "groups/1"
-_BATCH = 4
+_BATCH, _MOST_WAIT_SECONDS, _POLL_SECONDS = 4, 0.1, 0.005
 _NEIGHBOURS, _GROUPS_TRIED, _CORE = 16, 3, 5
 _SAME_WORDING, _SLACK_TO_JOIN, _SLACK_TO_MERGE = 0.88, 0.11, 0.12
 # Two groups with one answer stand in each other's way, so merging them asks for less than full agreement.
@@ -44,10 +45,22 @@ def catch_up(engine: Engine) -> None:
         # A user's judge may be slow, or call this very cache.
         if budget.is_applied() or engine.settings.judge or not _next_batch(engine, only_if_last=True):
             wake(engine)
+            _wait_briefly(engine)
     except ModelUnavailableError:
         pass
     except AskonceError as error:
         log.warning("askonce: some answers have not been compared yet: %s", error)
+
+
+def _wait_briefly(engine: Engine) -> None:
+    """An answer that is not compared yet stands in its group's way. A lone lookup waits for the last few."""
+    if engine.settings.judge or not budget.is_applied():
+        return
+    if (backlog := engine.store.backlog(BACKLOG, _BATCH, engine.clock())) is None or len(backlog.entries) == _BATCH:
+        return
+    deadline = time.monotonic() + _MOST_WAIT_SECONDS
+    while len(engine.workers.lookups) <= 1 and time.monotonic() < deadline and engine.store.has_backlog(BACKLOG):
+        time.sleep(_POLL_SECONDS)
 
 
 def _can_compare(engine: Engine) -> bool:

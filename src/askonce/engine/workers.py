@@ -58,6 +58,9 @@ class LookupQueue:
         self._reset()
         forking.in_forked_child(self, LookupQueue._reset)
 
+    def __len__(self) -> int:
+        return len(self._open)
+
     @property
     def overloaded(self) -> bool:
         return time.monotonic() < self._overloaded_until
