@@ -78,7 +78,7 @@ def decide(
         embedder, _ = cache._engine.indexer.embedder(None)
 
         def one(number: int, pair: Pair) -> dict[str, bool]:
-            cache.set("m", pair.a, "answer", namespace=str(number))
+            cache.set("m", pair.a, "reply", namespace=str(number))
             served = {"cosine ≥ 0.92": embedder.cosine(pair.a, pair.b) >= 0.92} if baseline else {}
             return served | {
                 name: cache.lookup("m", pair.b, profile=name, namespace=str(number)).hit for name in profiles
