@@ -63,7 +63,7 @@ def _started_in(folder: str, upstream: str, descriptors: int = DESCRIPTORS) -> A
     """The hard limit of descriptors is lowered too, so the server cannot raise its own."""
     command = ["sh", "-c", f'ulimit -n {descriptors} && exec "$@"', "sh", sys.executable, "-m", "askonce", "serve"]
     command += ["--port", "PORT", "--store", folder, "--openai-upstream", f"{upstream}/v1"]
-    return process_of(command, "/readyz")
+    return process_of(command, "/readyz", {"ASKONCE_IGNORE_HEADERS": "x-seconds,x-bytes"})
 
 
 @contextmanager
