@@ -150,7 +150,8 @@ async def test_compact_replies_keep_only_what_an_agent_acts_on(cache, write):
         assert all(tool.output_schema is None for tool in (await client.list_tools()).tools)
         stored = await call(client, "cache_set", **entry, tags=None)
         result = await client.call_tool("cache_query", {"text": ROUTING})
-        assert json.loads(result.content[0].text) == {"matches": [{**stored, **entry, "answers": True}]}
+        marked = {"matches": [{**stored, **entry, "answers": True}], "readAt": pytest.approx(time.time(), abs=600)}
+        assert json.loads(result.content[0].text) == marked
         assert await call(client, "cache_read", **stored) == stored | entry
         assert (await call(client, "cache_query", text="How do I bake bread?")).keys() == {"matches", "readAt"}
         for number in range(30):

@@ -17,7 +17,9 @@ async def test_tools_are_typed_annotated_and_named_as_documented(connect, exact_
     async with connect(exact_cache) as client:
         tools = {tool.name: tool for tool in (await client.list_tools()).tools}
         assert "cache_query" in client.instructions
-    assert {name: " ".join(tool.input_schema["properties"]) for name, tool in tools.items()} == {
+    taken = {name: " ".join(tool.input_schema["properties"]) for name, tool in tools.items()}
+    assert [name for name in taken if not taken[name].endswith(" worktree")] == ["cache_stats"]
+    assert {name: each.removesuffix(" worktree") for name, each in taken.items()} == {
         "cache_get": "prompt model params",
         "cache_lookup": "prompt model params profile threshold",
         "cache_reject": "id prompt",

@@ -34,20 +34,36 @@ def cache_folder() -> Path:
 def default_store(project: Path) -> Path:
     """A repository's worktrees share one store, but for a worktree that an earlier version gave its own."""
     own = _store_of(project)
-    return own if own.exists() else _store_of(_in_main_worktree(project))
+    return own if own.exists() else _store_of(repository_of(project) / project.relative_to(_top(project)))
 
 
-def _in_main_worktree(project: Path) -> Path:
+def checkout_of(project: Path, path: Path) -> Path | None:
+    """The project's folder in the worktree that holds `path`, if that is one of the same repository."""
+    path, top, repository = Path(os.path.realpath(path)), _top(project), repository_of(project)
+    for folder in (path, *path.parents):
+        if folder == top or _main_top(folder) == repository:
+            return folder / project.relative_to(top)
+    return None
+
+
+def repository_of(project: Path) -> Path:
+    return _main_top(_top(project))
+
+
+def _top(project: Path) -> Path:
+    return next((folder for folder in (project, *project.parents) if (folder / ".git").exists()), project)
+
+
+def _main_top(top: Path) -> Path:
     try:
-        top = next((folder for folder in (project, *project.parents) if (folder / ".git").exists()), project)
         private = top / _line(top / ".git").removeprefix("gitdir: ")
         # The repository must point back, or an unpacked archive could claim another project's answers.
         if private.parent.name != "worktrees" or not (private / _line(private / "gitdir")).samefile(top / ".git"):
-            return project
+            return top
         common = private.resolve().parent.parent
     except (OSError, ValueError):  # not a linked worktree
-        return project
-    return (common.parent if common.name == ".git" else common) / project.relative_to(top)
+        return top
+    return common.parent if common.name == ".git" else common
 
 
 def _line(file: Path) -> str:

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from functools import lru_cache, partial
 from itertools import takewhile
 from pathlib import Path
 from random import Random
@@ -34,13 +35,14 @@ from askonce.rules.modes import MODES
 from askonce.rules.request import NO_DIRECTIVES, EarlierKey, Request, RequestDirectives
 from askonce.store.connect import open_store
 from askonce.store.sources.fingerprints import Sources
+from askonce.store.sources.sessions import current_agent
 
 END_USER_TAG = "end-user:"
 NO_ENTRY = "no entry has this key"
 # Names of counters. The first three are followed by a check's name, a field's name and a reason.
 REFUSALS, SPLITS, EXACT_ONLY, BYPASSES = "refused by ", "split by ", "exact only: ", "bypasses"
 MISSED, BYPASSED, UNEARNED = "missed: ", "bypassed: ", "unearned: "  # each followed by a reason
-_MAX_NAMED_COUNTERS = 128
+_MAX_NAMED_COUNTERS, _MAX_CHECKOUTS = 128, 16
 _MAX_SHEETS, _SHEET_SECONDS = 1024, 1.0
 
 Clock = Callable[[], float]
@@ -52,7 +54,7 @@ class Engine:
     def __init__(self, settings: Settings, clock: Clock) -> None:
         self.settings, self.clock, self.mode = settings, clock, MODES[settings.mode]
         self.store = open_store(settings, clock)
-        self.sources = Sources(settings.project, Path(self.store.location))
+        self._sources_in = lru_cache(_MAX_CHECKOUTS)(partial(Sources, store=Path(self.store.location)))
         self.models = Models(settings)
         self.user_verifier = UserVerifier(settings.verify, self.store, settings) if settings.verify else None
         self.judge, self.error_rates = Judge(self.models, settings), ErrorRateController(self.store, settings)
@@ -65,6 +67,12 @@ class Engine:
         self._named_counters: set[str] = set()
         self._sheets: dict[str, tuple[float, object, float | None]] = {}
         _open_engines.add(self)
+
+    @property
+    def sources(self) -> Sources:
+        """The files of the checkout that the caller is in."""
+        agent = current_agent.get()
+        return self._sources_in(agent.checkout if agent else self.settings.project)
 
     def exact(
         self, key: Key, directives: RequestDirectives = NO_DIRECTIVES, earlier: EarlierKey | None = None

@@ -3,24 +3,29 @@
 import json
 import logging
 import os
+import re
 import threading
 from collections.abc import Mapping
-from fnmatch import fnmatch
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from askonce.config.project import find_project
+from askonce.config.project import checkout_of, find_project
 from askonce.core.text import well_formed
-from askonce.hosts.reads import ReadLog
-from askonce.store.sources import parts
+from askonce.store.sources import sessions
 
 log = logging.getLogger("askonce")
 
+_OWN_TOOLS = "mcp__askonce__"
 # Each event, with the tools that it is wanted for.
-EVENTS = {"UserPromptSubmit": None, "PostToolUse": "Read|Edit|MultiEdit|Write", "PreToolUse": "mcp__askonce__cache_set"}
+EVENTS = {
+    "UserPromptSubmit": None,
+    "PostToolUse": "Read|Edit|MultiEdit|Write",
+    "PreToolUse": f"^(Edit|MultiEdit|{_OWN_TOOLS}.*)$",
+}
 DEADLINE_SECONDS = 3.0
-# Sources that were taken from the log may lack what the agent saw in a search, or on the web.
-GUESSED_SOURCES_TTL = 7 * 86_400
+# A file given with @ is read without a tool call.
+_MENTION = re.compile(r'(?<!\S)@(?:"([^"\n]+)"|([^\s#]*[^\s#.,;:!?)]))')
 _MAX_SUGGESTIONS, _TITLE_CHARS = 3, 200
 
 Json = dict[str, Any]
@@ -48,18 +53,25 @@ def answer(payload: bytes, settings: Mapping[str, Any]) -> str | None:
 
 def _handle(event: Json, settings: Mapping[str, Any]) -> Json | None:
     named = settings.get("project") or os.environ.get("ASKONCE_PROJECT")
-    # The event's `cwd` follows the agent's shell, while the server stays where the session began.
-    project = Path(named or find_project(Path(os.environ.get("CLAUDE_PROJECT_DIR") or event["cwd"]))).resolve()
-    reads = ReadLog(project, event["session_id"])
+    cwd = Path(event["cwd"])
+    # The event's `cwd` follows the agent into a worktree, while the server stays where the session began.
+    project = Path(named or find_project(Path(os.environ.get("CLAUDE_PROJECT_DIR") or cwd))).resolve()
+    session = f"{event['session_id']} {event.get('agent_id', '')}"  # subagents share their session's id
     match event:
         case {"hook_event_name": "UserPromptSubmit", "prompt": str(prompt)}:
-            reads.remove_old_logs()
+            sessions.remove_old()
+            for quoted, bare in _MENTION.findall(prompt):
+                with suppress(OSError, ValueError):  # it need not be a path
+                    sessions.record(session, cwd / (quoted or bare), "read")
+            sessions.current_agent.set(sessions.Agent(checkout_of(project, cwd) or project))
             return _suggest(prompt, {**settings, "project": project})
+        case {"hook_event_name": "PreToolUse", "tool_name": str(tool)} if tool.startswith(_OWN_TOOLS):
+            call = tool.removeprefix(_OWN_TOOLS), event["tool_input"], event.get("tool_use_id", "")
+            sessions.announce(project, *call, session, cwd)
+        case {"hook_event_name": "PreToolUse", "tool_input": {"file_path": str(file)}}:
+            sessions.record(session, cwd / file, "editing")
         case {"hook_event_name": "PostToolUse", "tool_input": {"file_path": str(file)}}:
-            reads.record(Path(event["cwd"], file))
-        case {"hook_event_name": "PreToolUse", "tool_name": str(tool)} if tool == EVENTS["PreToolUse"]:
-            completed = _complete(event["tool_input"], project, reads)
-            return None if completed == event["tool_input"] else {"updatedInput": completed}
+            sessions.record(session, cwd / file, "edited" if "Edit" in event.get("tool_name", "") else "read")
     return None
 
 
@@ -76,24 +88,3 @@ def _suggest(prompt: str, settings: Json) -> Json | None:
     ]
     heading = "askonce has earlier analyses that may bear on this. Read one with cache_read before redoing the work:"
     return {"additionalContext": "\n".join([heading, *lines])} if lines else None
-
-
-def _complete(arguments: Json, project: Path, reads: ReadLog) -> Json:
-    """The arguments of `cache_set`, with what the agent left out."""
-    seen, completed = reads.latest(), dict(arguments)
-    if not arguments.get("sources") and (existing := [path for path in seen if (project / path).is_file()]):
-        completed["sources"] = existing
-        completed.setdefault("ttl_seconds", GUESSED_SOURCES_TTL)
-    named = [Path(os.path.normpath(project / parts.split(each)[0])) for each in completed.get("sources") or ()]
-    changed = [
-        read.at
-        for path, read in seen.items()
-        if any(_covers(source, project / path) for source in named) and reads.digest_of(path) != read.digest
-    ]
-    if changed:
-        completed["read_at"] = min(changed)
-    return completed
-
-
-def _covers(source: Path, file: Path) -> bool:
-    return file.is_relative_to(source) or fnmatch(file.as_posix(), source.as_posix().replace("**/", "*"))

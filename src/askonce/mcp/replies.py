@@ -62,6 +62,8 @@ class Stored(shapes.StoredJson):
 
     duplicates: NotRequired[list[Brief]]
     changes: NotRequired[list[str]]
+    readAt: NotRequired[float]
+    next: NotRequired[str]
 
 
 class Queried(TypedDict):
@@ -128,9 +130,8 @@ def compacted(reply: dict[str, Any]) -> dict[str, Any]:
         short["related"] = [_compact_entry(each, whole=False) for each in reply["related"]]
     if "matches" in reply:
         matches = reply["matches"]
-        if matches and matches[0]["answers"]:  # there is no work to do, and no need for background
+        if matches and matches[0]["answers"]:  # there is no need for background
             matches = [each for each in matches if each["answers"]]
-            short.pop("readAt", None)
         short["matches"] = [_compact_entry(each, whole=not at) for at, each in enumerate(matches)]
     return short
 

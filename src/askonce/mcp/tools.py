@@ -17,18 +17,27 @@ from askonce.core.results import Lookup, Relation
 from askonce.core.text import well_formed
 from askonce.engine import outdated
 from askonce.engine.engine import NO_ENTRY
-from askonce.mcp import replies
+from askonce.mcp import callers, replies
 from askonce.mcp.replies import DEFAULT_MODEL
 from askonce.mcp.truncation import MAX_TEXT_CHARS, drop_large_fields, fit_to_budget
 from askonce.rules.keep import veto
 from askonce.rules.request import WriteOptions
 from askonce.search import duplicates
+from askonce.store.sources.sessions import current_agent
 
 READS = ToolAnnotations(read_only_hint=True, open_world_hint=False)
 # Storing is destructive too: it replaces the key's answer and what was derived from it.
 WRITES = ToolAnnotations(read_only_hint=False, destructive_hint=True, idempotent_hint=True, open_world_hint=False)
 
 _OMITTED: Any = object()
+
+# The hooks miss searches, the shell and the web. The files that they saw can withhold an entry, but not vouch for it.
+_GUESSED = "guessed-sources"
+_NAME_SOURCES = "It has no sources, so it is unchecked. If it is about code, store it again with sources."
+_CONFIRM_OWN = (
+    "It is outdated. If you made these changes yourself and it describes the result, call cache_confirm with "
+    "this readAt and the same sources. Otherwise read them first."
+)
 
 
 def _reject_bool(value: object) -> object:
@@ -64,7 +73,8 @@ def add_tools(server: MCPServer[Any], cache: Callable[[], Cache], remote: bool =
 
     def shown(entry: Entry) -> replies.Entry:
         reply = cast(replies.Entry, shapes.entry_json(entry))
-        reply["sources"] = replies.first_names(outdated.source_names(cache().internal.engine, entry))
+        names = [] if _GUESSED in entry.tags else outdated.source_names(cache().internal.engine, entry)
+        reply["sources"] = replies.first_names(names)
         return reply
 
     @tool(READS)
@@ -113,7 +123,7 @@ def add_tools(server: MCPServer[Any], cache: Callable[[], Cache], remote: bool =
         sources: Annotated[
             Names, Field(description="All it rests on: path::Class.method, path:10-40, a file, folder or glob")
         ] = None,
-        read_at: Annotated[Number | None, Field(description="readAt of your miss")] = None,
+        read_at: Annotated[Number | None, Field(description="readAt of your query")] = None,
         replaces: Annotated[Names, Field(description="Ids of wrong entries to delete")] = None,
     ) -> replies.Stored:
         """Store the result of costly work. Never secrets, live data, file reads or greps. Names any `duplicates`."""
@@ -121,6 +131,9 @@ def add_tools(server: MCPServer[Any], cache: Callable[[], Cache], remote: bool =
         if refusal := veto(prompt, response, client.engine.settings):
             raise InvalidInputError(f"nothing was stored: {refusal}")
         options: WriteOptions = {"tags": tags or (), "derived_from": derived_from or (), "sources": sources or ()}
+        agent, settings = current_agent.get(), client.engine.settings
+        if agent and not sources and (guessed := callers.files_seen(agent, settings.project)):
+            options |= {"sources": guessed, "tags": [*(tags or ()), _GUESSED], "ttl": settings.profile().ttl}
         if ttl_seconds is not _OMITTED:
             options["ttl"] = ttl_seconds
         if stale_while_revalidate_seconds is not _OMITTED:
@@ -133,6 +146,9 @@ def add_tools(server: MCPServer[Any], cache: Callable[[], Cache], remote: bool =
             reply["evicted"] = 0  # it would count other namespaces' entries
         elif changed := outdated.closest(client.engine, client.owners(None), stored.id):
             reply["changes"] = replies.first_names(list(map(str, changed[1])))
+            reply["readAt"], reply["next"] = replies.read_at(), _CONFIRM_OWN
+        if agent and agent.hooked and not (sources or derived_from):
+            reply["next"] = _NAME_SOURCES
         return reply
 
     @tool(READS)
@@ -149,8 +165,8 @@ def add_tools(server: MCPServer[Any], cache: Callable[[], Cache], remote: bool =
         matches, changed = cache().internal.query(text, top_k, min_similarity, file, None, with_outdated=not remote)
         shaped = fit_to_budget(matches, shapes.match_json, _COMPACT_TEXT_CHARS if compact else MAX_TEXT_CHARS)
         reply: replies.Queried = {"matches": shaped}
-        for each in shaped:
-            each["sources"] = replies.first_names(each["sources"])
+        for each, match in zip(shaped, matches, strict=False):
+            each["sources"] = [] if _GUESSED in match.entry.tags else replies.first_names(each["sources"])
         if omitted := len(matches) - len(shaped):
             reply["omitted"] = omitted
         if changed:

@@ -15,7 +15,7 @@ from askonce.config.settings import location
 from askonce.core import validation
 from askonce.core.errors import InvalidInputError
 from askonce.store.records import FileState, Fingerprint
-from askonce.store.sources import content, parts
+from askonce.store.sources import content, parts, sessions
 
 MAX_FILES = 100_000
 # File times are coarse: a file changed this recently may change again and keep its times.
@@ -50,9 +50,8 @@ class Sources:
     def record(self, sources: object, read_at: float | None = None) -> tuple[Fingerprint, ...]:
         """A file that changed after `read_at` is recorded as unknown, so the fingerprint fits no state of it."""
         recorded = tuple(map(self._record, self.names(sources)))
-        if read_at is None:
-            return recorded
-        validation.number("read_at", read_at, 0, time.time() + 60, "a past time in seconds since the epoch")
+        if read_at is not None:
+            validation.number("read_at", read_at, 0, time.time() + 60, "a past time in seconds since the epoch")
         return tuple(self._as_read(each, read_at) for each in recorded)
 
     def names(self, sources: object) -> list[str]:
@@ -121,10 +120,13 @@ class Sources:
         problem = "is not in a file" if part else problem
         raise InvalidInputError(f"source {source!r} {problem} (paths are relative to {self.project})")
 
-    def _as_read(self, fingerprint: Fingerprint, read_at: float) -> Fingerprint:
+    def _as_read(self, fingerprint: Fingerprint, read_at: float | None) -> Fingerprint:
         def unchanged(path: str) -> bool:
             try:
-                return _changed_ns((self.project / path).stat()) <= read_at * 1e9
+                agent = sessions.current_agent.get()
+                if agent and (saw := agent.saw(self.project / path, read_at)) is not None:
+                    return saw  # its own edits are no news to it
+                return read_at is None or _changed_ns((self.project / path).stat()) <= read_at * 1e9
             except OSError:
                 return False
 
