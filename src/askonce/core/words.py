@@ -6,8 +6,24 @@ Deleting from SQLite's index takes the very text that was added, so a change her
 import re
 
 WORD = re.compile(r"\w+")
+# Thai, Lao, Japanese, Chinese and Korean set no space between words, or before their particles.
+UNSPACED_RUN = re.compile("[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]+")
 _COMPOUND = re.compile(r"\b\w*?(?:_|[a-z0-9][A-Z]|[A-Z]{2}[a-z]{2})\w*")
 _PIECE = re.compile(r"[A-Z]+(?![a-z])[0-9]*|[A-Z]?[a-z]+[0-9]*|[0-9]+")
+
+
+def spaced(text: str) -> str:
+    """Each character of an unspaced script as a word, so that any run of them can be looked up as a phrase."""
+    return text if text.isascii() else UNSPACED_RUN.sub(lambda run: f" {' '.join(run[0])} ", text)
+
+
+def paired(text: str) -> str:
+    """Each two neighbours in an unspaced script as a word: most of its words are that long."""
+    return text if text.isascii() else UNSPACED_RUN.sub(lambda run: f" {' '.join(_pairs(run[0]))} ", text)
+
+
+def _pairs(run: str) -> list[str]:
+    return [run[at : at + 2] for at in range(max(1, len(run) - 1))]
 
 
 def pieces(text: str) -> list[str]:

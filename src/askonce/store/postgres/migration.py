@@ -6,7 +6,7 @@ import psycopg
 from psycopg import sql
 
 from askonce.core.errors import StoreError
-from askonce.store.cipher import NO_CIPHER, Cipher
+from askonce.store.cipher import Cipher
 from askonce.store.postgres import schema
 from askonce.store.postgres.connection import Connection, Session
 from askonce.store.sql import encryption
@@ -24,7 +24,7 @@ _PGVECTOR = """SELECT extversion, nspname FROM pg_extension JOIN pg_namespace n 
 def migrate(session: Session, location: str, read_only: bool, cipher: Cipher) -> Cipher:
     """Returns the cipher to use: a recording is read under the key that it has, and is not converted."""
     try:
-        _migrate(session, location, read_only)
+        _migrate(session, location, read_only, cipher)
         session.execute("SET search_path = askonce")
         [(key_id,)] = session.execute(encryption.KEY_ID).fetchall()
         present = encryption.cipher_for(key_id, cipher, location)
@@ -43,7 +43,7 @@ def migrate(session: Session, location: str, read_only: bool, cipher: Cipher) ->
         ) from None
 
 
-def _migrate(session: Session, location: str, read_only: bool) -> None:
+def _migrate(session: Session, location: str, read_only: bool, cipher: Cipher) -> None:
     _require_utf8(session, location, version := _version(session, location))
     if version == schema.VERSION:
         return
@@ -60,7 +60,8 @@ def _migrate(session: Session, location: str, read_only: bool) -> None:
         session.execute(sql.SQL("SET LOCAL search_path = askonce, {}").format(sql.Identifier(home)))
         for script in schema.MIGRATIONS[version:]:
             session.execute(script)
-        convert_rows(Connection(session, NO_CIPHER), version)
+        [(key_id,)] = session.execute(encryption.KEY_ID).fetchall()
+        convert_rows(Connection(session, encryption.cipher_for(key_id, cipher, location)), version)
         session.execute("CREATE TABLE IF NOT EXISTS format (version integer NOT NULL); DELETE FROM format")
         session.execute("INSERT INTO format VALUES (%s)", (schema.VERSION,))
 

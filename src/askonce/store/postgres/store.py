@@ -6,6 +6,7 @@ from dataclasses import replace
 from askonce.core.keys import OwnerFilter
 from askonce.core.results import CheckReport
 from askonce.core.text import well_formed
+from askonce.core.words import spaced
 from askonce.store.cipher import Cipher
 from askonce.store.postgres.claims import Claims
 from askonce.store.postgres.connection import MAX_INDEXED_DIMENSIONS, distinct_words, literal
@@ -72,7 +73,7 @@ class PostgresStore(SqlStore):
         return _rounded(product or 0.0)
 
     def search_words(self, term: str, owners: OwnerFilter, limit: int, now: float) -> list[str]:
-        if not (words := distinct_words(self._database.cipher.indexed(well_formed(term)))):
+        if not (words := distinct_words(self._database.cipher.indexed(spaced(well_formed(term))))):
             return []
         condition, arguments = entries.where(owners)
         rows = self._database.rows(

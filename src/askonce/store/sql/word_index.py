@@ -1,8 +1,9 @@
 """What the word index holds: each entry's own text under its revision, and each shared prompt under minus its id."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from typing import Any
 
 from askonce.core import words
 from askonce.core.text import from_bytes, well_formed
@@ -17,8 +18,8 @@ _PAGE = 100
 
 
 def searchable(*texts: str) -> str:
-    """Deleting from the index needs the same text again, so this must never change."""
-    text = well_formed("\n".join(texts)).replace("\0", " ")
+    """Deleting from the index needs the same text again, so a change here needs a migration."""
+    text = words.spaced(well_formed("\n".join(texts)).replace("\0", " "))
     return " ".join([text, *words.pieces(text)])
 
 
@@ -28,13 +29,7 @@ def of_stored(*stored: bytes) -> str:
 
 def remove(connection: Connection, numbers: Sequence[int]) -> None:
     """Call this while the texts are still stored. They are all entries' or all prompts'."""
-
-    def texts() -> Iterator[tuple[int, str]]:
-        for number, *stored in _stored(connection, numbers):
-            with suppress(UndecryptableError):  # a damaged entry can still be deleted; `check` removes its words
-                yield number, of_stored(*stored)
-
-    connection.unindex_words(numbers, texts())
+    connection.unindex_words(numbers, _readable(_stored(connection, numbers)))
 
 
 def is_consistent(connection: Connection) -> bool:
@@ -48,11 +43,23 @@ def is_consistent(connection: Connection) -> bool:
 
 def rebuild(connection: Connection) -> None:
     connection.purge_words(everything=True)
-    for page, sign in ((_TEXTS, 1), (_PROMPTS, -1)):
+    for page in pages(connection):
+        connection.index_words(page)
+
+
+def pages(connection: Connection) -> Iterator[list[tuple[int, str]]]:
+    """All that the index should hold."""
+    for select, sign in ((_TEXTS, 1), (_PROMPTS, -1)):
         last = 0
-        while rows := connection.execute(page, (last, _PAGE)).fetchall():
-            connection.index_words([(sign * number, of_stored(*texts)) for number, *texts in rows])
+        while rows := connection.execute(select, (last, _PAGE)).fetchall():
+            yield [(sign * number, text) for number, text in _readable(rows)]
             last = rows[-1][0]
+
+
+def _readable(rows: Iterable[Sequence[Any]]) -> Iterator[tuple[int, str]]:
+    for number, *stored in rows:
+        with suppress(UndecryptableError):  # a damaged entry can still be deleted; `check` removes its words
+            yield number, of_stored(*stored)
 
 
 def _has_words(connection: Connection, number: int) -> bool:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from askonce.core.keys import OwnerFilter
 from askonce.core.results import CheckReport
 from askonce.core.text import well_formed
+from askonce.core.words import spaced
 from askonce.store.cipher import Cipher
 from askonce.store.records import StoreLimits, Vector
 from askonce.store.sql import entries
@@ -75,7 +76,8 @@ class SqliteStore(SqlStore):
 
     def search_words(self, term: str, owners: OwnerFilter, limit: int, now: float) -> list[str]:
         # As one quoted phrase, so that nothing in it is read as an operator.
-        phrase = '"' + well_formed(term).replace("\0", " ").replace('"', '""') + '"'
+        term = spaced(well_formed(term))
+        phrase = '"' + term.replace("\0", " ").replace('"', '""') + '"'
         if (cipher := self._database.cipher).key_id:  # the index knows no order, and hashes need no quotes
             phrase = cipher.indexed(term) or '""'
         condition, arguments = entries.where(owners)
