@@ -1,6 +1,7 @@
 """How many analyses stay valid from one release to the next, with symbols as sources and with their files.
 
-Python's own parser, not askonce's, says whether a symbol changed.
+Python's own parser, not askonce's, says whether a symbol's code changed, apart from docstrings. An analysis whose
+symbols are unchanged is still withheld if something that they use has changed.
 """
 
 import ast
@@ -14,17 +15,25 @@ from askonce import Cache
 from bench import report
 from bench.agent_memory.packages import Package
 
+_HEADINGS = {
+    "unchanged": "Symbols unchanged",
+    "symbols": "Served, by symbol",
+    "used": "Withheld for what they use",
+    "files": "Served, by file",
+    "wrong": "Served though changed",
+}
+
 
 def run(package: Package) -> None:
     rows, total = [], Counter[str]()
-    columns = ("stored", "unchanged", "symbols", "files", "wrong")
+    columns = ("stored", *_HEADINGS)
     for old, new in pairwise((package.version, *package.later)):
         counts = _upgrade(package, package.release(old), package.release(new))
         rows.append([f"{old} to {new}", *(counts[name] for name in columns)])
         total += counts
     report.table(
         f"{package.name}: analyses stored at one release and served at the next",
-        ["Releases", "Stored", "Symbols unchanged", "Served, by symbol", "Served, by file", "Served though changed"],
+        ["Releases", "Stored", *_HEADINGS.values()],
         [*rows, ["all", *(total[name] for name in columns)]],
     )
     met = total["symbols"] >= 2 * total["files"] and not total["wrong"]
@@ -33,14 +42,15 @@ def run(package: Package) -> None:
 
 
 def _upgrade(package: Package, old: Path, new: Path) -> Counter[str]:
-    sources = {label: each["sources"] for label, each in package.analyses().items()}
+    analyses = package.analyses()
+    sources = {label: each["sources"] for label, each in analyses.items()}
     sources = {label: named for label, named in sources.items() if all(_definitions(old, each) for each in named)}
     counts = Counter(stored=len(sources))
     with tempfile.TemporaryDirectory() as folder:
         project = shutil.copytree(old, Path(folder, "project"))
         with Cache(Path(folder, "store"), project=project, embedder=None) as cache:
             for label, named in sources.items():
-                cache.set("symbols", label, "an analysis", sources=named)
+                cache.set("symbols", label, analyses[label]["answer"], sources=named)
                 cache.set("files", label, "an analysis", sources=[each.partition("::")[0] for each in named])
             shutil.rmtree(project)
             shutil.copytree(new, project)
@@ -48,6 +58,7 @@ def _upgrade(package: Package, old: Path, new: Path) -> Counter[str]:
                 unchanged = all(_definitions(old, each) == _definitions(new, each) for each in named)
                 by_symbol, by_file = (cache.get(kind, label) is not None for kind in ("symbols", "files"))
                 counts.update(unchanged=unchanged, symbols=by_symbol, files=by_file, wrong=by_symbol and not unchanged)
+                counts.update(used=unchanged and "(used by" in (cache.lookup("symbols", label).reason or ""))
     return counts
 
 
@@ -56,4 +67,7 @@ def _definitions(folder: Path, source: str) -> list[str]:
     nodes: list[ast.AST] = [ast.parse((folder / file).read_bytes())]
     for name in symbol.split("."):
         nodes = [child for node in nodes for child in ast.iter_child_nodes(node) if getattr(child, "name", "") == name]
+    for node in (each for outer in nodes for each in ast.walk(outer)):
+        if isinstance(node, ast.FunctionDef | ast.ClassDef) and ast.get_docstring(node) is not None:
+            del node.body[0]
     return list(map(ast.dump, nodes))

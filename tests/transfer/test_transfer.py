@@ -135,13 +135,13 @@ def test_an_import_adds_the_answers_for_other_states_of_the_sources(store, run, 
     with Cache(tmp_path / "theirs", clock=clock, embedder=None) as theirs:
         for cache, state in ((theirs, "1"), (exact_cache, "2"), (theirs, "3")):
             clock.advance(1)
-            Path("a.py").write_text(f"LIMIT = {state}")
+            Path("a.py").write_text(f"BASE = {state}\nLIMIT = BASE")
             parent = cache.set("m", "parent", state, sources=["a.py::LIMIT"]).id
             cache.set("m", "child", f"below {state}", derived_from=[parent])
     run(tmp_path / "theirs", "export", "theirs.jsonl")
     assert "4 added" in run(store, "import", "theirs.jsonl").stdout
     for state in "123":
-        Path("a.py").write_text(f"LIMIT = {state}")
+        Path("a.py").write_text(f"BASE = {state}\nLIMIT = BASE")
         assert [exact_cache.get("m", name).response for name in ("parent", "child")] == [state, f"below {state}"]
 
 

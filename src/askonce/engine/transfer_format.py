@@ -293,7 +293,8 @@ def _fingerprint(value: object) -> Fingerprint:
     source = _matching("source", fields.take("source"), "[^\0]+", "a path")
     is_glob = validation.flag("isGlob", fields.take("isGlob"))
     part = validation.text("part", fields.take("part", ""))
-    if part and (is_glob or split(source)[1] != part or list(files) != [source.removesuffix(part)]):
+    named = [name for name in files if not (part.startswith("::") and "::" in name)]  # the rest are what it refers to
+    if part and (is_glob or split(source)[1] != part or named != [source.removesuffix(part)]):
         raise validation.refuse("part", "the symbol or the lines that source names in its one file", part)
     fields.finish()
     return Fingerprint(source, is_glob, files, part)

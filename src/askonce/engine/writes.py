@@ -37,6 +37,8 @@ def write(
 ) -> Stored | None:
     """None if the answer has gone out of date since the store was at `version`."""
     validation.text("response", answer.text)
+    quoting = tuple(engine.sources.with_quotes(each, answer.text) for each in options.fingerprints)
+    options = replace(options, fingerprints=quoting)
     if options.fingerprints and engine.settings.history:
         options = replace(options, snapshots=snapshots.take(engine.sources.project, options.fingerprints))
     index_data = engine.indexer.derive(key, answer)

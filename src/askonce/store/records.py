@@ -56,7 +56,7 @@ class Fingerprint(NamedTuple):
 
     source: str  # a file, folder or glob, or a part of a file
     is_glob: bool
-    files: Mapping[str, FileState]
+    files: Mapping[str, FileState]  # a symbol's also hold what it rests on, as `path::Name`
     part: str = ""  # the end of `source`, as in `::Symbol` or `:10-40`; the file's digest is then that part's
 
     @property

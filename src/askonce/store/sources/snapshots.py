@@ -3,11 +3,12 @@
 from collections.abc import Iterable
 from contextlib import suppress
 from difflib import unified_diff
+from itertools import chain
 from pathlib import Path, PurePosixPath
 
 from askonce.store.records import Fingerprint
 from askonce.store.sources import content, parts
-from askonce.store.sources.fingerprints import Change
+from askonce.store.sources.fingerprints import Change, pieces
 
 MAX_FILE_BYTES, MAX_ENTRY_BYTES, MAX_FILES = 256 * 1024, 1024 * 1024, 200
 _KEY_SUFFIXES = frozenset({".env", ".key", ".pem", ".p8", ".tfvars"})
@@ -17,7 +18,7 @@ _CONTEXT_LINES = 2
 def take(project: Path, fingerprints: Iterable[Fingerprint]) -> dict[str, bytes]:
     """The texts by their digests. Narrow sources come first, since a folder may use up the room."""
     taken, room = {}, MAX_ENTRY_BYTES
-    for each in sorted(fingerprints, key=lambda each: (len(each.files), not each.part)):
+    for each in sorted(chain(*map(pieces, fingerprints)), key=lambda each: (len(each.files), not each.part)):
         for path, state in list(each.files.items())[:MAX_FILES]:
             text, digest = _present(project, path, each.part, state.digest) or (b"", "")
             if digest == state.digest and len(text) <= room:
@@ -28,7 +29,7 @@ def take(project: Path, fingerprints: Iterable[Fingerprint]) -> dict[str, bytes]
 def diff(project: Path, change: Change, former: bytes | None) -> str | None:
     """A unified diff. None if the former text was not kept, or the present one is not to be shown."""
     each, path = change.fingerprint, change.path
-    if path not in each.files:
+    if change.what == "is new":
         former = b""
     if former is None or not _may_copy(project, path):
         return None
@@ -36,7 +37,7 @@ def diff(project: Path, change: Change, former: bytes | None) -> str | None:
         present = b""
     elif found := _present(project, path, each.part, each.files[path].digest if each.part else ""):
         present = found[0]
-    elif each.part and (edited := edited_range(project, path, former)):
+    elif each.part and not each.is_symbol and (edited := edited_range(project, path, former)):
         present = edited.text
     else:
         return None

@@ -1,11 +1,14 @@
 """The definitions in a source file, by their dotted names. A grammar is imported when a file first needs it."""
 
+import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from functools import cache, lru_cache
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cache
 from importlib import import_module
+from threading import Lock
 from typing import NamedTuple
 
+from cachetools import LRUCache, cached
 from tree_sitter import Language, Node, Parser
 
 
@@ -89,40 +92,102 @@ GRAMMARS = {
     )
     for suffix in suffixes.split()
 }
-_MAX_DEPTH = 200
+MAX_DEPTH = 200
+_STATEMENTS = ("expression_statement", "var_declaration", "type_declaration")  # comments stand outside these
+_REQUIRE = re.compile(rb"[^=]*=\s*require\([^()]*\)$")
+_IMPORTS = frozenset(
+    "import_statement import_from_statement export_statement import_spec use_declaration import_declaration".split()
+)
 
 
-@lru_cache(maxsize=32)
-def definitions(suffix: str, code: bytes) -> dict[str, list[tuple[int, int]]]:
-    """The byte spans of each name. Overloads, `impl` blocks and the like give a name several."""
-    grammar, spans = GRAMMARS[suffix], defaultdict(list)
+class Module(NamedTuple):
+    """A parsed file. Overloads, `impl` blocks and the like give a name several definitions."""
+
+    grammar: Grammar
+    code: bytes
+    root: Node
+    definitions: dict[str, list[Node]]
+    imports: list[Node]
+
+    def covered(self, name: str) -> list[tuple[str, Node]]:
+        """The outermost definitions of the name and of its members, which in Go and Rust lie outside it."""
+        found = [(each, node) for each, nodes in self.definitions.items() if is_within(each, name) for node in nodes]
+        outermost: list[tuple[str, Node]] = []
+        for each, node in sorted(found, key=lambda pair: (pair[1].start_byte, -pair[1].end_byte)):
+            if not outermost or node.start_byte >= outermost[-1][1].end_byte:
+                outermost.append((each, node))
+        return outermost
+
+    def is_type(self, name: str) -> bool:
+        """Whether it is a class or the like, and so neither a function nor a value."""
+        return any(
+            each.type in self.grammar.scopes and not is_function(each) for each in self.definitions.get(name, ())
+        )
+
+    def methods(self, name: str) -> list[Node]:
+        members = (nodes for each, nodes in self.definitions.items() if each.rpartition(".")[0] == name)
+        return [each for nodes in members for node in nodes if is_function(node) for each in self.whole(node)]
+
+    def whole(self, node: Node) -> list[Node]:
+        """A definition with its wrappers and attributes, and the comments above and beside it."""
+        while node.parent and node.parent.type in self.grammar.wrappers.split():
+            node = node.parent
+        nodes, outer = [node], node
+        while outer.parent and outer.parent.named_child_count == 1 and outer.parent.type in _STATEMENTS:
+            outer = outer.parent
+        earlier, later = outer.prev_named_sibling, outer.next_named_sibling
+        while earlier and (earlier.is_extra or earlier.type in self.grammar.prefixes.split()):
+            nodes, earlier = [earlier, *nodes], earlier.prev_named_sibling
+        beside = later and later.is_extra and b"\n" not in self.code[node.end_byte - 1 : later.start_byte]
+        return [*nodes, later] if later and beside else nodes
+
+    def text(self, definitions: Iterable[list[Node]], without: Iterable[Node] = ()) -> bytes:
+        """Formats 1 and 2 hold digests of this very text."""
+        pieces, covered, gaps = [], 0, sorted(each.byte_range for each in without)
+        for start, end in sorted(map(_span, definitions), key=lambda span: (span[0], -span[1])):
+            if start >= covered:
+                before = self.code[self.code.rfind(b"\n", 0, start) + 1 : start]
+                cuts = [start, *(at for gap in gaps if start <= gap[0] < end for at in gap), end]
+                kept = [self.code[low:high] for low, high in zip(cuts[::2], cuts[1::2], strict=True)]
+                pieces.append(
+                    (b"" if before.strip() else before) + b"".join(each for each in kept if each.strip()) + b"\n"
+                )
+                covered = end
+        return b"".join(pieces)
+
+
+@cached(LRUCache(2**23 + 2**20, lambda module: len(module.code) + 2**14), lock=Lock())  # a tree is many times its text
+def parse(suffix: str, code: bytes) -> Module:
+    grammar, definitions, imports = GRAMMARS[suffix], defaultdict(list), []
     root = Parser(_language(grammar.loader)).parse(code).root_node
     functions = grammar.functions.split()
     waiting: list[tuple[Node, str, bool, int]] = [(root, "", False, 0)]
     while waiting:
         node, scope, local, depth = waiting.pop()
-        if field := grammar.scopes.get(node.type) or (None if local else grammar.values.get(node.type)):
+        kind = node.type
+        if field := grammar.scopes.get(kind) or (None if local else grammar.values.get(kind)):
             names = [scope + name for name in _names(node, field)]
             for name in names:
-                spans[name].append(_span(node, grammar))
+                definitions[name].append(node)
             scope = f"{names[0]}." if names else scope
-        if depth < _MAX_DEPTH:
-            local = local or node.type in functions
+        if kind in _IMPORTS or (kind == "variable_declarator" and _REQUIRE.match(code, *node.byte_range)):
+            imports.append(node)
+        if depth < MAX_DEPTH:
+            local = local or kind in functions
             waiting += [(child, scope, local, depth + 1) for child in node.named_children]
-    return dict(spans)
+    return Module(grammar, code, root, dict(definitions), imports)
 
 
-def text_of(suffix: str, code: bytes, name: str) -> bytes | None:
-    """Every definition of the name and of its members, which in Go and Rust lie outside it."""
-    found = definitions(suffix, code)
-    spans = [span for each, listed in found.items() if f"{each}.".startswith(f"{name}.") for span in listed]
-    pieces, covered = [], 0
-    for start, end in sorted(spans, key=lambda span: (span[0], -span[1])):
-        if start >= covered:
-            before = code[code.rfind(b"\n", 0, start) + 1 : start]
-            pieces.append((b"" if before.strip() else before) + code[start:end] + b"\n")
-            covered = end
-    return b"".join(pieces) or None
+def is_within(name: str, outer: str) -> bool:
+    return name == outer or name.startswith(f"{outer}.")
+
+
+def is_function(node: Node) -> bool:
+    return any(word in node.type for word in ("function", "method", "constructor", "macro"))
+
+
+def spelling(node: Node | None) -> str:
+    return (node.text or b"").decode(errors="replace") if node else ""
 
 
 @cache
@@ -143,15 +208,12 @@ def _type_name(node: Node) -> str:
     """`Stack` for `Stack<T>`, `&Stack`, `a::Stack` and `s *Stack[T]`."""
     while node.type.endswith(("type", "type_identifier", "parameter_declaration")) and node.named_children:
         node = node.child_by_field_name("type") or node.child_by_field_name("name") or node.named_children[0]
-    return (node.text or b"").decode(errors="replace").strip("\"'")
+    return spelling(node).strip("\"'")
 
 
-def _span(node: Node, grammar: Grammar) -> tuple[int, int]:
-    while node.parent and node.parent.type in grammar.wrappers.split():
-        node = node.parent
-    start, earlier = node.start_byte, node.prev_named_sibling
-    while earlier and (earlier.is_extra or earlier.type in grammar.prefixes.split()):
-        start, earlier = start if earlier.is_extra else earlier.start_byte, earlier.prev_named_sibling
+def _span(whole: list[Node]) -> tuple[int, int]:
+    own = [each for each in whole if not each.is_extra] or whole
+    start, node = own[0].start_byte, own[-1]
     # A Python block takes in the comments that follow it.
     while code := [child for child in node.children if "comment" not in child.type]:
         if code[-1].end_byte < node.end_byte and code[-1] == node.children[-1]:
