@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 import sysconfig
 import tomllib
 
@@ -11,6 +12,7 @@ import pytest
 from click.testing import CliRunner
 from mcp import Client, StdioServerParameters
 
+from askonce import Cache
 from askonce.cli import main
 from askonce.hosts import hooks
 from tests.mcp_server.support import call
@@ -88,7 +90,7 @@ def prompt_hook(project):
         (".codex/config.toml", '[mcp_servers.askonce]\ncommand = "/old/askonce"\nargs = ["mcp", "--compact"]\n\n[b]\n'),
         (".codex/config.toml", '[mcp_servers.askonce]\ncommand = "a"\nargs = [\n  "mcp",\n]\nenv_vars = ["A"] # why\n'),
         (".codex/config.toml", 'mcp_servers.askonce.command = "a"\nmcp_servers.askonce.args = ["mcp"]\nb = 1\n'),
-        (".codex/config.toml", '[mcp_servers]\naskonce = {command = "a", args = ["mcp"]}\n'),
+        (".codex/config.toml", '[mcp_servers]\naskonce = { command = "a", args = ["mcp"] }\n'),
     ],
 )
 def test_an_entry_and_a_hook_that_the_user_wrote_are_restored(project, write, name, text):
@@ -166,6 +168,12 @@ def test_a_server_or_hook_that_lost_a_variable_opens_no_store(project, monkeypat
     done = subprocess.run(prompt_hook(project), shell=True, input=submitted, text=True, capture_output=True, check=True)
     assert (done.stdout, variable in done.stderr) == ("", True)
     assert not (project / "store").exists()
+
+
+def test_a_server_without_the_key_of_an_encrypted_store_refuses():
+    Cache(store="store", encryption_key="ab" * 32, embedder=None).close()
+    done = subprocess.run([sys.executable, "-m", "askonce", "mcp", "--store", "store"], input=b"", capture_output=True)
+    assert (done.returncode, b"ASKONCE_ENCRYPTION_KEY" in done.stderr) == (2, True)
 
 
 @pytest.mark.parametrize("shell", [each for each in ("sh", "bash", "pwsh") if shutil.which(each)])

@@ -1,15 +1,19 @@
 """`askonce init`, and `askonce hook`, which the set-up for Claude Code calls."""
 
+import os
 import sys
 from pathlib import Path
 
 import click
 
 from askonce.cli import output
+from askonce.cli.mcp import needs_option, require
 from askonce.cli.options import Settings, settings_options
-from askonce.core.errors import InvalidInputError
+from askonce.core.errors import AskonceError, InvalidInputError
 
 _HOSTS = ("claude", "cursor", "vscode", "codex")
+# These decide what is stored, where and how. A server that a host starts without one must not use the default.
+_NEEDED = ("encryption_key", "store", "namespace", "config", "should_store")
 
 
 @click.command()
@@ -37,7 +41,7 @@ def init(settings: Settings, hosts: tuple[str, ...], no_hooks: bool, undo: bool,
         raise click.UsageError(f"{project} has no host's files yet; name one with --host {'|'.join(_HOSTS)}")
     if project in (Path.home().resolve(), project.parent) and not undo:
         raise InvalidInputError(f"{project} is not a project; run this in one, or name one with --project")
-    plan = setup.uninstall(project, names) if undo else setup.install(project, names, _flags(settings), not no_hooks)
+    plan = setup.plan(project, names, {} if undo else _flags(settings), not no_hooks, undo)
     if not (diff := plan.diff()):
         output.note("Nothing to change.")
         return
@@ -56,17 +60,24 @@ def _flags(settings: Settings) -> dict[str, str]:
     flags = {name: value for name, value in settings.items() if name != "project"}
     for name in flags.keys() & {"store", "config"}:
         if "://" not in flags[name]:
-            flags[name] = str(Path(flags[name]).expanduser().resolve())
+            flags[name] = Path(flags[name]).expanduser().resolve().as_posix()
         elif ":" in flags[name].partition("://")[2].rpartition("@")[0] or "password=" in urlsplit(flags[name]).query:
             raise InvalidInputError("the store's URL would be written into the project; keep its password in ~/.pgpass")
-    return flags
+    needed = (f"ASKONCE_{key.upper()}" for key in _NEEDED if key not in flags)
+    return flags | {"needs": ",".join(filter(os.environ.get, needed))}
 
 
-@click.command()
+@click.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})
+@needs_option
 @settings_options
-def hook(settings: Settings) -> None:
+def hook(settings: Settings, needs: str) -> None:
     """Answer one of Claude Code's hook events, read from stdin. It always exits 0."""
     from askonce.hosts import hooks
 
+    try:
+        require(needs, settings)
+    except AskonceError as error:
+        output.note(f"askonce: the hook did nothing: {error}")
+        return
     if printed := hooks.answer(sys.stdin.buffer.read(), settings):
         click.echo(printed)

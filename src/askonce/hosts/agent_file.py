@@ -23,6 +23,19 @@ def with_lines(text: str, header: str = "") -> str:
     return f"{text}\n{block}\n" if text.endswith("\n") else f"{text}\n\n{block}"
 
 
+def with_lines_first(text: str) -> str:
+    return with_lines("") + without_lines(text)
+
+
+def has_lines(text: str) -> bool:
+    return _START in text
+
+
+def has_more(text: str) -> bool:
+    """Whether any of the text is the user's."""
+    return bool((text.partition(_START)[0] + text.partition(_END)[2]).strip())
+
+
 def without_lines(text: str, header: str = "") -> str:
     if (parts := _around_block(text)) is None:
         return text

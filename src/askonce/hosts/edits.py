@@ -46,6 +46,12 @@ class Plan:
             reason = "it is not UTF-8 text" if isinstance(error, UnicodeError) else str(error)
             raise InvalidInputError(f"nothing was changed, since {name} cannot be edited: {reason}") from None
 
+    def text(self, name: str, before: bool = False) -> str:
+        """A file as planned so far, or as it was."""
+        self.edit(name, str)
+        file = self._files[(self._project / name).resolve()]
+        return file.before if before else file.after
+
     def diff(self) -> str:
         lines: list[str] = []
         for path, file in self._files.items():

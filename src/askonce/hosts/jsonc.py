@@ -41,6 +41,11 @@ class Document:
             for name in reversed(missing[1:]):
                 value = {name: value}
             self._insert(node, f"{json.dumps(missing[0])}: ", value)
+        elif node.type == "array" and isinstance(value, list) and value and _value(node)[:1] == value[:1]:
+            items = _members(node)  # those that stay keep their layout
+            kept = max(count for count in range(len(items) + 1) if _value(node)[:count] == value[:count])
+            rest = "".join(f", {self._written(each, '')}" for each in value[kept:])
+            self._splice(items[kept - 1].end_byte, items[-1].end_byte, rest)
         elif _value(node) != value:
             self._splice(node.start_byte, node.end_byte, self._written(value, self._indent_of(node)))
 
