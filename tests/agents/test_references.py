@@ -46,7 +46,7 @@ export class T extends Base {
   #near() { return 1 }
   idle() { return 2 }
 }""",
-        "src/b.ts": "export default class B { far() { 1 } idle() { 2 } }\nexport const f = () => 1;\nexport const g = 2;",
+        "src/b.ts": "export default class B { far() { 1 } i() { 2 } }\nexport const f = () => 1;\nexport const g = 2;",
         "src/lib/index.ts": "export * from './k';",
         "src/lib/k.ts": "export const N = 1;\nexport class K { constructor() { 1 } go() { 1 } stay() { 2 } }",
         "src/old.js": "exports.old = () => 1;\nexports.other = 2;",
@@ -153,6 +153,8 @@ def test_many_references_become_their_file_and_cycles_end(exact_cache, write):
     ("name", "old", "new", "same"),
     [
         ("a.py", "def f(a): return g('x', a) # Old", 'def f(\n a,\n):\n "Doc."\n # New\n return (g("x", a,))', True),
+        ("a.py", "def f():\n from a import b\n c, d = b, b", "def f():\n from a import (b,)\n (c, d) = (b, b,)", True),
+        ("a.py", "f = a,", "f = (a)", False),
         ("a.js", "function f() { /* Old */ g('x', [a]) }", 'function f() {\n // New\n g("x", [a,]);\n}', True),
         ("a.go", "func f() { g(a) /* Old */ }", "// Doc\nfunc f() {\n g(\n a,\n )\n}", True),
         ("a.rs", "/// Old\nfn f() { g(a) }", "/// New\nfn f() {\n // New\n g(a,)\n}", True),
@@ -163,7 +165,7 @@ def test_many_references_become_their_file_and_cycles_end(exact_cache, write):
         ("a.py", r"f = 'a\n b # c'", r"f = 'a\n  b # c'", False),
         ("a.py", "@command\ndef f(): 'Old'", "@command\ndef f(): 'New'", False),
         ("a.py", "def f(): 'Old'\nprint(f.__doc__)", "def f(): 'New'\nprint(f.__doc__)", False),
-        ("a.py", "def f():\n g()  # type: ignore\n h()", "def f():\n g()\n h()", False),
+        ("a.py", "f = a[b]", "f = a[b]  # type: ignore", True),
         ("a.py", "f = []  # type: A", "f = []  # type: B", False),
         ("a.js", "function f() { 'use strict'; g() }", "function f() { g() }", False),
         ("a.js", "function f() { return a }", "function f() { return\n a }", False),

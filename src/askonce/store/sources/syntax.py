@@ -8,16 +8,17 @@ from tree_sitter import Node
 
 from askonce.store.sources import content
 
-# By shape, since every tool has its own: `//go:embed`, `# type: ignore`, `// @ts-ignore`, `/*#__PURE__*/`.
-_DIRECTIVE = re.compile(
-    rb"(?:#|//|/\*)\s*(?:[@+]\w|#_|[a-z][\w-]*:(?!//)|(?:\w+[- ](?:disable|ignore)|no(?:qa|sec|lint))\b|export \w+$)"
-)
+# By shape, since every tool has its own: `//go:embed`, `# cython: …`, `// @jsx h`, `/*#__PURE__*/`.
+_DIRECTIVE = re.compile(rb"(?:#|//|/\*)\s*(?:[@+]\w|#_|[a-z][\w-]*:(?!//)|export \w+$)")
+# Those that only quiet a checker change nothing that runs.
+_SILENCER = re.compile(rb"\W+(?:no(?:qa|sec|lint)|[\w-]+: ?(?:ignore|disable|no cover|off|on|skip))\b")
 # Any other decorator or attribute may make a help text or a schema of the documentation.
 _INERT = re.compile(
     rb"@[\w.]*(?:property|[gs]etter|(?:static|class|abstract)method|overload|override|contextmanager)$"
     rb"|#\[(?:inline|cfg|allow|must_use|test)\b"
 )
-_COMMA_MAKES_TUPLE = re.compile("subscript|tuple|token_tree|pattern_list|case_")
+_COMMA_MAKES_TUPLE = re.compile("subscript|tuple|token_tree|case_")
+_BARE = {"expression_list": "tuple", "pattern_list": "tuple_pattern"}  # the same without parentheses
 _VERBATIM = ("string_content", "interpolation", "character_literal")  # their children leave out some of the text
 _WORD = re.compile(r"[\u3040-\u9fff]|[^\W_]+")  # Chinese and Japanese have no spaces
 _QUOTED_WORDS = 5
@@ -47,7 +48,8 @@ def read(nodes: Sequence[Node], code: bytes, without: Sequence[Node] = ()) -> Sy
             continue
         if kind.endswith("comment") or _is_docstring(node):
             text = code[start:end].strip()
-            if _DIRECTIVE.match(text) or (docs_act and (text.startswith(b"///") or not kind.endswith("comment"))):
+            directs = _DIRECTIVE.match(text) and not _SILENCER.match(text)
+            if directs or (docs_act and (text.startswith(b"///") or not kind.endswith("comment"))):
                 tokens.append(b" ".join(text.split()))
             elif comments and re.fullmatch(rb"\n?[ \t]*", code[comments[-1][1] : start]):
                 comments[-1] = (comments[-1][0], end)
@@ -58,7 +60,9 @@ def read(nodes: Sequence[Node], code: bytes, without: Sequence[Node] = ()) -> Sy
         elif not node.child_count or node.has_error or kind in _VERBATIM:
             tokens.append(code[start:end])
         else:
-            children = node.children
+            kind, children = _BARE.get(kind, kind), node.children
+            if kind in (*_BARE.values(), "import_from_statement"):
+                children = [each for each in children if each.type not in ("(", ")")]
             docs_act = docs_act or _is_decorated(children)
             # The tree shows what parentheses group, but not where they end an optional chain.
             if kind == "parenthesized_expression" and b"?." not in code[start:end]:
