@@ -36,7 +36,7 @@ class Launch:
         """The entry after `init`. Flags from an earlier run stay, unless they are given anew."""
         if present is not None and not _is_server(present):
             raise ValueError(f"it has another server named {NAME}; rename or remove that one")
-        theirs = self.removed(present)
+        theirs: Entry | None = self.removed(present)
         earlier = present["args"][len(theirs["args"]) if theirs else 0 :] if present else []
         flags = dict(re.findall(r"\0(--(?!compact|by-init)\w+)\0([^\0]*)", "\0".join(["", *earlier])))
         needs = sorted({name for each in (flags, self._flags) for name in each.get("--needs", "").split(",") if name})
