@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from bench import data
 
 _HERE = Path(__file__).parent
+COMMANDS = (_HERE / "commands.txt").read_text("utf-8").splitlines()
 
 
 class Package(NamedTuple):
@@ -32,5 +33,6 @@ class Package(NamedTuple):
         return target / self.name
 
 
+JINJA2, H11 = Package("jinja2", "3.1.4"), Package("h11", "0.14.0")
 REQUESTS = Package("requests", "2.31.0")
 CLICK = Package("click", "8.1.7", ("8.1.8", "8.2.0", "8.2.1", "8.3.0", "8.3.1"))

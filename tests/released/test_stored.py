@@ -132,6 +132,7 @@ def test_a_store_opens_whole(fixture, restored, project):
         assert contents.reviews(cache) == manifest["reviews"]
         assert verdicts(cache) == manifest["verdicts"]
         assert cache.check().problems == []
+        assert [each.entry.prompt for each in cache.query("包", namespace="support")] == ["Größe des Pakets? 小包\n"]
     assert_it_answers(restored, manifest, project, **settings)
 
 

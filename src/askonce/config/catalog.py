@@ -14,6 +14,7 @@ REVISIONS = {
     RERANKER: "233902d25c440f23af6f7d6e94d2946bac0bee0a",
 }
 
-ADAPTED = (VERIFIER_BASE, MULTILINGUAL_VERIFIER_BASE)
+VERIFIERS = (VERIFIER_BASE, MULTILINGUAL_VERIFIER_BASE)
+ADAPTED = (*VERIFIERS, RERANKER)
 # The adapter that is merged into each base model, by a digest of that model's classifier.
 ADAPTERS = {"052c4d20472ad0ea": "english", "d11194a01bf40cfb": "multilingual"}

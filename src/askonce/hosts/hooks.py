@@ -26,7 +26,7 @@ EVENTS = {
 DEADLINE_SECONDS = 3.0
 # A file given with @ is read without a tool call.
 _MENTION = re.compile(r'(?<!\S)@(?:"([^"\n]+)"|([^\s#]*[^\s#.,;:!?)]))')
-_MAX_SUGGESTIONS, _TITLE_CHARS = 3, 200
+_TITLE_CHARS = 200
 
 Json = dict[str, Any]
 
@@ -77,10 +77,10 @@ def _handle(event: Json, settings: Mapping[str, Any]) -> Json | None:
 
 def _suggest(prompt: str, settings: Json) -> Json | None:
     from askonce.cache import Cache
-    from askonce.search.candidates import by_keywords
+    from askonce.search.ranking import worth_naming
 
     with Cache(**settings, embedder=None) as cache:
-        found = by_keywords(cache.internal.engine, cache.internal.owners(None), prompt, _MAX_SUGGESTIONS)
+        found = worth_naming(cache.internal.engine, cache.internal.owners(None), prompt)
     lines = [
         f"- {each.entry.id}{' (outdated; read it with diff: true)' if each.changes else ''}: "
         + json.dumps(well_formed(each.entry.prompt[:_TITLE_CHARS]), ensure_ascii=False)

@@ -1,11 +1,15 @@
 """A cross-encoder that scores how well a passage answers a question."""
 
 from functools import lru_cache
+from typing import TYPE_CHECKING
 
 from askonce.core import words
 from askonce.models import model_files
 
-WINDOW_TOKENS = 384
+if TYPE_CHECKING:
+    from askonce.models.tokenizer import Tokenizer
+
+WINDOW_TOKENS = 256
 
 
 class Reranker:
@@ -15,10 +19,22 @@ class Reranker:
         from askonce.models.runtime import Encoder
 
         self._encoder = Encoder(files.graph(), files.tokenizer, WINDOW_TOKENS)
+        # With askonce's adapter, it tells a passage that answers from one that is only on the subject.
+        self.adapted = files.adapter is not None and files.adapter.stem == "reranker"
 
     def score(self, question: str, passage: str) -> float:
-        """In log-odds: about -11 for another topic, and 9 for a plain answer."""
+        """In log-odds."""
+        if self.adapted:
+            return float(self._encoder.run_inputs(encode_pair(self._encoder.tokenizer, question, passage))[0])
         return float(self._encoder.run(words.spelled_out(question), words.spelled_out(passage))[0])
+
+
+def encode_pair(tokenizer: "Tokenizer", question: str, passage: str) -> dict[str, list[int]]:
+    """A token's type says which text it is in, plus 2 if both have it. Training shares this."""
+    encoded = tokenizer.encode(words.spelled_out(question), words.spelled_out(passage), window=WINDOW_TOKENS)
+    typed = list(zip(encoded.ids, encoded.type_ids, strict=True))
+    present = set(typed)
+    return {"input_ids": encoded.ids, "token_type_ids": [kind + 2 * ((id, 1 - kind) in present) for id, kind in typed]}
 
 
 def load_reranker(name: str, may_download: bool) -> Reranker | None:

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from askonce.models.tokenizer import Tokenizer
 
 WINDOW_TOKENS = 256
-_NO_ADAPTER = f"it must be {' or '.join(catalog.ADAPTED)}, or a folder with a copy of one"
+_NO_ADAPTER = f"it must be {' or '.join(catalog.VERIFIERS)}, or a folder with a copy of one"
 
 
 class EncodedPair(NamedTuple):
@@ -28,7 +28,7 @@ class Verifier:
     def __init__(self, files: model_files.ModelFiles) -> None:
         from askonce.models.runtime import Encoder
 
-        if files.adapter is None:
+        if files.adapter is None or files.adapter.stem == "reranker":
             raise ValueError(_NO_ADAPTER)
         self._encoder = Encoder(files.graph(), files.tokenizer, WINDOW_TOKENS)
         self._remembered = lru_cache(maxsize=512)(self._scores)
@@ -49,7 +49,7 @@ class Verifier:
 
 
 def load_verifier(name: str, may_download: bool) -> Verifier | None:
-    if name not in catalog.ADAPTED and not Path(name).expanduser().is_dir():  # before anything is downloaded
+    if name not in catalog.VERIFIERS and not Path(name).expanduser().is_dir():  # before anything is downloaded
         raise ValueError(_NO_ADAPTER)
     files = model_files.obtain(name, may_download)
     return _shared(files, files.weights.stat().st_mtime_ns) if files else None

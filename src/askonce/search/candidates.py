@@ -7,9 +7,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 
+from askonce.config import catalog
 from askonce.core.entry import Entry
 from askonce.core.errors import ModelUnavailableError
 from askonce.core.keys import OwnerFilter, key_id
+from askonce.core.words import UNSPACED_RUN
 from askonce.engine import outdated
 from askonce.engine.engine import Engine
 from askonce.rules.freshness import objection
@@ -21,7 +23,6 @@ from askonce.store.sources.fingerprints import Change
 MIN_SHORTLIST = 256
 _SPARE = 5  # each way of searching offers so many more than are wanted
 _MAX_PASSED_OVER = 1000
-_LEAST_KEYWORD_SCORE, _LEAST_SHARED_TERMS = 0.3, 2
 
 
 @dataclass
@@ -60,15 +61,16 @@ class Candidates:
     def add_by_words(self, query: Query, keywords: Keywords) -> None:
         engine = self._engine
         for literal in query.literals:
-            holders = self._resolved(engine.store.search_words(literal, self._owners, MAX_MENTIONS, engine.clock()))
+            ids = engine.store.search_words(literal, self._owners, MAX_MENTIONS, engine.clock())
+            holders = self._resolved(sorted(ids, key=lambda id: -keywords.shares[id]))
             # The word index ignores punctuation and inflection, which count here.
-            held = [each for each in holders if _holds(each.entry, literal)]
+            held = list(islice((each for each in holders if _holds(each.entry, literal)), self._wanted))
             if not held and ("/" in literal or "." in literal) and " " not in literal:
                 held = list(self._resolved(watching(engine, self._owners, literal)))
             for each in held:
                 self.found[each.entry.id] = each
                 each.literal = min(1.0, each.literal + len(literal) / len(query.text.strip()))
-        self._add(keywords.candidates)
+        self._add(id for id, _ in keywords.shares.most_common())
 
     def add_by_meaning(self, text: str, floor: float | None) -> ModelUnavailableError | None:
         """Also gives each candidate its similarities. With no floor, it does only that."""
@@ -78,6 +80,8 @@ class Candidates:
             vector = embedder.embed(text)
         except ModelUnavailableError as error:
             return error
+        if engine.settings.embedder == catalog.EMBEDDER and UNSPACED_RUN.search(text):
+            return None  # to this model, any two texts in such a script are alike
         searched = (spaces.prompts, spaces.responses)
         engine.indexer.catch_up(searched)
         if floor is not None:
@@ -121,20 +125,6 @@ class Candidates:
             return None if objection(entry, NO_DIRECTIVES) else Candidate(entry, [])
         closest = outdated.closest(self._engine, self._owners, id) if self._with_outdated else None
         return Candidate(*closest) if closest else None
-
-
-def by_keywords(engine: Engine, owners: OwnerFilter, text: str, limit: int) -> list[Candidate]:
-    """Entries worth naming for a text, best first and outdated ones too. It needs no model, and judges no answer."""
-    query, candidates = Query(text), Candidates(engine, owners, limit, with_outdated=True)
-    keywords = Keywords(engine, owners, query)
-    candidates.add_by_words(query, keywords)
-    scored = [
-        (keywords.score(each.terms) + (_LEAST_KEYWORD_SCORE if each.literal else 0), each)
-        for each in candidates.found.values()
-        if each.literal or len(query.terms.keys() & each.terms.keys()) >= _LEAST_SHARED_TERMS
-    ]
-    least = max([_LEAST_KEYWORD_SCORE, *(score * 0.7 for score, _ in scored)])
-    return [each for score, each in sorted(scored, key=lambda pair: -pair[0]) if score >= least][:limit]
 
 
 def watching(engine: Engine, owners: OwnerFilter, source: str) -> Iterator[str]:

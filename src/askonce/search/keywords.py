@@ -23,10 +23,9 @@ class Keywords:
             term: math.log(1 + (max(total - len(ids), 0) + 0.5) / (len(ids) + 0.5)) for term, ids in holders.items()
         }
         self.weights = {term: each / sum(rarity.values()) for term, each in rarity.items()}
-        shares: Counter[str] = Counter()
+        self.shares: Counter[str] = Counter()  # by version id
         for term, ids in holders.items():
-            shares.update(dict.fromkeys(ids, self.weights[term]))
-        self.candidates = [id for id, _ in shares.most_common()]
+            self.shares.update(dict.fromkeys(ids, self.weights[term]))
 
     def score(self, held: Counter[str]) -> float:
         """BM25, scaled so that a text of the usual length with each term once scores 1."""

@@ -1,18 +1,18 @@
-"""The text of a search: its terms, its identifiers, and signs that a related entry answers another question."""
+"""The text of a search: its terms, its identifiers, and the part of an entry that bears on it."""
 
 import re
+import textwrap
 from collections import Counter
-from collections.abc import Mapping
 from functools import cached_property
 
 from askonce.core import words
 from askonce.core.entry import Entry
-from askonce.reading.lexicon import AUXILIARIES, FRAMING, FUNCTION_WORDS
-from askonce.reading.words import stem
+from askonce.reading.lexicon import FRAMING, FUNCTION_WORDS
+from askonce.reading.words import sentences, stem
 
 _MAX_TERMS, _MAX_LITERALS = 24, 8
 _QUERY_LENGTH, _ENTRY_LENGTH = 4000, 40_000  # so much of each is read for terms
-_PASSAGE_LENGTH, _PROMPT_LENGTH = 1000, 300
+_PASSAGE_LENGTH, _PROMPT_LENGTH, _SENTENCE_LENGTH, _LEAST_ROOM = 560, 200, 280, 20
 _STOP_WORDS = FUNCTION_WORDS | FRAMING
 
 _WORD = re.compile(r"\w+(?:(?:[./:-]|::)\w+)*")
@@ -50,12 +50,6 @@ class Query:
         whole = [self._start.strip(" \n.?!\"'")] if len(self.terms) > 2 else []
         return [*list(dict.fromkeys(found))[:_MAX_LITERALS], *whole]
 
-    @property
-    def is_topic(self) -> bool:
-        """Whether it only names a subject, as in "lost password", so that anything about that will do."""
-        asks = "?" in self._start or not AUXILIARIES.isdisjoint(self._start.lower().split())
-        return not (asks or _IDENTIFIER.search(self._start))
-
     def names_missing_from(self, text: str) -> bool:
         """Whether it names code that the text does not. A method is often written without its class."""
         names = filter(_CODE_NAME.search, _WORD.findall(_VALUE.sub("", self._start)))
@@ -72,24 +66,23 @@ class Query:
             held |= methods.intersection(_METHOD.findall(text))
         return min(1.0, sum(map(len, held)) / max(len(asked), 1))
 
-    def resembles(self, prompt: str, held: Counter[str]) -> bool:
-        """Whether it has the prompt's frame, so that a relevance score may overlook what sets the two apart."""
-        asked, stored = self.terms.keys(), count_terms(prompt).keys()
-        shared = len(asked & stored)
-        only_frame = not (asked & held.keys()) - stored and 2 * shared >= len(asked)
-        return bool(shared) and (only_frame or 2 * shared >= len(asked | stored))
-
-    def passage(self, entry: Entry, weights: Mapping[str, float]) -> str:
-        """The entry's prompt, and the stretch of its response that has most of the query."""
-        response = entry.response[:_ENTRY_LENGTH]
-        starts = range(0, max(1, len(response) - _PASSAGE_LENGTH // 2), _PASSAGE_LENGTH // 2)
-        stretches = [response[start : start + _PASSAGE_LENGTH] for start in starts]
-
-        def share(text: str) -> float:
-            return sum(weights.get(term, 0) * count / (count + 1) for term, count in count_terms(text).items())
-
-        best = max(stretches, key=share)
-        return f"{entry.prompt[:_PROMPT_LENGTH]} {best}"
+    def passage(self, prompt: str, response: str) -> str:
+        """What the reranker reads of an entry: its prompt, and the sentences that add most of the query's terms."""
+        pieces = [
+            piece
+            for each in sentences(response[:_ENTRY_LENGTH])
+            for piece in (textwrap.wrap(each, _SENTENCE_LENGTH) if len(each) > _SENTENCE_LENGTH else [each])
+        ]
+        held = [self.terms.keys() & count_terms(piece).keys() for piece in pieces]
+        weights = {term: count**-0.5 for term, count in Counter(term for each in held for term in each).items()}
+        left, chosen, room = dict(enumerate(held)), set[int](), _PASSAGE_LENGTH
+        while left and room > 0:
+            # Among equals, what follows a chosen sentence often finishes its thought; after that, the earliest.
+            at = max(left, key=lambda at: (sum(map(weights.__getitem__, sorted(left[at]))), at - 1 in chosen, -at))
+            weights |= {term: weights[term] / 3 for term in left.pop(at)}
+            chosen.add(at)
+            room -= max(len(pieces[at]), _LEAST_ROOM)
+        return " ".join([prompt[:_PROMPT_LENGTH], *(pieces[at] for at in sorted(chosen))])
 
 
 def count_terms(text: str) -> Counter[str]:
@@ -103,5 +96,5 @@ def _term(word: str) -> str:
 
 
 def _content_words(text: str) -> list[str]:
-    found = map(str.lower, words.WORD.findall(text) + words.pieces(text))
+    found = map(str.lower, words.WORD.findall(words.paired(text)) + words.pieces(text))
     return [word for word in found if word not in _STOP_WORDS and (len(word) > 1 or word.isdigit())]
