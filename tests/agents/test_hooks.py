@@ -116,8 +116,9 @@ async def test_one_call_from_two_checkouts_at_once_is_never_mixed_up(project, wo
 async def test_without_hooks_a_path_names_the_worktree_but_no_other_folder(project, worktree, git, tmp_path):
     git("clone", project, tmp_path / "clone")
     async with agent_in(project) as agent:
-        for source in (worktree / "net.py", worktree.relative_to(project) / "net.py"):
-            id = (await call(agent.client, "cache_set", **ENTRY, sources=[f"{source}::timeout"]))["id"]
+        absolute, relative = ([f"{each}/net.py::timeout"] for each in (worktree, worktree.relative_to(project)))
+        for sources in (absolute, relative, json.dumps(absolute)):
+            id = (await call(agent.client, "cache_set", **ENTRY, sources=sources))["id"]
             assert not (await call(agent.client, "cache_get", prompt=QUESTION))["hit"]
             assert (await call(agent.client, "cache_read", id=id, worktree=str(worktree)))["sources"] == SOURCES
         for folder in (str(tmp_path / "clone"), str(tmp_path), 1):
@@ -130,6 +131,38 @@ async def test_a_file_read_in_another_checkout_is_not_taken_for_this_ones(projec
     async with agent_in(project) as agent:
         agent.use("Read", worktree / "net.py")
         assert "absolute paths" in await agent.call("cache_set", refusal, **ENTRY, sources=SOURCES)
+        (project / "notes.md").touch()
+        mixed = [str(worktree / "net.py"), "notes.md"]
+        assert "several checkouts" in await agent.call("cache_set", refusal, **ENTRY, sources=mixed)
+
+
+async def test_related_entries_are_those_of_the_callers_checkout(project, worktree):
+    async with agent_in(worktree) as away:
+        parent = (await away.call("cache_set", prompt="What is a timeout?", response="A limit on waiting."))["id"]
+        child = (await away.call("cache_set", **ENTRY, sources=SOURCES, derived_from=[parent]))["id"]
+        for agent, expected in ((away, [child]), (replace(away, cwd=project), [])):
+            assert [each["id"] for each in (await agent.call("cache_related", id=parent))["related"]] == expected
+
+
+async def test_a_hook_without_the_key_still_reports_the_worktree(project, worktree):
+    async with agent_in(project) as agent:
+        arguments = ENTRY | {"sources": SOURCES}
+        event = {"hook_event_name": "PreToolUse", "session_id": "s", "cwd": str(worktree)}
+        event |= {"tool_name": "mcp__askonce__cache_set", "tool_input": arguments}
+        CliRunner().invoke(main, ["hook", "--needs", "ASKONCE_ENCRYPTION_KEY"], input=json.dumps(event))
+        await call(agent.client, "cache_set", **arguments)
+        assert await agent.served() is None
+
+
+async def test_an_answer_that_a_guessed_source_outdates_at_once_can_be_confirmed(project, write):
+    write("net.py", code(30))
+    async with agent_in(project) as agent:
+        agent.use("Read")
+        write("net.py", code(60))
+        stored = await agent.call("cache_set", **ENTRY)
+        assert "cache_confirm" in stored["next"]
+        await agent.call("cache_confirm", id=stored["id"], read_at=stored["readAt"])
+        assert await agent.served()
 
 
 @pytest.mark.parametrize("how", ["Read", "@"])

@@ -110,11 +110,18 @@ def test_a_symbol_rests_on_its_direct_references_alone(exact_cache, write, symbo
         ("A(B)", "A(C)", "a.py::A (outline) has changed"),
         ("def other", "def far", "a.py::A.far is new"),
         ("N = 1", "", "a.py::N is gone"),
+        ("N = 1", "N = 1\nN[0] = 2", "a.py::N has changed"),
+        ("N = 1", "N = 1\nif A: N.update(a=2)", "a.py::N has changed"),
+        ("from json", "from pickle", "a.py::loads (import) has changed"),
+        ("from c import *", "from c import *\ndef h(): 0", "a.py::h (import) is new"),
+        ("import loads", "import dumps, loads", None),
         ("import f, B", "import (\n  B,\n  g,\n  f,\n)", None),
     ],
 )
 def test_a_name_that_comes_to_mean_something_else(exact_cache, write, old, new, change):
-    code = "from b import f, B\nN = 1\nclass A(B):\n  def m(self): self.far(f(N))\n  def other(self): 0\n"
+    code = "from b import f, B\nN = 1\nclass A(B):\n  def m(self): self.far(f(N), loads, h)\n  def other(self): 0\n"
+    code += "from json import loads\nfrom c import *\n"
+    write("c.py", "def h(): 0\n")
     write("b.py", "def f(): 0\ndef g(): 0\nclass B:\n  def far(self): 0\n")
     write("a.py", code)
     exact_cache.set("m", "q", "a", sources=["a.py::A.m"])
@@ -132,9 +139,23 @@ def test_a_changed_reference_is_shown_and_confirmed(exact_cache, write):
     assert list(map(str, changes)) == ["b.py::N has changed (used by a.py::f)"]
     assert outdated.diff(engine, changes) == "--- b.py::N\n+++ b.py::N\n@@ -1 +1 @@\n-N = 1\n+N = 2"
     exact_cache.confirm(id)
-    assert [match.sources for match in exact_cache.query("", file="a.py")] == [["a.py::f"]]
+    for file in ("a.py", "b.py", "b.py::N"):
+        assert [match.sources for match in exact_cache.query("", file=file)] == [["a.py::f"]]
+    assert exact_cache.query("", file="b.py::M") == []
+    exact_cache.set("m", "about N", "a", sources=["b.py::N"])
+    exact_cache.set("m", "newer", "a", sources=["a.py::f"])
+    assert exact_cache.query("", file="b.py")[0].sources == ["b.py::N"]
     write("b.py", "N = 3\n")
     assert exact_cache.get("m", "q") is None
+
+
+def test_many_imports_do_not_make_a_symbol_rest_on_its_whole_file(exact_cache, write):
+    names = ", ".join(f"f{number}" for number in range(references.MAX_REFERENCES + 1))
+    code = f"from elsewhere import {names}\ndef f(): return {names}\n"
+    write("a.py", code)
+    exact_cache.set("m", "q", "a", sources=["a.py::f"])
+    write("a.py", code + "def g(): 0\n")
+    assert exact_cache.get("m", "q")
 
 
 def test_many_references_become_their_file_and_cycles_end(exact_cache, write):
@@ -166,6 +187,7 @@ def test_many_references_become_their_file_and_cycles_end(exact_cache, write):
         ("a.py", "@command\ndef f(): 'Old'", "@command\ndef f(): 'New'", False),
         ("a.py", "def f(): 'Old'\nprint(f.__doc__)", "def f(): 'New'\nprint(f.__doc__)", False),
         ("a.py", "f = a[b]", "f = a[b]  # type: ignore", True),
+        ("a.py", "f = 1  # note: this is old", "f = 1  # note: this is new", True),
         ("a.py", "f = []  # type: A", "f = []  # type: B", False),
         ("a.js", "function f() { 'use strict'; g() }", "function f() { g() }", False),
         ("a.js", "function f() { return a }", "function f() { return\n a }", False),

@@ -9,7 +9,7 @@ import click
 from askonce.cli import output
 from askonce.cli.mcp import needs_option, require
 from askonce.cli.options import Settings, settings_options
-from askonce.core.errors import AskonceError, InvalidInputError
+from askonce.core.errors import InvalidInputError
 
 _HOSTS = ("claude", "cursor", "vscode", "codex")
 # These decide what is stored, where and how. A server that a host starts without one must not use the default.
@@ -74,10 +74,5 @@ def hook(settings: Settings, needs: str) -> None:
     """Answer one of Claude Code's hook events, read from stdin. It always exits 0."""
     from askonce.hosts import hooks
 
-    try:
-        require(needs, settings)
-    except AskonceError as error:
-        output.note(f"askonce: the hook did nothing: {error}")
-        return
-    if printed := hooks.answer(sys.stdin.buffer.read(), settings):
+    if printed := hooks.answer(sys.stdin.buffer.read(), settings, lambda: require(needs, settings)):
         click.echo(printed)

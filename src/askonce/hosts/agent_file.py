@@ -23,10 +23,6 @@ def with_lines(text: str, header: str = "") -> str:
     return f"{text}\n{block}\n" if text.endswith("\n") else f"{text}\n\n{block}"
 
 
-def with_lines_first(text: str) -> str:
-    return with_lines("") + without_lines(text)
-
-
 def has_lines(text: str) -> bool:
     return _START in text
 

@@ -5,7 +5,7 @@ import logging
 import os
 import re
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -31,14 +31,14 @@ _TITLE_CHARS = 200
 Json = dict[str, Any]
 
 
-def answer(payload: bytes, settings: Mapping[str, Any]) -> str | None:
-    """What to print for an event. After a fault, or past the deadline, it is nothing."""
+def answer(payload: bytes, settings: Mapping[str, Any], before_store: Callable[[], None] = lambda: None) -> str | None:
+    """What to print for an event. After a fault, as in `before_store`, or past the deadline, it is nothing."""
     printed: list[str] = []
 
     def run() -> None:
         try:
             event = json.loads(payload)
-            if output := _handle(event, settings):
+            if output := _handle(event, settings, before_store):
                 printed.append(
                     json.dumps({"hookSpecificOutput": {"hookEventName": event["hook_event_name"], **output}})
                 )
@@ -51,7 +51,7 @@ def answer(payload: bytes, settings: Mapping[str, Any]) -> str | None:
     return next(iter(printed), None)
 
 
-def _handle(event: Json, settings: Mapping[str, Any]) -> Json | None:
+def _handle(event: Json, settings: Mapping[str, Any], before_store: Callable[[], None]) -> Json | None:
     named = settings.get("project") or os.environ.get("ASKONCE_PROJECT")
     cwd = Path(event["cwd"])
     # The event's `cwd` follows the agent into a worktree, while the server stays where the session began.
@@ -64,6 +64,7 @@ def _handle(event: Json, settings: Mapping[str, Any]) -> Json | None:
                 with suppress(OSError, ValueError):  # it need not be a path
                     sessions.record(session, cwd / (quoted or bare), "read")
             sessions.current_agent.set(sessions.Agent(checkout_of(project, cwd) or project))
+            before_store()
             return _suggest(prompt, {**settings, "project": project})
         case {"hook_event_name": "PreToolUse", "tool_name": str(tool)} if tool.startswith(_OWN_TOOLS):
             call = tool.removeprefix(_OWN_TOOLS), event["tool_input"], event.get("tool_use_id", "")

@@ -10,6 +10,7 @@ import shutil
 import sys
 import sysconfig
 from collections.abc import Mapping
+from itertools import chain
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
@@ -41,16 +42,13 @@ class Launch:
         flags = dict(re.findall(r"\0(--(?!compact|by-init)\w+)\0([^\0]*)", "\0".join(["", *earlier])))
         needs = sorted({name for each in (flags, self._flags) for name in each.get("--needs", "").split(",") if name})
         self._flags = flags | self._flags | ({"--needs": ",".join(needs)} if needs else {})
-        ours = {"args": ["--compact", *self._words]} | ({"env_vars": _variables()} if self._lists_variables else {})
+        ours = {"args": ["--compact", *chain(*self._flags.items())]}
+        ours |= {"env_vars": _variables()} if self._lists_variables else {}
         if theirs is None:
             return {"command": self._program[0], **ours, "args": [*self._program[1:], "mcp", *ours["args"]]}
         marks, command = dict(_MARKS), str(theirs.get("command"))
-        if (
-            theirs["args"][0] == "mcp"
-            and len(self._program) == 1
-            and _is_absolute(command)
-            and not Path(command).exists()
-        ):
+        is_missing = _is_absolute(command) and not Path(command).exists()
+        if is_missing and theirs["args"][0] == "mcp" and len(self._program) == 1:
             theirs["command"], marks["args"] = self._program[0], f"{marks['args']}={command}"  # another machine's
         return theirs | {key: [*theirs.get(key, ()), marks[key], *items] for key, items in ours.items()}
 
@@ -79,11 +77,7 @@ class Launch:
     def hook(self) -> str:
         """A line that means the same to sh and to PowerShell. To cmd its end is arguments, which the hook ignores."""
         # Exit status 2, as from a version without this command, would block the prompt.
-        return " ".join(map(_quoted, [*self._program, "hook", *self._words])) + " ; exit 0"
-
-    @property
-    def _words(self) -> list[str]:
-        return [word for pair in self._flags.items() for word in pair]
+        return " ".join(map(_quoted, [*self._program, "hook", *chain(*self._flags.items())])) + " ; exit 0"
 
 
 def _is_server(entry: Any) -> bool:

@@ -64,7 +64,7 @@ def detect(project: Path) -> list[str]:
 
 def plan(project: Path, names: Sequence[str], settings: Mapping[str, str], hooks: bool, undo: bool) -> Plan:
     """`settings` are flags for the server and the hooks, such as `store`."""
-    edits = Plan(project)
+    edits, lines = Plan(project), agent_file.with_lines("")
     for name in names:
         host, is_codex = HOSTS[name], name == "codex"
         if is_codex:
@@ -89,8 +89,8 @@ def plan(project: Path, names: Sequence[str], settings: Mapping[str, str], hooks
             limit, text = codex.get(_LIMIT, _DEFAULT_LIMIT), edits.text(chosen)
             if is_codex and 0 < limit < _size(text):
                 # The lines go first, and the limit grows by as much, so Codex reads no less of the user's.
-                edits.edit(chosen, agent_file.with_lines_first)
-                edits.edit(host.servers_file, partial(_with_room, limit + _size(agent_file.with_lines(""))))
+                edits.edit(chosen, lambda text: lines + agent_file.without_lines(text))
+                edits.edit(host.servers_file, partial(_with_room, limit + _size(lines)))
         if name == "claude":
             edits.edit(_CLAUDE_SETTINGS, partial(_set_hooks, launch if hooks and not undo else None))
     return edits

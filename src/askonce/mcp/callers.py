@@ -1,5 +1,7 @@
 """Which checkout a tool call is about. A server stays where it was started, while its agents enter worktrees."""
 
+import json
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +17,9 @@ def identify(project: Path, tool: str, arguments: dict[str, Any], call_id: str) 
     """The caller, and the arguments for its checkout. What a call names comes before what a hook announced."""
     announced = sessions.caller(project, tool, arguments, call_id)
     agent, sources, file = announced or Agent(project), arguments.get("sources"), arguments.get("file")
+    if isinstance(sources, str):  # some hosts send a list as JSON text, which the SDK takes
+        with suppress(ValueError, RecursionError):
+            sources = json.loads(sources)
     if named := arguments.get(WORKTREE):
         if not (checkout := isinstance(named, str) and checkout_of(project, project / named)):
             raise InvalidInputError(f"{WORKTREE} must be a Git worktree of {project}, not {named!r}")
@@ -25,16 +30,17 @@ def identify(project: Path, tool: str, arguments: dict[str, Any], call_id: str) 
     # A relative path may lead into another worktree too.
     absolute = {each: str(agent.checkout / each) for each in places if each not in plain}
     pointed = {places[each] for each in absolute}
-    for name, value in (("sources", sources), ("file", file)) if absolute else ():
-        if isinstance(value, list):
-            arguments = arguments | {name: [absolute.get(str(each), each) for each in value]}
-        elif isinstance(value, str):
-            arguments = arguments | {name: absolute.get(value, value)}
+    if isinstance(sources, list):
+        arguments = arguments | {"sources": [absolute.get(str(each), each) for each in sources]}
+    if str(file) in absolute:
+        arguments = arguments | {"file": absolute[str(file)]}
     if len(pointed) == 1 and not (plain and (named or agent.hooked)):
         agent = agent._replace(checkout=pointed.pop())
     elif not named:
         if announced is None:
             raise InvalidInputError(f"agents in several checkouts made this call; give your folder as {WORKTREE}")
+        if pointed - {agent.checkout}:
+            raise InvalidInputError(f"the sources lie in several checkouts; give the answer's own as {WORKTREE}")
         _refuse_other_copies(project, agent, list(map(_path, plain)) if sources else [])
     if tool == "cache_confirm":  # its caller has read a diff, which no hook sees
         agent = agent._replace(seen={path: seen for path, seen in agent.seen.items() if agent.saw(path, None)})

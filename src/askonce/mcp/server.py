@@ -66,17 +66,19 @@ class StrictServer(MCPServer[Any]):
 
 
 class _LocalServer(StrictServer):
-    """A server that checks sources in the checkout that each call comes from."""
+    """A server that checks sources in the checkout that each call comes from. A compact one saves tokens."""
 
-    def __init__(self, project: Path) -> None:
+    def __init__(self, project: Path, compact: bool) -> None:
         super().__init__("askonce", instructions=INSTRUCTIONS, version=version("askonce"), log_level=None)
-        self._project = project
+        self._project, self._compact = project, compact
 
     async def list_tools(self) -> list[Tool]:
         tools = await super().list_tools()
         for tool in tools:
             if known := tool.input_schema["properties"]:
                 known[callers.WORKTREE] = {"type": "string"}
+            if self._compact:
+                tool.input_schema, tool.output_schema = schemas.without_nulls(tool.input_schema, "ttl_seconds"), None
         return tools
 
     async def call_tool(
@@ -90,25 +92,11 @@ class _LocalServer(StrictServer):
             raise ToolError(well_formed(str(error))) from None
         earlier = current_agent.set(agent)
         try:
-            return await super().call_tool(name, arguments, context)
+            result = await super().call_tool(name, arguments, context)
         finally:
             current_agent.reset(earlier)
-
-
-class _CompactServer(_LocalServer):
-    """A server whose definitions and replies take as few tokens as they can."""
-
-    async def list_tools(self) -> list[Tool]:
-        tools = await super().list_tools()
-        for tool in tools:
-            tool.input_schema, tool.output_schema = schemas.without_nulls(tool.input_schema, "ttl_seconds"), None
-        return tools
-
-    async def call_tool(
-        self, name: str, arguments: dict[str, Any], context: Context[Any, Any] | None = None
-    ) -> CallToolResult | InputRequiredResult:
-        result = await super().call_tool(name, arguments, context)
-        assert isinstance(result, CallToolResult)
+        if not (self._compact and isinstance(result, CallToolResult)):
+            return result
         reply = replies.compacted(result.structured_content)
         return CallToolResult(content=[TextContent(type="text", text=replies.as_text(reply))], structured_content=reply)
 
@@ -117,7 +105,7 @@ def build_server(cache: Cache, compact: bool = False) -> MCPServer[Any]:
     """A server for the cache's own namespace. The caller closes the cache."""
     if cache.internal.operator:
         raise InvalidInputError("an MCP server needs a cache opened without operator=True")
-    server = (_CompactServer if compact else _LocalServer)(cache.internal.engine.settings.project)
+    server = _LocalServer(cache.internal.engine.settings.project, compact)
     add_tools(server, lambda: cache, compact=compact)
     return server
 

@@ -142,13 +142,13 @@ def add_tools(server: MCPServer[Any], cache: Callable[[], Cache], remote: bool =
         reply = cast(replies.Stored, shapes.stored_json(stored))
         if alike := duplicates.near_duplicates(client.engine, client.key(named, prompt, params)):
             reply["duplicates"] = [replies.brief(each.id, each.prompt) for each in alike]
+        if agent and agent.hooked and not (sources or derived_from):
+            reply["next"] = _NAME_SOURCES
         if remote:
             reply["evicted"] = 0  # it would count other namespaces' entries
         elif changed := outdated.closest(client.engine, client.owners(None), stored.id):
             reply["changes"] = replies.first_names(list(map(str, changed[1])))
             reply["readAt"], reply["next"] = replies.read_at(), _CONFIRM_OWN
-        if agent and agent.hooked and not (sources or derived_from):
-            reply["next"] = _NAME_SOURCES
         return reply
 
     @tool(READS)

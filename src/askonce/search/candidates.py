@@ -18,7 +18,8 @@ from askonce.rules.freshness import objection
 from askonce.rules.request import NO_DIRECTIVES
 from askonce.search.keywords import MAX_MENTIONS, Keywords
 from askonce.search.query import Query, count_terms
-from askonce.store.sources.fingerprints import Change
+from askonce.store.records import Fingerprint
+from askonce.store.sources.fingerprints import Change, pieces
 
 MIN_SHORTLIST = 256
 _SPARE = 5  # each way of searching offers so many more than are wanted
@@ -66,7 +67,7 @@ class Candidates:
             # The word index ignores punctuation and inflection, which count here.
             held = list(islice((each for each in holders if _holds(each.entry, literal)), self._wanted))
             if not held and ("/" in literal or "." in literal) and " " not in literal:
-                held = list(self._resolved(watching(engine, self._owners, literal)))
+                held = list(self._resolved(watching(engine, self._owners, literal, users=False)))
             for each in held:
                 self.found[each.entry.id] = each
                 each.literal = min(1.0, each.literal + len(literal) / len(query.text.strip()))
@@ -127,19 +128,26 @@ class Candidates:
         return Candidate(*closest) if closest else None
 
 
-def watching(engine: Engine, owners: OwnerFilter, source: str) -> Iterator[str]:
-    """The entries made from this file, from a file in this folder, or from this part of a file."""
+def watching(engine: Engine, owners: OwnerFilter, source: str, users: bool = True) -> Iterator[str]:
+    """The entries made from this file, folder or part of a file. Then, with `users`, those whose symbols use it."""
     [name] = engine.sources.names([source])
     path, part = engine.sources.split(name)
-    inside = "" if path == "." else f"{path}/"
+    inside, later = "" if path == "." else f"{path}/", []
+
+    def overlaps(each: Fingerprint) -> bool:
+        """A whole file or a range may hold the symbol, and a class holds its methods, though its outline does not."""
+        both = each.is_symbol and each.part != "::*" and part.startswith("::")
+        nested = f"{each.part}.".startswith((f"{part}.", f"{part} (")) or part.startswith(f"{each.part}.")
+        return (nested or not both) and any(file == path or file.startswith(inside) for file in each.files)
+
     for id in engine.store.watching(owners, inside and path, _MAX_PASSED_OVER):
-        for each in engine.store.fingerprints(id, inherited=False):
-            # A whole file or a range may hold the symbol, and a class holds its methods.
-            one, other = f"{part}.", f"{each.part}."
-            overlaps = not (each.is_symbol and part.startswith("::")) or one.startswith(other) or other.startswith(one)
-            if overlaps and any(file == path or file.startswith(inside) for file in each.files):
-                yield id
-                break
+        own = engine.store.fingerprints(id, inherited=False)
+        cited = [each.source == whole.source for whole in own for each in pieces(whole) if overlaps(each)]
+        if any(cited):
+            yield id
+        elif cited and users:
+            later.append(id)
+    yield from later
 
 
 def _holds(entry: Entry, literal: str) -> bool:

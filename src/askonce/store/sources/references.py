@@ -35,15 +35,16 @@ class _Place(NamedTuple):
 
 
 def references(project: Path, file: Path, name: str) -> list[Reference]:
-    """Past `MAX_REFERENCES`, the files that hold the most of them count as wholes."""
+    """Past `MAX_REFERENCES`, not counting imports, the files that hold the most of them count as wholes."""
     resolver, found = _Resolver(project, file, name), set[Reference]()
     for use in dict.fromkeys(uses.within(parts.parse(file), name, set(resolver.bindings(file)))):
         with suppress(OSError):
             found.update(resolver.resolve(use))
     found = {(path, each) for path, each in found if path != file or not is_within(each.partition(" (")[0], name)}
-    for crowded, count in Counter(path for path, _ in sorted(found)).most_common():
-        if len(found) > MAX_REFERENCES and count > 1:
-            found = {(path, "*" if path == crowded else each) for path, each in found}
+    counts = Counter(path for path, each in sorted(found) if not each.endswith("(import)"))
+    for crowded, count in counts.most_common():
+        if counts.total() > MAX_REFERENCES and count > 1:
+            found, counts[crowded] = {(path, "*" if path == crowded else each) for path, each in found}, 1
     return sorted(found)
 
 
@@ -51,15 +52,10 @@ class _Resolver:
     """Looks up the names of one symbol, with a bounded amount of work."""
 
     def __init__(self, project: Path, file: Path, cited: str) -> None:
-        self._cited = [node for _, node in parts.parse(file).covered(cited)]
-        self._project, self._file, self._nesting = project, file, 0
-        self._modules: dict[Path, Module | None] = {file: parts.parse(file)}
+        self._project, self._file, self._own, self._nesting = project, file, parts.parse(file), 0
+        self._cited, self._modules = [node for _, node in self._own.covered(cited)], {file: self._own}
         self._members: dict[tuple[Path, str, str], _Place | None] = {}
         self.bindings, self._go_files = cache(self._bindings), cache(_go_files)
-        self._methods: dict[str, list[str]] = {}
-        for name, nodes in parts.parse(file).definitions.items():
-            if "." in name and is_function(nodes[0]):
-                self._methods.setdefault(name.rpartition(".")[2], []).append(name)
 
     def resolve(self, use: uses.Use) -> Iterator[Reference]:
         file, (first, *rest) = self._file, use.chain
@@ -83,14 +79,12 @@ class _Resolver:
                 yield from self._as_references(place, use.called and not left and first + file.suffix != "super.py")
             if not left and (place is not start or place.name):
                 return
-        # The receiver's type is unknown, so any of a few methods of that name may be meant.
-        if (
-            use.called
-            and rest
-            and first not in self.bindings(file)
-            and (len(rest) > 1 or first not in (*_SELF, "super"))
-        ):
-            namesakes = self._methods.get(rest[-1], [])
+        if first in self.bindings(file):  # from outside the project, so only the import can change
+            yield file, f"{first} (import)"
+        elif use.called and len(rest) > (first in (*_SELF, "super")):
+            # The receiver's type is unknown, so any of a few methods of that name may be meant.
+            known = self._own.definitions
+            namesakes = [each for each in known if each.endswith(f".{rest[-1]}") and is_function(known[each][0])]
             yield from ((file, each) for each in namesakes if len(namesakes) <= _MAX_NAMESAKES)
 
     def _as_references(self, place: _Place, called: bool) -> Iterator[Reference]:
@@ -106,9 +100,7 @@ class _Resolver:
 
     def _owner(self, scope: str) -> _Place:
         """The class, or JavaScript object, whose method this is."""
-        module = self._modules[self._file]
-        assert module
-        while scope and (nodes := module.definitions.get(scope)) and not module.is_type(scope):
+        while scope and (nodes := self._own.definitions.get(scope)) and not self._own.is_type(scope):
             if "." not in scope and not is_function(nodes[0]):
                 break
             scope = scope.rpartition(".")[0]
@@ -119,13 +111,9 @@ class _Resolver:
         module, inner = self._module(file), scope
         while module:
             nodes = module.definitions.get(scope, ())
-            in_function = any(map(is_function, module.definitions.get(inner, ())))
-            hidden = (
-                in_function and file.suffix != ".java" and not any(is_function(n) or "mod" in n.type for n in nodes)
-            )
-            visible = not scope or (
-                not hidden and (module.is_type(scope) or f"{scope}.{chain[0]}" in module.definitions)
-            )
+            sees_class = file.suffix == ".java" or not any(map(is_function, module.definitions.get(inner, ())))
+            reached = sees_class or any(is_function(each) or "mod" in each.type for each in nodes)
+            visible = not scope or (reached and (module.is_type(scope) or f"{scope}.{chain[0]}" in module.definitions))
             if visible and (found := self._member(_Place(file, scope), chain[0])):
                 return self._walk(found, chain[1:])
             if not scope:
@@ -182,7 +170,8 @@ class _Resolver:
             for bound, rest in ((name, ()), ("*", (name,))):
                 for start, names in self.bindings(path).get(bound, ()):
                     places = map(_Place, imports.starts(self._project, path, start))
-                    yield _after(self._first(places, (*names, *rest)), (path, f"{bound} (import)"))
+                    trail = ((path, f"{each} (import)") for each in (bound, name))  # the name may come to hide a `*`
+                    yield _after(self._first(places, (*names, *rest)), *trail)
             if suffix in (".java", ".rs") or path.name in _INDEXES:
                 beside = suffix == ".java" or path.name in _INDEXES
                 yield from self._in_folder(path.parent if beside else path.with_suffix(""), name, indexes=())

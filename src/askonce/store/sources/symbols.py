@@ -95,6 +95,7 @@ GRAMMARS = {
 MAX_DEPTH = 200
 _STATEMENTS = ("expression_statement", "var_declaration", "type_declaration")  # comments stand outside these
 _REQUIRE = re.compile(rb"[^=]*=\s*require\([^()]*\)$")
+_FILLS = re.compile(rb"(\w+)(?:\[|\.\w+\()")  # as `TABLE[key] = value` and `TABLE.update(more)` do
 _IMPORTS = frozenset(
     "import_statement import_from_statement export_statement import_spec use_declaration import_declaration".split()
 )
@@ -120,9 +121,8 @@ class Module(NamedTuple):
 
     def is_type(self, name: str) -> bool:
         """Whether it is a class or the like, and so neither a function nor a value."""
-        return any(
-            each.type in self.grammar.scopes and not is_function(each) for each in self.definitions.get(name, ())
-        )
+        nodes = self.definitions.get(name, ())
+        return any(each.type in self.grammar.scopes and not is_function(each) for each in nodes)
 
     def methods(self, name: str) -> list[Node]:
         members = (nodes for each, nodes in self.definitions.items() if each.rpartition(".")[0] == name)
@@ -149,16 +149,14 @@ class Module(NamedTuple):
                 before = self.code[self.code.rfind(b"\n", 0, start) + 1 : start]
                 cuts = [start, *(at for gap in gaps if start <= gap[0] < end for at in gap), end]
                 kept = [self.code[low:high] for low, high in zip(cuts[::2], cuts[1::2], strict=True)]
-                pieces.append(
-                    (b"" if before.strip() else before) + b"".join(each for each in kept if each.strip()) + b"\n"
-                )
+                pieces += [b"" if before.strip() else before, *filter(bytes.strip, kept), b"\n"]
                 covered = end
         return b"".join(pieces)
 
 
 @cached(LRUCache(2**23 + 2**20, lambda module: len(module.code) + 2**14), lock=Lock())  # a tree is many times its text
 def parse(suffix: str, code: bytes) -> Module:
-    grammar, definitions, imports = GRAMMARS[suffix], defaultdict(list), []
+    grammar, definitions, imports, statements = GRAMMARS[suffix], defaultdict(list), [], []
     root = Parser(_language(grammar.loader)).parse(code).root_node
     functions = grammar.functions.split()
     waiting: list[tuple[Node, str, bool, int]] = [(root, "", False, 0)]
@@ -172,10 +170,17 @@ def parse(suffix: str, code: bytes) -> Module:
             scope = f"{names[0]}." if names else scope
         if kind in _IMPORTS or (kind == "variable_declarator" and _REQUIRE.match(code, *node.byte_range)):
             imports.append(node)
+        elif kind == "expression_statement" and not (scope or local):
+            statements.append(node)
         if depth < MAX_DEPTH:
             local = local or kind in functions
             waiting += [(child, scope, local, depth + 1) for child in node.named_children]
-    return Module(grammar, code, root, dict(definitions), imports)
+    module = Module(grammar, code, root, dict(definitions), imports)
+    for node in statements:
+        name = found[1].decode() if (found := _FILLS.match(code, *node.byte_range)) else ""
+        if name in definitions and not module.is_type(name) and definitions[name][0] not in imports:
+            definitions[name].append(node)
+    return module
 
 
 def is_within(name: str, outer: str) -> bool:

@@ -8,8 +8,8 @@ from tree_sitter import Node
 
 from askonce.store.sources import content
 
-# By shape, since every tool has its own: `//go:embed`, `# cython: …`, `// @jsx h`, `/*#__PURE__*/`.
-_DIRECTIVE = re.compile(rb"(?:#|//|/\*)\s*(?:[@+]\w|#_|[a-z][\w-]*:(?!//)|export \w+$)")
+# By shape, since every tool has its own: `//go:embed`, `# cython: …`, `// @jsx h`, `/*#__PURE__*/`. Prose is none.
+_DIRECTIVE = re.compile(rb"(?:#|//|/\*)\s*(?:[@+]\w|#_|[a-z][\w-]*:(?!//|(?: [A-Za-z]+){3})|export \w+$)")
 # Those that only quiet a checker change nothing that runs.
 _SILENCER = re.compile(rb"\W+(?:no(?:qa|sec|lint)|[\w-]+: ?(?:ignore|disable|no cover|off|on|skip))\b")
 # Any other decorator or attribute may make a help text or a schema of the documentation.

@@ -33,17 +33,13 @@ class Use(NamedTuple):
 
 def within(module: Module, name: str, imported: set[str]) -> Iterator[Use]:
     names = {node: each for each, nodes in module.definitions.items() for node in nodes}
-    blocks_are_scopes = "python" not in module.grammar.loader
+    scopes = ("lambda",) if "python" in module.grammar.loader else ("lambda", "block")
 
     def visit(node: Node, scope: str, local: dict[str, tuple[Chain, ...]], depth: int) -> Iterator[Use]:
         kind, scope, children = node.type, names.get(node, scope), node.named_children
         if kind in ("type", "type_annotation") or node.is_extra or depth > MAX_DEPTH:
             return
-        if (
-            (is_function(node) and kind != "method_invocation")
-            or "lambda" in kind
-            or (blocks_are_scopes and "block" in kind)
-        ):
+        if (is_function(node) and kind != "method_invocation") or any(each in kind for each in scopes):
             local = dict(local)
         chains = [_chain(node)] if kind in (*_MEMBERS, *_CALLS, *_NAMES, "method_invocation") else []
         if kind == "token_tree":  # a macro's arguments are not parsed
