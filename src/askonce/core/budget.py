@@ -93,6 +93,17 @@ def check() -> None:
         raise OutOfTimeError
 
 
+@contextmanager
+def holding(lock: threading.Lock) -> Iterator[None]:
+    """As `with lock`, waiting no longer than the budget lasts."""
+    if not lock.acquire(timeout=min(budget.left, threading.TIMEOUT_MAX) if (budget := _current.get()) else -1):
+        raise OutOfTimeError
+    try:
+        yield
+    finally:
+        lock.release()
+
+
 def is_applied() -> bool:
     return _current.get() is not None
 

@@ -32,7 +32,7 @@ def from_group(search: Search) -> Lookup | None:
         engine.store.count(search.key.owner, UNEARNED + why)
         return None
     if len(near) > 1:
-        groups.catch_up(engine)
+        groups.catch_up(engine, [id for id, _ in near])
     found = engine.store.groups_of([id for id, _ in near], engine.clock()) if near else {}
     near = [each for each in near if each[0] not in found or found[each[0]].size]  # a retired group is in nobody's way
     group = found.get(near[0][0]) if near else None

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from askonce.config import catalog
+from askonce.core import budget
 from askonce.models import model_files
 
 if TYPE_CHECKING:
@@ -42,6 +43,7 @@ class Verifier:
         return self._remembered(*shorter_first(one, other), True)
 
     def _scores(self, first: str, second: str, of_answers: bool) -> list[float]:
+        budget.check()
         ids, marks = encode_pair(self._encoder.tokenizer, first, second, of_answers)
         if len(ids) > WINDOW_TOKENS:
             return [0.0, 1.0]

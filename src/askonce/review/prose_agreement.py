@@ -43,6 +43,11 @@ def score(one: str, other: str, embedder: "Embedder", verifier: Verifier | None,
         return _ALL_BUT_EQUAL
     if verifier is None:
         return float(words.roots_of(" ".join(ours)) == words.roots_of(" ".join(theirs)))
+    our_words, their_words = (" ".join(each).split()[:2000] for each in (ours, theirs))
+    is_edit = SequenceMatcher(None, our_words, their_words).ratio() >= _EDITED
+    # Answers from one template are many, and the rules tell them apart at a fraction of the verifier's cost.
+    if is_edit and any(_is_changed(*pair) for pair in _counterparts(ours, theirs, embedder)):
+        return 0.0
     if is_short := len(one) + len(other) <= _SHORT:
         same, conflict = verifier.compare(one, other)
         level = _MULTILINGUAL_LEVEL if multilingual else _LEVEL
@@ -50,14 +55,11 @@ def score(one: str, other: str, embedder: "Embedder", verifier: Verifier | None,
         found = 0.0 if conflict >= _CONFLICT else 1 / (1 + math.exp(-odds))
     else:
         found = min(max(0.5 + 3 * (cosine - _ONE_MATTER), 0.01), _ALL_BUT_EQUAL)
-    our_words, their_words = (" ".join(each).split()[:2000] for each in (ours, theirs))
-    is_edit = SequenceMatcher(None, our_words, their_words).ratio() >= _EDITED
     pairs = _counterparts(ours, theirs, embedder) if found >= 0.3 and (is_edit or not is_short) else []
     # Among many statements some seem to conflict by chance, so the odds that are needed grow with their number.
     least = _CONFLICT_IF_EDITED if is_edit else _CONFLICT / (_CONFLICT + (1 - _CONFLICT) * _FEW / max(_FEW, len(pairs)))
-    for pair in pairs:
-        if (is_edit and _is_changed(*pair)) or verifier.compare(*pair)[1] >= least:
-            return 0.0
+    if any(verifier.compare(*pair)[1] >= least for pair in pairs):
+        return 0.0
     close = _counterparts(ours, theirs, embedder, _CLOSE) if is_short and found >= 0.3 and not multilingual else []
     return 0.0 if any(_is_other_matter(*pair, one, other) for pair in close) else found
 
