@@ -22,7 +22,7 @@ _VERBS = "delays replaces covers follows needs changes blocks explains".split()
 
 
 class Result(NamedTuple):
-    """What one caller of a burst saw. Times are from the start of the burst."""
+    """What one caller of a burst saw. Times are from when its call was due."""
 
     first_byte: float
     total: float
@@ -35,6 +35,10 @@ class Result(NamedTuple):
     @property
     def hit(self) -> bool:
         return b"cache-status: askonce; hit" in self.reply[:2000]
+
+    @property
+    def was_shed(self) -> bool:
+        return b"nothing was matched by meaning" in self.reply[:2000]
 
 
 def question(seed: object, length: int = 0) -> str:
@@ -58,12 +62,15 @@ def post(body: bytes, headers: Mapping[str, str] = {}) -> bytes:
     return f"POST {ROUTE} HTTP/1.1\r\n{head}\r\n".encode() + body
 
 
-def burst(url: str, bodies: Sequence[bytes], headers: Mapping[str, str] = {}) -> list[Result]:
-    """All at once, each on a connection of its own."""
+def burst(url: str, bodies: Sequence[bytes], headers: Mapping[str, str] = {}, seconds: float = 0) -> list[Result]:
+    """Each on a connection of its own: all at once, or at random moments within so many seconds."""
+    pick = random.Random(0)
+    delays = sorted(pick.uniform(0, seconds) for _ in bodies)
     requests = [post(body, {"connection": "close", **headers}) for body in bodies]
 
     async def call(request: bytes, began: float) -> Result:
         first_byte, reply = float("inf"), b""
+        await asyncio.sleep(began - time.perf_counter())
         with suppress(OSError):
             async with asyncio.timeout(_PATIENCE_SECONDS):
                 reader, writer = await asyncio.open_connection("127.0.0.1", urlsplit(url).port)
@@ -78,7 +85,7 @@ def burst(url: str, bodies: Sequence[bytes], headers: Mapping[str, str] = {}) ->
 
     async def call_all() -> list[Result]:
         began = time.perf_counter()
-        return await asyncio.gather(*(call(request, began) for request in requests))
+        return await asyncio.gather(*(call(each, began + delay) for each, delay in zip(requests, delays, strict=True)))
 
     return asyncio.run(call_all())
 

@@ -5,11 +5,14 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from itertools import count
 
 import pytest
 
 from askonce import Cache
-from askonce.engine import workers
+from askonce.core.budget import Budget
+from askonce.core.results import Lookup
+from askonce.engine import indexing, workers
 from askonce.reading.layout import MAX_LENGTH
 from bench import load
 from bench.load.callers import body_of as stream_of
@@ -96,14 +99,50 @@ def test_a_burst_is_answered_and_stored_while_the_model_stands_still(serve, embe
     embedder.running.set()
 
 
-def test_a_full_queue_of_lookups_lets_all_their_calls_go(serve, embedder, pool, monkeypatch):
+def test_a_call_goes_on_at_once_if_lookups_are_queueing_and_those_are_still_completed(serve, embedder, monkeypatch):
     monkeypatch.setattr(workers, "MAX_LOOKUPS", 8)
+    monkeypatch.setattr(workers, "_NETWORK_THREADS", 2)
     proxy = serve(embedder=embedder, verifier=None, match_timeout=None)
     post(proxy, QUESTION)
     embedder.running.clear()
-    replies = list(pool.map(lambda number: post(proxy, question(number)), range(9)))
-    embedder.running.set()
-    assert all("too many requests came at once" in reply.headers["x-askonce-reason"] for reply in replies)
+    with ThreadPoolExecutor(8) as callers:
+        waiting = []
+        for number in range(8):
+            waiting.append(callers.submit(post, proxy, question(number)))
+            until(lambda: len(proxy.cache._engine.workers.lookups) == len(waiting))
+        for number in range(8, 11):
+            assert "too many requests came at once" in post(proxy, question(number)).headers["x-askonce-reason"]
+        embedder.running.set()
+    assert not any("nothing was matched" in each.result().headers["x-askonce-reason"] for each in waiting)
+
+
+def test_a_queue_of_lookups_is_as_long_as_their_pace_allows_and_shorter_once_it_has_overflowed(monkeypatch):
+    monkeypatch.setattr(workers, "now", count(step=0.03).__next__)  # so each lookup takes that long
+    monkeypatch.setattr(workers, "OVERLOAD_SECONDS", 600)
+    monkeypatch.setattr(Budget, "left", 2)
+    queue, found = workers.LookupQueue(1), Lookup(False, "")
+
+    def admitted_of_a_burst():
+        gate = threading.Event()
+        outcomes = [queue.submit(lambda: gate.wait(30) and found, 0, Budget(2)) for _ in range(40)]
+        gate.set()
+        return sum(each.result() is found for each in outcomes)
+
+    for _ in range(100):
+        queue.submit(lambda: found, 0, Budget(2)).result()
+    assert [admitted_of_a_burst() for _ in range(3)] == [7, 2, 2]
+    queue.close()
+
+
+def test_answers_are_not_compared_while_lookups_need_the_cores(open_cache, embedder, monkeypatch):
+    monkeypatch.setattr(indexing, "_MAX_PAUSE_SECONDS", 600)
+    cache, asked, compared = open_cache(embedder=embedder, verifier=None), [], threading.Event()
+    monkeypatch.setattr(workers.LookupQueue, "busy", property(lambda self: asked.append(1) or True))
+    cache.internal.engine.indexer.wake(then=compared.set)
+    until(lambda: len(asked) > 1)
+    assert not compared.is_set()
+    monkeypatch.setattr(workers.LookupQueue, "busy", False)
+    assert compared.wait(30)
 
 
 def test_a_full_queue_of_writes_drops_the_answer_and_says_so(serve, store, monkeypatch):

@@ -7,7 +7,8 @@ from askonce.engine import groups
 from askonce.models.verifier import Verifier
 from tests.learning.support import settle
 
-NOTICE = "Parcel {} left our depot this morning, and the courier will ring you before it is brought to your door."
+WORDS = "red big small blue late heavy light green flat round long old".split()
+NOTICE = "Parcels leave the depot within {} minutes of packing, and the courier rings before bringing them to the door."
 
 
 @pytest.fixture
@@ -15,7 +16,10 @@ def waiting(open_cache, monkeypatch):
     """An engine with two answers that the background has not compared yet, and their ids."""
     monkeypatch.setattr(groups, "wake", lambda engine: None)
     cache = open_cache()
-    ids = [cache.set("m", f"Where is parcel {number}?", NOTICE.format(number)).id for number in (4711, 4712)]
+    ids = [
+        cache.set("m", f"Where is my parcel? It is the {WORDS[number % 12]} one.", NOTICE.format(number)).id
+        for number in (21, 22)
+    ]
     return cache.internal.engine, ids
 
 
@@ -24,8 +28,8 @@ def test_answers_from_one_template_are_told_apart_without_the_verifier(open_cach
     monkeypatch.setattr(Verifier, "compare", lambda self, *pair: compared.append(pair) or [0.5, 0.5])
     compare = cache.internal.engine.judge.compare
     monkeypatch.setattr(cache.internal.engine.judge, "compare", lambda *given: placed.append(given) or compare(*given))
-    for number in range(4700, 4712):
-        cache.set("m", f"Where is parcel {number}?", NOTICE.format(number))
+    for number in range(20, 32):
+        cache.set("m", f"Where is my parcel? It is the {WORDS[number % 12]} one.", NOTICE.format(number))
     settle(cache)
     assert compared == [] and 11 <= len(placed) <= 3 * 11
 

@@ -115,6 +115,9 @@ class Indexer:
             return True
         if not self._store.has_backlog(space.name):
             return True
+        if self._workers.lookups.queueing:  # it would take as long as several of the lookups that are waiting
+            self.wake([space])
+            return False
         latest = self._store.newest_in_backlog(space.name, owner, _SHORT_BACKLOG + 1, self._clock())
         complete = len(latest) <= _SHORT_BACKLOG
         matching = ((revision, entry) for revision, entry in latest.items() if may_match(entry.key))
@@ -147,8 +150,9 @@ class Indexer:
                 log.exception("askonce: embedding in the background failed")
 
     def _drain(self) -> None:
-        """A batch at a time, prompts first, until nothing is left."""
+        """A batch at a time until nothing is left. Answers cost far more than prompts, and wait for a lull."""
         responses_from = time.monotonic() + _RESPONSE_DELAY_SECONDS
+        put_off_until = time.monotonic() + _MAX_PAUSE_SECONDS
         while not self._stopped:
             self._woken.clear()
             self._give_way()
@@ -156,7 +160,13 @@ class Indexer:
             with self._lock:
                 wanted = {space.name: space for space in spaces.all if self._indexes} | self._also
             responses = wanted.pop(spaces.responses.name, None)
-            if any(map(self._next_batch, wanted.values())) or (self._then and self._then()):
+            if any(map(self._next_batch, wanted.values())):
+                continue
+            if self._workers.lookups.busy and time.monotonic() < put_off_until:
+                time.sleep(_POLL_SECONDS)
+                continue
+            put_off_until = time.monotonic() + _MAX_PAUSE_SECONDS
+            if self._then and self._then():
                 continue
             if (delay := responses_from - time.monotonic()) > 0:
                 self._woken.wait(delay)

@@ -100,7 +100,7 @@ class ApiRoutes:
         self._gateway, self._upstreams, self._driver = gateway, upstreams, driver
         self._keys = ProviderKeys(gateway.engine.settings)
         # Setting up a call takes several rounds of the loop. Calls queue for it only when the loop cannot keep up.
-        self._arrivals, self._turns = Turns(), Turns(4, gateway.engine.workers.lookups.note_overload)
+        self._arrivals, self._turns = Turns(), Turns(4, gateway.engine.workers.lookups.note_crowd)
         self._max_body = gateway.engine.settings.max_body_bytes
         self._client = httpx2.AsyncClient(limits=_LIMITS)
 

@@ -2,10 +2,11 @@
 
 import asyncio
 import threading
+import time
 from collections import deque
 from collections.abc import Callable
 
-_CROWD = 48
+_CROWD, _LONG_WAIT_SECONDS = 48, 0.1
 
 
 class Turns:
@@ -15,15 +16,15 @@ class Turns:
     """
 
     def __init__(self, rounds: int = 1, on_crowd: Callable[[], None] = lambda: None) -> None:
-        """A turn lasts so many `rounds` of the loop. `on_crowd` is called at each turn that many are waiting for."""
+        """A turn lasts so many `rounds` of the loop. `on_crowd` is called while many wait, or one waits long."""
         self._rounds, self._on_crowd = rounds, on_crowd
-        self._waiting: deque[asyncio.Future[None]] = deque()
+        self._waiting: deque[tuple[float, asyncio.Future[None]]] = deque()
         self.taken = False
 
     async def take(self) -> None:
         """Returns at once unless another has just had its turn."""
         if self.taken:
-            self._waiting.append(turn := asyncio.get_running_loop().create_future())
+            self._waiting.append((time.monotonic(), turn := asyncio.get_running_loop().create_future()))
             await turn
         self.note_taken()
 
@@ -32,10 +33,12 @@ class Turns:
             self._pass_on(self._rounds)
 
     def _pass_on(self, rounds: int) -> None:
-        if len(self._waiting) > _CROWD:
+        if self._waiting and (
+            len(self._waiting) > _CROWD or time.monotonic() > self._waiting[0][0] + _LONG_WAIT_SECONDS
+        ):
             self._on_crowd()
         while not rounds and self._waiting:
-            if not (turn := self._waiting.popleft()).done():  # its task may have been cancelled
+            if not (turn := self._waiting.popleft()[1]).done():  # its task may have been cancelled
                 turn.set_result(None)
                 rounds = self._rounds
         self.taken = bool(rounds)
