@@ -23,11 +23,11 @@ def send(url: str, label: str, share: float, store_works: bool) -> Counter[str]:
             # The order's number is the one word that tells the questions apart.
             counts["wrong answers"] += result.ok and re.findall(r"\d+", prompt)[0].encode() not in result.reply
         if store_works:
-            counts["answers of bursts not stored"] += _not_stored(url, bodies)
+            counts["answers of bursts not stored"] += not_stored(url, bodies)
     return counts
 
 
-def _not_stored(url: str, bodies: list[bytes]) -> int:
+def not_stored(url: str, bodies: list[bytes]) -> int:
     deadline = time.monotonic() + _WRITE_SECONDS
     while bodies and time.monotonic() < deadline:
         time.sleep(0.5)
