@@ -28,7 +28,11 @@ INSERT INTO links SELECT revision, other, 0.8 FROM entries, unnest('{1,7,61,523,
 
 
 def run() -> None:
-    with postgres.Server("fsync=on") as server, tempfile.TemporaryDirectory() as name, Provider(latency=0.3) as provider:
+    with (
+        postgres.Server("fsync=on") as server,
+        tempfile.TemporaryDirectory() as name,
+        Provider(latency=0.3) as provider,
+    ):
         folder, counts = Path(name), Counter[str]()
         with Cache(server.url, embedder="off") as cache, faults.Node(server.url, provider.url, folder) as node:
             node.wait_until_ready()

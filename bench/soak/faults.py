@@ -86,11 +86,12 @@ class Disk(NamedTuple):
 
 
 @contextmanager
-def small_disk() -> Iterator[Disk]:
+def small_disk(mebibytes: int = 256) -> Iterator[Disk]:
     """A file system of its own; without the right to mount one, a limit on the size of files stands in."""
     with tempfile.TemporaryDirectory(prefix="askonce-disk-") as name:
         folder = Path(name)
-        if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=256m", "tmpfs", name], capture_output=True).returncode:
+        mount = ["mount", "-t", "tmpfs", "-o", f"size={mebibytes}m", "tmpfs", name]
+        if subprocess.run(mount, capture_output=True).returncode:
             yield Disk(folder, "RLIMIT_FSIZE, as mounting was refused", _limited)
             return
         try:

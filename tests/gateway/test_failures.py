@@ -64,13 +64,15 @@ def test_an_empty_answer_is_not_stored(caller, provider):
     assert caller.cache.entries() == []
 
 
-def test_a_store_locked_for_writing_still_serves_and_forwards(caller, store, caplog):
+def test_a_store_locked_for_writing_still_serves_and_forwards(caller, store, caplog, monkeypatch):
+    monkeypatch.setattr("askonce.store.sql.store._BRIEF_WAIT_SECONDS", 0.05)
     caller.ask()
     with closing(sqlite3.connect(store / "askonce.db", isolation_level=None)) as other:
         other.execute("BEGIN IMMEDIATE")
         assert caller.ask().hit
         assert caller.ask("Another question", stream=True).text == "This is answer 2."
-        until(lambda: "not stored" in caplog.text and "locked" in caplog.text)
+        until(lambda: "waiting to be stored" in caplog.text and "locked" in caplog.text)
+    until(lambda: len(caller.cache.entries()) == 2)
 
 
 def test_a_full_disk_forwards_and_logs_why(caller, provider, monkeypatch, caplog):

@@ -94,7 +94,7 @@ def test_erasing_an_end_user_leaves_nothing_in_the_files(connect, provider, stor
 
 
 def test_an_erasure_that_a_reader_holds_up_says_so_and_can_be_finished(caller, store, monkeypatch):
-    monkeypatch.setattr("askonce.store.sqlite.database._READ_WAIT_SECONDS", 0.2)
+    monkeypatch.setattr("askonce.store.sqlite.connection.Connection.read_wait", 0.2)
     caller.ask("Is zanzibarite a mineral?", user="ann")
     until(caller.cache.entries)
     with closing(sqlite3.connect(store / "askonce.db", isolation_level=None)) as reader:

@@ -62,7 +62,7 @@ def test_clear_gives_disk_space_back(words_cache, store, neighbour):
         words_cache.set("m", question(number), " ".join(f"{number}{word:040}" for word in range(2000)))
     full = sum(path.stat().st_size for path in store.iterdir())
     assert words_cache.clear() == 40
-    assert sum(path.stat().st_size for path in store.iterdir()) < 300_000 < full / 10
+    assert sum(path.stat().st_size for path in store.iterdir()) - 2**19 < 300_000 < full / 10  # beside the reserve
     assert by_meaning(words_cache, "kept", namespace="other") == ("kept" if neighbour else None)
     fill(words_cache, 1)
     assert (by_meaning(words_cache, 0), by_meaning(words_cache, 1)) == ("answer 0", None)

@@ -234,7 +234,7 @@ def test_a_rewrite_that_was_held_up_is_done_at_the_next_opening(open_cache, stor
 
 @pytest.mark.sqlite_only
 def test_a_store_opens_though_it_cannot_be_rewritten(open_cache, store, caplog, monkeypatch):
-    monkeypatch.setattr("askonce.store.sqlite.database.LOCK_WAIT_SECONDS", 0.05)
+    monkeypatch.setattr("askonce.store.sqlite.conversion.LOCK_WAIT_SECONDS", 0.05)
     with open_cache(embedder=None, encryption_key=KEY) as cache:
         cache.set("m", "Why?", "Because.")
     with closing(sqlite3.connect(store / "askonce.db")) as writer:

@@ -107,7 +107,7 @@ def test_a_network_folder_gets_no_write_ahead_log(tmp_path, mount, caplog, kind,
 
 
 def test_a_store_on_a_network_folder_leaves_its_log_once_nobody_uses_that(store, mount, monkeypatch):
-    monkeypatch.setattr("askonce.store.sqlite.database._READ_WAIT_SECONDS", 0.05)
+    monkeypatch.setattr("askonce.store.sqlite.connection.Connection.read_wait", 0.05)
     with open_words(store) as cache:
         fill(cache, 1)
         mount({store: "nfs"})

@@ -17,5 +17,13 @@ class StoreError(AskonceError):
     """The store is closed, locked, full, damaged or from a newer version."""
 
 
+class StoreBusyError(StoreError):
+    """Another writer had the store for longer than this one would wait."""
+
+
+class StoreFullError(StoreError):
+    """The store's disk has no room for the write."""
+
+
 class ModelUnavailableError(AskonceError):
     """A local model is switched off, still downloading or could not be loaded."""

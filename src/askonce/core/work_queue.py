@@ -36,6 +36,15 @@ class WorkQueue:
             oldest = next(iter(self._unfinished.values()), math.inf)
         return len(self) <= _MAX_PROMPT_JOBS and budget.now() - oldest < _STUCK_SECONDS and not self._gives_way()
 
+    @property
+    def is_ending(self) -> bool:
+        """Whether the queue is closed, or the program is waiting for it in order to exit."""
+        try:
+            self._executor.submit(int)
+        except RuntimeError:
+            return True
+        return False
+
     def submit(self, job: Callable[[], object], size: int = 1) -> bool:
         """False if there is no room. The job must catch its own errors."""
         ticket, first_run, context = object(), threading.Lock(), contextvars.copy_context()

@@ -14,8 +14,8 @@ from cachetools import TTLCache
 from askonce.config.profiles import Profile
 from askonce.config.settings import Settings
 from askonce.review.agreement import FALSE_ALARMS
-from askonce.store.protocol import Store
 from askonce.store.records import Document
+from askonce.store.sql.store import Store
 
 # At each level, the share of would-be hits that is computed afresh. At the last, nothing is served by meaning.
 WITHHELD = (0.0, 0.25, 0.5, 0.75, 1.0)

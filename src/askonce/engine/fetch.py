@@ -1,11 +1,13 @@
 """A lookup whose miss is computed. Callers, sync or async, only run the computation and report how it ended."""
 
 import logging
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
-from askonce.core.errors import InvalidInputError
+from askonce.core.entry import Entry
+from askonce.core.errors import InvalidInputError, StoreBusyError
 from askonce.core.results import Audit, Lookup
 from askonce.engine import audit, lookup, writes
 from askonce.engine.engine import MISSED, Engine
@@ -16,6 +18,9 @@ from askonce.rules.admit import Decision
 from askonce.store.records import Answer
 
 log = logging.getLogger("askonce")
+
+_Written = tuple[Entry | None, str | None]  # or why not
+_LEAST_QUEUED_BYTES = 16 * 1024
 
 _WOULD_HIT = "shadow mode served nothing, though it would have been a hit"
 
@@ -71,30 +76,22 @@ def complete(
     refusal: str | None = None,
     masked_wire: bytes | None = None,
     is_private: bool = False,
+    arrived: float | None = None,
 ) -> Lookup:
     """Store the leader's answer and, unless it `is_private`, pass it to the followers.
 
-    It is paid for, so no fault here keeps it back.
+    It is paid for, so no fault here keeps it back. `arrived` is when its caller got it, if that is not waiting.
     """
     result = Lookup(False, flight.reason, response=answer.text)
     if refusal and flight.options:
         result.reason += f"; the result was not stored: {refusal}"
     elif flight.options and flight.replaces_entry:
-        timed = replace(answer, seconds=max(0.0, engine.clock() - flight.started))
+        write = partial(_write, engine, flight, answer, masked_wire, engine.clock() if arrived is None else arrived)
         try:
-            if change := _source_change(engine, flight):
-                result.reason += f"; the result was not stored: {change} since the computation began"
-            elif _was_judged_wrong(engine, flight.decision, answer):
-                result.reason += "; the result was not stored: a reviewer marked it as wrong for this prompt"
-            elif not (
-                stored := writes.write_for(engine, flight.decision, timed, flight.options, flight.version, masked_wire)
-            ):
-                result.reason += (
-                    "; the result was not stored: its key was invalidated or set, or a parent changed, "
-                    "while it was being computed"
-                )
-            else:
-                result.entry = engine.read(stored.id)
+            result.entry, why_not = (
+                _write_soon(engine, write, answer) if arrived is None else writes.patiently(engine, write)
+            )
+            result.reason += f"; the result was not stored: {why_not}" if why_not else ""
         except Exception as fault:
             log.warning("askonce: an answer was not stored: %s", fault)
             flight.write_failed = True
@@ -106,6 +103,36 @@ def complete(
             log.warning("askonce: an audit was not recorded: %s", fault)
     engine.flights.finish(flight, None if is_private else result)
     return result
+
+
+def _write(engine: Engine, flight: Flight, answer: Answer, masked_wire: bytes | None, arrived: float) -> _Written:
+    assert flight.options
+    if change := _source_change(engine, flight):
+        return None, f"{change} since the computation began"
+    if _was_judged_wrong(engine, flight.decision, answer):
+        return None, "a reviewer marked it as wrong for this prompt"
+    age = answer.age + max(0.0, engine.clock() - arrived)  # a wait for the store does not lengthen its life
+    timed = replace(answer, seconds=max(0.0, arrived - flight.started), age=age)
+    if stored := writes.write_for(engine, flight.decision, timed, flight.options, flight.version, masked_wire):
+        return engine.read(stored.id), None
+    return None, "its key was invalidated or set, or a parent changed, while it was being computed"
+
+
+def _write_soon(engine: Engine, write: Callable[[], _Written], answer: Answer) -> _Written:
+    """If the store is busy, the caller goes on and the write waits in the background."""
+
+    def later() -> None:
+        try:
+            writes.patiently(engine, write)
+        except Exception as fault:
+            log.warning("askonce: an answer was not stored: %s", fault)
+
+    try:
+        return write()
+    except StoreBusyError as error:
+        if not engine.workers.writes.submit(later, len(answer.text) + _LEAST_QUEUED_BYTES):
+            raise
+        return None, f"{error}; it will be once the store is free"
 
 
 def fall_back(engine: Engine, flight: Flight) -> Lookup | None:

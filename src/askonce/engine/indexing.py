@@ -21,8 +21,8 @@ from askonce.engine.workers import Workers
 from askonce.models.loading import Models
 from askonce.models.passages import MAX_PASSAGES, PASSAGE_LENGTH, passages
 from askonce.rules.modes import MODES
-from askonce.store.protocol import Store
 from askonce.store.records import MAX_LINKS, Answer, IndexData, Vector
+from askonce.store.sql.store import Store
 
 if TYPE_CHECKING:
     from askonce.models.embedder import Embedder

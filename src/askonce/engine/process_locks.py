@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from typing import NamedTuple
 
-from askonce.store.protocol import Store
+from askonce.store.sql.store import Store
 
 _POLL_SECONDS = 0.02
 

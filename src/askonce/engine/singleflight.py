@@ -14,8 +14,8 @@ from askonce.core.signals import new_signal
 from askonce.core.validation import MAX_LIST_LENGTH
 from askonce.engine.process_locks import ProcessLocks
 from askonce.rules.admit import Decision
-from askonce.store.protocol import Store
 from askonce.store.records import EntryOptions, StoreVersion
+from askonce.store.sql.store import Store
 
 # The flights that the current call is inside of: joining one of them would be waiting for itself.
 _enclosing: ContextVar[tuple["Flight", ...]] = ContextVar("askonce_flights", default=())

@@ -14,7 +14,7 @@ from askonce.core.results import Check, Verdict
 from askonce.core.text import digest
 from askonce.ledger import accounts
 from askonce.rules.case import Reason
-from askonce.store.protocol import Store
+from askonce.store.sql.store import Store
 
 log = logging.getLogger("askonce")
 

@@ -1,9 +1,13 @@
 """Writing an answer."""
 
-from collections.abc import Iterable
+import logging
+import time
+from collections.abc import Callable, Iterable
 from dataclasses import replace
+from typing import TypeVar
 
 from askonce.core import validation
+from askonce.core.errors import StoreBusyError
 from askonce.core.keys import Key, OwnerFilter
 from askonce.core.results import Stored
 from askonce.engine import groups
@@ -14,6 +18,12 @@ from askonce.rules.admit import Decision
 from askonce.rules.request import Request
 from askonce.store.records import Answer, EntryOptions, Selector, StoreVersion
 from askonce.store.sources import snapshots
+
+log = logging.getLogger("askonce")
+
+T = TypeVar("T")
+
+_RETRY_SECONDS = 0.05
 
 
 def entry_options(
@@ -65,6 +75,21 @@ def write_for(
         if profile.neighbours and profile.threshold is not None and not answer.exact_only:
             groups.wake(engine)
     return stored
+
+
+def patiently(engine: Engine, attempt: Callable[[], T]) -> T:
+    """For a write that no caller is waiting for. It outlasts a purge or an import, however long."""
+    is_first = True
+    while True:
+        try:
+            return attempt()
+        except StoreBusyError as error:
+            if engine.workers.writes.is_ending:
+                raise
+            if is_first:
+                log.warning("askonce: answers are waiting to be stored: %s", error)
+        is_first = False
+        time.sleep(_RETRY_SECONDS)
 
 
 def for_storing(engine: Engine, decision: Decision, answer: Answer, masked_wire: bytes | None) -> tuple[Key, Answer]:

@@ -196,7 +196,8 @@ class EmbeddingsExchange:
                 bill=bill,
                 age=self._age,
             )
-            stored |= bool(writes.write(self._engine, key, answer, flight.options, flight.version))
+            write = partial(writes.write, self._engine, key, answer, flight.options, flight.version)
+            stored |= bool(writes.patiently(self._engine, write))
         return stored
 
     def _on_end(self, flight: Flight | None) -> None:

@@ -132,7 +132,8 @@ class UpstreamCall:
         hinted, masked = self._decision.request.hinted, None
         if hinted and hinted.variables:
             masked = raw.masked(self._api, Variables(hinted.variables), hinted.whole.all_text(), self.call.echo)
-        result = fetch.complete(self._engine, flight, replace(answer, bill=bill), masked_wire=masked)
+        arrived = self._ended_at or self._engine.clock()
+        result = fetch.complete(self._engine, flight, replace(answer, bill=bill), masked_wire=masked, arrived=arrived)
         if flight.write_failed:
             return WRITE_FAILED
         return None if result.entry else OVERTAKEN

@@ -7,8 +7,8 @@ from askonce.core.keys import OwnerFilter
 from askonce.logs.call import LoggedCall
 from askonce.prefix.layout import SETTINGS
 from askonce.providers.base import Json
-from askonce.store.protocol import Store
 from askonce.store.records import REQUEST_KIND
+from askonce.store.sql.store import Store
 
 KIND = REQUEST_KIND
 

@@ -54,7 +54,8 @@ class Metrics(Collector):
         except StoreError as fault:
             log.warning("the metrics could not be read: %s", fault)
             totals = None
-        yield GaugeMetricFamily("askonce_store_up", "Whether the store answered.", int(totals is not None))
+        is_up = totals is not None and (self._engine.mode.offline or store.takes_writes())
+        yield GaugeMetricFamily("askonce_store_up", "Whether the store answers and takes writes.", int(is_up))
         if totals is not None:  # zeros would look like a counter reset
             yield GaugeMetricFamily("askonce_entries", "Entries that count towards max_entries.", totals.entries)
             yield GaugeMetricFamily("askonce_stored_bytes", "Bytes that count towards max_bytes.", totals.bytes_stored)

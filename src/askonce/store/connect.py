@@ -11,8 +11,8 @@ from askonce.config.settings import Settings
 from askonce.core.errors import ConfigError
 from askonce.rules.modes import MODES
 from askonce.store.cipher import Cipher
-from askonce.store.protocol import Store
 from askonce.store.records import StoreLimits
+from askonce.store.sql.store import Store
 from askonce.store.sqlite.store import SqliteStore
 
 

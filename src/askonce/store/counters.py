@@ -56,6 +56,10 @@ class CounterBuffer:
         with self._lock:
             self.pending = Batch()
 
+    def discard_history(self) -> None:
+        with self._lock:
+            self.pending.records, self.pending.hits = [], {}
+
     def count(self, owner: Owner, amounts: Mapping[str, int]) -> None:
         namespace, principal = owner.namespace, counter_principal(owner.principal)
         with self._lock:

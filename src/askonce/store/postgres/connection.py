@@ -111,9 +111,11 @@ class Connection:
     def has_words(self, text: str) -> bool:
         return True  # a text without any gets its row too
 
-    def purge_words(self, everything: bool) -> None:
-        if everything:
-            self.execute("DELETE FROM words")
+    def clear_words(self) -> None:
+        self.execute("DELETE FROM words")
+
+    def purge_words(self, most: int) -> bool:
+        return True
 
     def add_vectors(self, space: int, revision: int, points: Sequence[Point]) -> None:
         if points and self.execute("SELECT to_regclass(?)", (f"vectors_{space}",)).fetchone() == (None,):

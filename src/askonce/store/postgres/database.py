@@ -14,7 +14,7 @@ from psycopg.conninfo import conninfo_to_dict
 from psycopg_pool import ConnectionPool
 
 from askonce.core import forking
-from askonce.core.errors import ConfigError, StoreError
+from askonce.core.errors import ConfigError, StoreBusyError, StoreError
 from askonce.core.text import to_bytes
 from askonce.store.cipher import Cipher
 from askonce.store.postgres import migration
@@ -100,7 +100,8 @@ class Database:
         except psycopg.Error as error:
             if connection.session.closed:
                 self._mark_down(error, pool)
-            raise StoreError(self._describe(error)) from error
+            is_busy = isinstance(error, psycopg.errors.LockNotAvailable)
+            raise (StoreBusyError if is_busy else StoreError)(self._describe(error)) from error
         finally:
             with suppress(psycopg.Error):
                 connection.session.rollback()
@@ -145,7 +146,7 @@ class Database:
             raise StoreError("nothing is written in replay mode")
         # Writers queue here, so that they cannot take the pool from readers.
         if not queue.acquire(timeout=wait):
-            raise StoreError(f"{self.location} is locked by another writer")
+            raise StoreBusyError(f"{self.location} is locked by another writer")
         try:
             with self.connection() as connection:
                 connection.session.reply_timeout = wait + REPLY_TIMEOUT_SECONDS

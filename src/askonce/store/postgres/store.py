@@ -13,7 +13,7 @@ from askonce.store.postgres.connection import MAX_INDEXED_DIMENSIONS, distinct_w
 from askonce.store.postgres.database import Database
 from askonce.store.records import StoreLimits, Vector
 from askonce.store.sql import entries
-from askonce.store.sql.store import SqlStore
+from askonce.store.sql.store import Store
 
 # A scope up to this size is searched exactly: an index over all scopes would have to wade through the others.
 _EXACT_UP_TO = 2000
@@ -23,7 +23,7 @@ _ORPHANED_INDEXES = """SELECT indexname FROM pg_indexes WHERE schemaname = 'asko
     AND pg_has_role((SELECT relowner FROM pg_class WHERE oid = 'vectors'::regclass), 'USAGE')"""
 
 
-class PostgresStore(SqlStore):
+class PostgresStore(Store):
     """The store in a Postgres database, which several machines can share."""
 
     is_local = False

@@ -75,8 +75,9 @@ class Connection(Protocol):
     def has_words(self, text: str) -> bool:
         """Whether indexing this text would put its revision among the indexed."""
 
-    def purge_words(self, everything: bool) -> None:
-        """Physically remove deleted entries' words from the index, or with `everything`, all words."""
+    def clear_words(self) -> None: ...
+    def purge_words(self, most: int) -> bool:
+        """Physically remove deleted entries' words, from `most` pages of the index or from all. True once done."""
 
     def add_vectors(self, space: int, revision: int, points: Sequence[Point]) -> None: ...
     def allow_long_transaction(self) -> None:

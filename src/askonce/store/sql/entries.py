@@ -175,7 +175,7 @@ def remove(connection: Connection, ids: Sequence[str]) -> list[str]:
 
 
 def remove_all(connection: Connection) -> None:
-    connection.purge_words(everything=True)
+    connection.clear_words()
     for table in _TABLES.split():
         connection.execute(f"DELETE FROM {table}")
     connection.execute("UPDATE state SET entries = 0, bytes = 0, priority_floor = 0")

@@ -11,6 +11,8 @@ from askonce.store.sql.dialect import Connection
 
 # A result is not stored if more invalidations than this happened while it was computed.
 LOG_LENGTH = 10_000
+# Deleted entries share records, or a large purge would cost every answer that is under way.
+_IDS_IN_A_RECORD, _ID_START = 250, 12
 _FEW = 1000
 
 
@@ -50,7 +52,9 @@ def delete(connection: Connection, ids: Sequence[str], spare: Spared = "nothing"
         quotes.delete_of_entries(connection, ids, REPLY_KIND if spare == "conversations" else None)
     removed = entries.remove(connection, ids)
     graph.detach_tombstones(connection, removed)
-    record(connection, ALL_OWNERS, [Selector("id", key_id(id)) for id in removed])
+    starts = [id[:_ID_START] for id in removed]
+    lists = (" ".join(starts[at : at + _IDS_IN_A_RECORD]) for at in range(0, len(starts), _IDS_IN_A_RECORD))
+    _log(connection, [(*ALL_OWNERS, "ids", each) for each in lists])
     return removed
 
 
@@ -68,9 +72,12 @@ def delete_replaced(connection: Connection, key: Key, options: EntryOptions, now
 
 
 def record(connection: Connection, owners: OwnerFilter, selectors: Sequence[Selector]) -> None:
-    if selectors:
+    _log(connection, [(*owners, *selector) for selector in selectors])
+
+
+def _log(connection: Connection, rows: Sequence[Sequence[object]]) -> None:
+    if rows:
         locking.require_alone(connection)
-        rows = [(*owners, *selector) for selector in selectors]
         connection.insert_many("invalidations (namespace, principal, kind, value)", rows)
         connection.execute(
             "DELETE FROM invalidations WHERE id <= (SELECT max(id) FROM invalidations) - ?", (LOG_LENGTH,)
@@ -101,10 +108,11 @@ def outdated(connection: Connection, key: Key, options: EntryOptions, then: Stor
     if now.last_of_key > (then.last_of_key if then.key_id == key.id else then.last_entry):
         return True
     row = connection.execute(
-        """SELECT 1 FROM invalidations
+        f"""SELECT 1 FROM invalidations
            WHERE id > :last_invalidation
              AND coalesce(namespace, :namespace) = :namespace AND :principal LIKE coalesce(principal, '%')
              AND CASE kind WHEN 'id' THEN value = :id
+                           WHEN 'ids' THEN value LIKE '%' || substr(:id, 1, {_ID_START}) || '%'
                            WHEN 'model' THEN value = :model
                            WHEN 'tag' THEN value IN (SELECT tags.value FROM json_each(:tags) AS tags)
                            ELSE 1 = 1 END

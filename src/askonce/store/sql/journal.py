@@ -125,11 +125,17 @@ def _pattern_of(tag: str) -> str:
     return "%" + re.sub(r"[!%_]", r"!\g<0>", json.dumps(tag)) + "%"
 
 
-def erase(connection: Connection, owners: OwnerFilter, tag: str | None, now: float) -> None:
+def erase(connection: Connection, owners: OwnerFilter, tag: str | None, now: float, most: int) -> bool:
+    """Only `most` records, unless that is 0. True if none is left."""
     condition, arguments = entries.where(owners)
-    _delete(connection, f"{condition} AND tags LIKE ?", [*arguments, f"%{tag or ''}%"])
+    rows = connection.execute(
+        f"SELECT id FROM journal WHERE {condition} AND tags LIKE ?", [*arguments, f"%{tag or ''}%"]
+    )
+    ids = [id for (id,) in rows]
+    delete_numbered(connection, part := ids[-most:])
     connection.execute("DELETE FROM erasures WHERE at < ?", (now - _LONGEST_CALL_SECONDS,))
     connection.execute("INSERT INTO erasures VALUES (?, ?, ?, ?)", (now, *owners, tag))
+    return len(part) == len(ids)
 
 
 def read(

@@ -1,20 +1,18 @@
-"""The Store protocol, except search, which each backend adds. Each method is one transaction."""
+"""What the engine asks of a store. Each method is one transaction, and may raise StoreError."""
 
 import json
+import math
 import re
-from abc import ABC, abstractmethod
+import time
+from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
-from typing import TypeVar
+from typing import Literal, TypeVar
 
-from askonce.core import forking
 from askonce.core.entry import Entry
-from askonce.core.errors import StoreError
+from askonce.core.errors import StoreBusyError, StoreError
 from askonce.core.keys import Key, Owner, OwnerFilter, key_id
 from askonce.core.results import CheckReport, Stored
 from askonce.core.text import digest
-from askonce.store.counters import Batch, CounterBuffer
-from askonce.store.protocol import Order
 from askonce.store.records import (
     Answer,
     Backlog,
@@ -34,10 +32,9 @@ from askonce.store.records import (
     Reader,
     ReviewVerdict,
     Selector,
-    Spared,
-    StoreLimits,
     StoreVersion,
     Totals,
+    Vector,
 )
 from askonce.store.sql import (
     browsing,
@@ -50,7 +47,6 @@ from askonce.store.sql import (
     invalidation,
     journal,
     locking,
-    quotes,
     running_totals,
     snapshots,
     spaces,
@@ -59,41 +55,71 @@ from askonce.store.sql import (
     usage,
     verdicts,
     versions,
-    withdrawals,
     word_index,
 )
-from askonce.store.sql.dialect import LISTED_NUMBERS, LOCK_WAIT_SECONDS, Connection, Database, NotAloneError
+from askonce.store.sql.dialect import LISTED_NUMBERS, LOCK_WAIT_SECONDS, Connection
 from askonce.store.sql.importer import Importer
+from askonce.store.sql.purges import Purges, key_ids
 
 T = TypeVar("T")
+Order = Literal["newest", "hits"]
 
 # How long a write waits for the lock when its caller wanted an answer, not a write.
 _BRIEF_WAIT_SECONDS = 2.0
+_FAILURE_SECONDS = 60.0
 _READ = f"{entries.SELECT} WHERE id = ?"
 _ORDERS = {"newest": "revision DESC", "hits": "hits DESC, revision DESC"}
 
 
-class SqlStore(ABC):
-    """The store logic that SQLite and Postgres share."""
+class Store(Purges):
+    """All that SQLite and PostgreSQL share. Each adds its own claims and searches."""
 
-    def __init__(self, database: Database, limits: StoreLimits, clock: Callable[[], float]) -> None:
-        self._database, self._limits, self._clock = database, limits, clock
-        self._buffer = CounterBuffer(self._write_buffer)
-        self._secret: bytes | None = None
-        forking.in_forked_child(self, type(self)._reset)
+    location: str  # for display; never includes a password
+    is_local: bool  # a read never waits for a network
+
+    @abstractmethod
+    def claim(self, id: str) -> Callable[[], None] | None:
+        """Lock a key across processes. Returns the release function, or None if another process holds the lock."""
+
+    @abstractmethod
+    def nearest(
+        self,
+        space: str,
+        vector: Vector,
+        owners: OwnerFilter,
+        group: str | None,
+        floor: float,
+        shortlist: int,
+        now: float,
+    ) -> Iterator[tuple[str, float]]:
+        """Ids and similarities of unexpired entries at or above the floor, best first.
+
+        The order is exact within the first `shortlist` candidates. Iterating further widens the search.
+        """
+
+    @abstractmethod
+    def similarity(self, space: str, vector: Vector, id: str) -> float: ...
+
+    @abstractmethod
+    def search_words(self, term: str, owners: OwnerFilter, limit: int, now: float) -> list[str]:
+        """Ids of unexpired entries that contain the term's words in any inflection, newest first."""
 
     def secret(self) -> bytes:
+        """Random bytes, made with the store."""
         if (secret := self._secret) is None:
             secret = self._secret = stored_text.decode(self._database.rows("SELECT secret FROM state")[0][0])
         return secret
 
     def is_present(self) -> bool:
+        """False once its files are removed. Any other use then starts an empty store in their place."""
         return True
 
     def change_mark(self) -> object:
+        """Equal to an earlier mark only if nothing was written since. None where it would cost as much as a read."""
         return None
 
     def read(self, id: str, now: float) -> Entry | None:
+        """The entry, however old. The caller checks its owner. Here and in searches, an id names one version."""
         rows = self._database.rows(_READ, (id,))
         if not rows:
             return None
@@ -104,13 +130,16 @@ class SqlStore(ABC):
         return entry
 
     def versions(self, id: str) -> list[str]:
+        """The ids of the versions of the key with this id, newest first."""
         return [each for (each,) in self._database.rows(versions.NEWEST_FIRST, (id, id))]
 
     def snapshot(self, digest: str) -> bytes | None:
+        """The text that a source had, if it was kept."""
         with self._database.connection() as connection:
             return snapshots.read(connection, digest)
 
     def watching(self, owners: OwnerFilter, text: str, limit: int) -> list[str]:
+        """Ids of entries whose own fingerprints hold this text, such as a path; newest first."""
         condition, arguments = entries.where(owners)
         pattern = re.sub(r"[!%_]", r"!\g<0>", json.dumps(text)[1:-1])
         rows = self._database.rows(
@@ -123,6 +152,7 @@ class SqlStore(ABC):
     def scan(
         self, owners: OwnerFilter, selectors: Sequence[Selector], order: Order, limit: int, offset: int, now: float
     ) -> list[Entry]:
+        """The entries that meet every selector, expired ones too."""
         self._buffer.flush(wait=0)
         condition, arguments = entries.where(owners, selectors)
         rows = self._database.rows(
@@ -132,6 +162,7 @@ class SqlStore(ABC):
         return [entry for (id,) in rows if (entry := self.read(id, now))]
 
     def fingerprints(self, id: str, inherited: bool = True) -> list[Fingerprint]:
+        """The sources of an entry and, with `inherited`, of all its ancestors, evicted ones too."""
         with self._database.connection() as connection:
             return graph.fingerprints(connection, id) if inherited else list(transfer.sources_of(connection, id))
 
@@ -140,10 +171,12 @@ class SqlStore(ABC):
             return graph.edges(connection, id)
 
     def version(self, key: Key, parents: Sequence[str]) -> StoreVersion:
+        """Raises InvalidInputError for an unknown parent or a cycle."""
         with self._database.reading() as connection:
             return invalidation.version(connection, key, parents)
 
     def outdated(self, key: Key, options: EntryOptions, version: StoreVersion) -> bool:
+        """Whether the key was invalidated or set, or a parent changed, since `version` was read."""
         with self._database.reading() as connection:
             return invalidation.outdated(connection, key, options, version)
 
@@ -157,6 +190,11 @@ class SqlStore(ABC):
         version: StoreVersion | None,
         fits: FitsNow = lambda fingerprints: True,
     ) -> Stored | None:
+        """Store, link and evict in one transaction. None if `version` is outdated.
+
+        The key's answers for other states of the sources, those that `fits` turns down, are kept.
+        """
+
         def work(connection: Connection) -> Stored | None:
             graph.require_alone_if_related(connection, key.id)
             if version and invalidation.outdated(connection, key, options, version):
@@ -185,72 +223,45 @@ class SqlStore(ABC):
             return Stored(key.id, len(parents) + linked, evicted)
 
         keys = [key.id, *map(key_id, options.parents)]
-        return self._write_beside_others(keys, _BRIEF_WAIT_SECONDS if version else LOCK_WAIT_SECONDS, work)
+        try:
+            stored = self._write_beside_others(keys, _BRIEF_WAIT_SECONDS if version else LOCK_WAIT_SECONDS, work)
+        except StoreError as error:
+            if not (isinstance(error, StoreBusyError) or self._disk_is_full()):  # which needs no remembering
+                self._write_failed_at = time.monotonic()
+            raise
+        self._write_failed_at = -math.inf
+        return stored
 
-    def invalidate(
-        self,
-        owners: OwnerFilter,
-        selector: Selector,
-        cascade: bool,
-        dry_run: bool,
-        also: Sequence[Selector] = (),
-        spare: Spared = "nothing",
-    ) -> list[str]:
-        if dry_run:
-            self._buffer.flush(wait=0)  # for the tags that hits have added
-            with self._database.reading() as connection:
-                return _key_ids(invalidation.find(connection, owners, selector, cascade, also))
-        with self._writing() as connection:
-            invalidation.record(connection, owners, [selector])
-            found = invalidation.find(connection, owners, selector, cascade, also)
-            removed = invalidation.delete(connection, found, spare)
-            if selector.by == "id" and spare == "nothing" and not (also or selector.value in _key_ids(removed)):
-                quotes.delete_of_key(connection, owners, selector.value)
-            withdrawals.record(connection, owners, [] if also else [selector], removed, self._clock())
-        return _key_ids(removed)
+    def takes_writes(self) -> bool:
+        """False while the disk is full, and for a while after this process's latest answer could not be written."""
+        return time.monotonic() - self._write_failed_at > _FAILURE_SECONDS and not self._disk_is_full()
 
-    def erase(self, owners: OwnerFilter, tag: str, hashes: Sequence[str], dry_run: bool) -> list[str]:
-        selector = Selector("tag", tag)
-        condition, arguments = entries.where(owners)
-        theirs, each_hash = f"WHERE {condition} AND principal LIKE ?", [(*arguments, f"%{each}%") for each in hashes]
-        with self._database.reading() if dry_run else self._writing() as connection:
-            ids = invalidation.find(connection, owners, selector, True)
-            for each in each_hash:  # an imported recording's tags were made with another store's secret
-                ids += [id for (id,) in connection.execute(f"SELECT id FROM entries {theirs}", each)]
-            if dry_run:
-                return _key_ids(ids)
-            invalidation.record(connection, owners, [selector])
-            removed = invalidation.delete(connection, ids)
-            withdrawals.record(connection, owners, [selector], removed, self._clock())
-            connection.executemany(f"DELETE FROM rejections {theirs}", each_hash)
-            journal.erase(connection, owners, tag, self._clock())
-            verdicts.erase(connection, owners, tag)
-            connection.purge_words(everything=False)
-        if not self._reclaim(bool(removed)):
-            raise StoreError(
-                "the erasure is not finished: the user's entries are no longer served, but their text stays "
-                "in the store's files while another program is reading them. Close that program, and erase again"
-            )
-        return _key_ids(removed)
+    def _disk_is_full(self) -> bool:
+        return False
 
     def mark_exact_only(self, ids: Sequence[str]) -> None:
+        """From now on, these entries match exactly only."""
         with self._writing(_BRIEF_WAIT_SECONDS) as connection:
             connection.executemany("UPDATE entries SET exact_only = 1 WHERE id = ?", [(id,) for id in ids])
 
     def groups_of(self, ids: Sequence[str], now: float) -> dict[str, Group]:
+        """For those of the entries that are in one."""
         with self._database.connection() as connection:
             return groups.of_entries(connection, ids, now)
 
     def groups(self, owners: OwnerFilter, now: float) -> list[Group]:
+        """The largest first."""
         self._buffer.flush(wait=0)
         with self._database.connection() as connection:
             return groups.of_owners(connection, owners, now)
 
     def members(self, group: int) -> list[str]:
+        """The most served first."""
         with self._database.connection() as connection:
             return groups.members(connection, group)
 
     def join_group(self, revision: int, agreeing: Sequence[str], conflicting: Sequence[str]) -> None:
+        """Make one group of an entry and the groups of those that agree with it. The conflicting ones leave theirs."""
         with self._writing(_BRIEF_WAIT_SECONDS) as connection:
             groups.join(connection, revision, agreeing, conflicting)
 
@@ -263,22 +274,27 @@ class SqlStore(ABC):
             return documents.read(connection, namespace, topic)
 
     def update_document(self, namespace: str, topic: str, change: Callable[[Document], Document]) -> Document:
+        """Update a document in one transaction, and return it."""
+
         def work(connection: Connection) -> Document:
             return documents.update(connection, namespace, topic, change)
 
         return self._write_beside_others([f"document {namespace} {topic}"], _BRIEF_WAIT_SECONDS, work)
 
     def reject(self, prompts: Sequence[str], entry: Entry, *names: str) -> None:
+        """Record, until `clear`, that the entry's answer is wrong for the prompts with these digests."""
         rows = [(each, entry.id, name, *entry.owner) for each in prompts for name in (digest(entry.response), *names)]
         with self._writing() as connection:
             connection.executemany("INSERT INTO rejections VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING", rows)
 
     def is_rejected(self, prompts: Sequence[str], entry: Entry, *names: str) -> bool:
+        """Whether the entry, or any with the same answer or one of its `names`, was rejected for one of the prompts."""
         marks = ", ".join("?" * len(prompts))
         rows = self._database.rows(f"SELECT id, response FROM rejections WHERE prompt IN ({marks})", prompts)
         return any(id == entry.id or response in (digest(entry.response), *names) for id, response in rows)
 
     def add_verdicts(self, given: Sequence[ReviewVerdict]) -> None:
+        """Each lasts until it is replaced, deleted, erased or cleared."""
         with self._writing() as connection:
             for each in given:
                 if not verdicts.erased_since(connection, each):
@@ -289,14 +305,17 @@ class SqlStore(ABC):
             verdicts.delete(connection, ids)
 
     def read_verdicts(self, owners: OwnerFilter) -> list[ReviewVerdict]:
+        """Oldest first, without their marks."""
         with self._database.connection() as connection:
             return list(verdicts.read(connection, owners, with_marks=False))
 
     def verdict_marks(self, subjects: Sequence[str]) -> list[Mark]:
+        """The latest verdict's first."""
         with self._database.connection() as connection:
             return verdicts.marks(connection, subjects)
 
     def walk(self, owners: OwnerFilter, selectors: Sequence[Selector], now: float) -> Iterator[Entry]:
+        """All that `scan` would give, newest first, read a few at a time."""
         self._buffer.flush(wait=0)
         return browsing.walk(self._database, owners, selectors, now)
 
@@ -305,68 +324,38 @@ class SqlStore(ABC):
             return browsing.count(connection, owners, selectors)
 
     def labels(self, limit: int) -> Labels:
+        """The commonest of each kind."""
         with self._database.connection() as connection:
             return browsing.labels(connection, limit)
 
     def namespaces(self) -> list[str]:
+        """Those that have entries or counters."""
         self._buffer.flush(wait=0)
         with self._database.connection() as connection:
             return browsing.namespaces(connection)
 
-    def invalidate_ids(
-        self,
-        owners: OwnerFilter,
-        ids: Sequence[str],
-        cascade: bool,
-        dry_run: bool,
-        holds: Callable[[list[str]], object] | None = None,
-    ) -> list[str]:
-        with self._database.reading() if dry_run else self._writing() as connection:
-            connection.allow_long_transaction()
-            found = invalidation.find_keys(connection, owners, ids, cascade)
-            if dry_run:
-                return _key_ids(found)
-            withdrawals.record(connection, owners, (), invalidation.delete(connection, found), self._clock())
-            if holds:
-                quotes.delete_holding(connection, owners, holds)
-                connection.purge_words(everything=False)
-        return _key_ids(found)
-
     def replace_answer(self, seen: Entry, answer: Answer, index_data: IndexData, now: float) -> list[str] | None:
+        """Returns the ids of the derived entries that it deletes; None if the entry no longer has the answer seen."""
         with self._writing() as connection:
             removed = corrections.replace_answer(connection, seen, answer, index_data, self._limits, now)
-        return None if removed is None else _key_ids(removed)
-
-    def clear(self, owners: OwnerFilter) -> int:
-        with self._writing() as connection:
-            connection.allow_long_transaction()
-            invalidation.record(connection, owners, [Selector("all")])
-            condition, arguments = entries.where(owners)
-            connection.execute(f"DELETE FROM rejections WHERE {condition}", arguments)
-            withdrawals.forget(connection, owners)
-            verdicts.erase(connection, owners)
-            journal.erase(connection, owners, None, self._clock())
-            ids = entries.select_ids(connection, owners, Selector("all"))
-            if connection.execute("SELECT count(*) FROM entries").fetchone() == (len(ids),):
-                entries.remove_all(connection)
-            else:
-                entries.remove(connection, ids)
-                connection.purge_words(everything=False)
-        self._reclaim(True)
-        return len(ids)
+        return None if removed is None else key_ids(removed)
 
     def has_backlog(self, space: str) -> bool:
         return bool(self._database.rows(spaces.HAS_BACKLOG, (space,)))  # every lookup asks, so without a transaction
 
     def backlog(self, space: str, limit: int, now: float) -> Backlog | None:
+        """None when the space is up to date."""
         with self._database.reading() as connection:
             return spaces.backlog(connection, space, limit, now)
 
     def newest_in_backlog(self, space: str, owner: Owner, limit: int, now: float) -> dict[int, Entry]:
+        """The owner's entries that may be matched by meaning and have no vectors yet, by revision, newest first."""
         with self._database.reading() as connection:
             return spaces.newest_in_backlog(connection, space, owner, limit, now)
 
     def add_index_data(self, space: str, index_data: Mapping[int, IndexData], through: int) -> None:
+        """Store the vectors and links computed for a backlog, by revision."""
+
         def work(connection: Connection) -> None:
             locked = locking.for_entries(connection, "NO KEY UPDATE")
             existing = f"SELECT revision FROM entries WHERE revision {LISTED_NUMBERS} ORDER BY revision {locked}"
@@ -379,23 +368,27 @@ class SqlStore(ABC):
         self._write_beside_others([], _BRIEF_WAIT_SECONDS, work)
 
     def count(self, owner: Owner, counter: str, amount: int = 1) -> None:
+        """Add to a counter. Like `record_hit`, it never waits for the disk."""
         self._buffer.count(owner, {counter: amount})
 
     def count_all(self, owner: Owner, amounts: Mapping[str, int]) -> None:
         self._buffer.count(owner, amounts)
 
     def append_journal(self, record: JournalRecord) -> None:
+        """Add to the journal, which is bounded and emptied by `clear`. It never waits for the disk."""
         if len(record.body) <= journal.room_for(record.kind, self._limits)[1]:
             self._buffer.append_journal(record)
 
     def read_journal(
         self, owners: OwnerFilter, kind: str, now: float, last: int | None = None
     ) -> Iterator[JournalRecord]:
+        """In the order of their times; with `last`, only that many of the latest."""
         self._buffer.flush()
         with self._database.reading() as connection:
             return journal.read(connection, owners, kind, now - self._limits.history_seconds, last)
 
     def find_in_journal(self, owner: Owner, kind: str, tag: str, now: float) -> bytes | None:
+        """The body of the newest record with this tag. It takes no write lock."""
         with self._buffer.snapshot() as pending:
             waiting = [each for each in pending.records if each[:2] == (kind, owner) and tag in each.tags]
         if waiting:
@@ -408,9 +401,11 @@ class SqlStore(ABC):
             journal.delete(connection, owner, kind, tag)
 
     def add_tags(self, id: str, tags: Iterable[str]) -> None:
+        """It never waits for the disk, and this process's next write or listing sees them."""
         self._buffer.add_tags(id, tags)
 
     def timeline(self, owners: OwnerFilter, since: int) -> list[tuple[int, str, int]]:
+        """From the hour `since` on: the hour since the epoch, a counter, and its count in that hour."""
         self._buffer.flush(wait=0)
         with self._database.connection() as connection:
             return journal.timeline(connection, owners, since)
@@ -424,15 +419,18 @@ class SqlStore(ABC):
             return usage.entry_counts(connection, owners, pending, now)
 
     def count_up_to(self, owners: OwnerFilter, limit: int) -> int:
+        """How many entries these owners have, counting no further than the limit."""
         condition, arguments = entries.where(owners)
         counted = f"SELECT count(*) FROM (SELECT 1 FROM entries WHERE {condition} LIMIT ?) AS some_of"
         return int(self._database.rows(counted, [*arguments, limit])[0][0])
 
     def totals(self, namespace: str | None = None) -> Totals:
+        """Cheap: unlike `entry_counts`, it scans no entries."""
         with self._counter_snapshot() as (connection, pending):
             return usage.totals(connection, namespace, pending)
 
     def dump(self, owners: OwnerFilter, emit: Callable[[ExportRecord], None]) -> None:
+        """Emit these owners' records from one snapshot. The secret comes first, if anything depends on it."""
         self._buffer.flush()
         with self._database.reading() as connection:
             connection.allow_long_transaction()
@@ -440,6 +438,10 @@ class SqlStore(ABC):
                 emit(record)
 
     def load(self, name: str, read: Reader, overwrite: bool = False) -> ImportSummary:
+        """Import a file's records in one transaction. InvalidInputError names the line of a bad one.
+
+        Only with `overwrite` does it undo later corrections and invalidations.
+        """
         with self._writing() as connection:
             connection.allow_long_transaction()
             summary = Importer(connection, name, self._limits, self._clock(), overwrite).run(read)
@@ -447,6 +449,7 @@ class SqlStore(ABC):
         return summary
 
     def check(self) -> CheckReport:
+        """Verify the store and repair what is derived."""
         with self._database.reading() as connection:
             connection.allow_long_transaction()
             problems, repairable = consistency.unrepairable_problems(connection), consistency.needs_repair(connection)
@@ -467,58 +470,3 @@ class SqlStore(ABC):
     def close(self) -> None:
         self._buffer.flush()
         self._database.close()
-
-    @contextmanager
-    def _writing(self, wait: float = LOCK_WAIT_SECONDS) -> Iterator[Connection]:
-        """A transaction with the store to itself. It writes pending counts first, so eviction sees recent hits."""
-        with self._database.writing(wait) as connection, self._buffer.drain() as batch:
-            self._write_batch(connection, batch)
-            yield connection
-            connection.commit()
-
-    def _write_beside_others(self, locks: Sequence[str], wait: float, work: Callable[[Connection], T]) -> T:
-        """`work` is rolled back and run again if it turns out to need the store to itself."""
-        if parallel := self._database.writing_in_parallel(locks, wait):
-            if self._buffer.pending.hits or self._buffer.pending.tags:
-                self._buffer.flush(wait=0)
-            with suppress(NotAloneError), parallel as connection:
-                return work(connection)
-        with self._writing(wait) as connection:
-            return work(connection)
-
-    def _write_batch(self, connection: Connection, batch: Batch) -> None:
-        if batch:
-            usage.write_batch(connection, batch)
-            for id, tags in batch.tags.items():
-                entries.add_tags(connection, id, tags)
-            journal.append(connection, batch.records, self._limits, self._clock())
-            journal.add_to_timeline(connection, batch.counters, self._clock())
-
-    @contextmanager
-    def _counter_snapshot(self) -> Iterator[tuple[Connection, Batch]]:
-        """A read transaction, and the buffered counts that it does not include."""
-        self._buffer.flush(wait=0)
-        with self._database.reading() as connection:
-            with self._buffer.snapshot() as pending:
-                connection.execute("SELECT 1 FROM state").fetchall()  # the first read starts the snapshot
-            yield connection, pending
-
-    def _write_buffer(self, wait: float) -> None:
-        if parallel := self._database.writing_in_parallel(["counters and journal"], wait):
-            with suppress(NotAloneError), parallel as connection, self._buffer.drain() as batch:
-                self._write_batch(connection, batch)
-                connection.commit()
-                return
-        with self._writing(wait):
-            pass
-
-    @abstractmethod
-    def _reclaim(self, entries_deleted: bool) -> bool:
-        """Give back the space of what was deleted. False if a reader is known to keep it in the files."""
-
-    def _reset(self) -> None:
-        self._buffer.reset()
-
-
-def _key_ids(version_ids: Iterable[str]) -> list[str]:
-    return list(dict.fromkeys(map(key_id, version_ids)))

@@ -63,7 +63,8 @@ def deleted_at(connection: Connection, ids: Iterable[str]) -> defaultdict[str, f
     return times
 
 
-def forget(connection: Connection, owners: OwnerFilter) -> None:
-    """A store that was cleared takes a backup whole."""
+def forget(connection: Connection, owners: OwnerFilter, most: int) -> bool:
+    """A store that was cleared takes a backup whole. Only `most` records go, unless that is 0. True if none is left."""
     condition, arguments = entries.where(owners)
-    connection.execute(f"DELETE FROM withdrawals WHERE {condition}", arguments)
+    some = f"SELECT id FROM withdrawals WHERE {condition} LIMIT {most or MAX_RECORDS + 1}"
+    return connection.execute(f"DELETE FROM withdrawals WHERE id IN ({some})", arguments).rowcount < (most or math.inf)

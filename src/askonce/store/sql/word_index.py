@@ -42,7 +42,7 @@ def is_consistent(connection: Connection) -> bool:
 
 
 def rebuild(connection: Connection) -> None:
-    connection.purge_words(everything=True)
+    connection.clear_words()
     for page in pages(connection):
         connection.index_words(page)
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import sqlite3
+import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
@@ -10,6 +11,7 @@ from askonce.store.cipher import NO_CIPHER, Cipher
 from askonce.store.records import Point
 
 STORED_AS = "<f2"
+RETRY_SECONDS = 0.001
 
 
 class Connection(sqlite3.Connection):
@@ -17,6 +19,7 @@ class Connection(sqlite3.Connection):
 
     cipher = NO_CIPHER
     parallel = None
+    read_wait = 2.0  # seconds; a read waits only for a recovery, or for a program that has locked everyone out
 
     def batch(self) -> AbstractContextManager[object]:
         return nullcontext()
@@ -47,8 +50,16 @@ class Connection(sqlite3.Connection):
         self.execute("REPLACE INTO trial (rowid, text) VALUES (1, ?)", (self.cipher.indexed(text),))
         return bool(self.execute("SELECT 1 FROM trial_words LIMIT 1").fetchall())
 
-    def purge_words(self, everything: bool) -> None:
-        self.execute("INSERT INTO words (words) VALUES (?)", ("delete-all" if everything else "optimize",))
+    def clear_words(self) -> None:
+        self.execute("INSERT INTO words (words) VALUES ('delete-all')")
+
+    def purge_words(self, most: int) -> bool:
+        if not most:
+            self.execute("INSERT INTO words (words) VALUES ('optimize')")
+            return True
+        before = self.total_changes
+        self.execute("INSERT INTO words (words, rank) VALUES ('merge', ?)", (-most,))
+        return self.total_changes - before < 2  # FTS5's sign that there was nothing to merge
 
     def add_vectors(self, space: int, revision: int, points: Sequence[Point]) -> None:
         super().executemany(  # never encrypted: a search reads them all
@@ -58,6 +69,30 @@ class Connection(sqlite3.Connection):
 
     def allow_long_transaction(self) -> None:
         """SQLite statements have no timeout to lift."""
+
+    def empty_log(self) -> bool:
+        """SQLite waits for readers by itself, but gives up at once while another connection is checkpointing."""
+        deadline = time.monotonic() + self.read_wait
+        while self.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+            if time.monotonic() > deadline:
+                return False
+            time.sleep(RETRY_SECONDS)
+        return True
+
+    def retry_while_busy(self, sql: str, deadline: float) -> None:
+        """SQLite's own waiting backs off to 100 ms, which starves a writer among busy ones."""
+        self.execute("PRAGMA busy_timeout = 0")
+        try:
+            while True:
+                try:
+                    self.execute(sql).fetchall()
+                    return
+                except sqlite3.OperationalError as error:
+                    if primary_code(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                        raise
+                time.sleep(RETRY_SECONDS)
+        finally:
+            self.execute(f"PRAGMA busy_timeout = {int(self.read_wait * 1000)}")
 
 
 class EncryptingConnection(Connection):
@@ -81,3 +116,7 @@ class EncryptingConnection(Connection):
 def digest_of(response: object) -> str:
     """As `core.text.digest` of the text that these bytes hold."""
     return hashlib.sha256(response).hexdigest()[:32] if isinstance(response, bytes) else ""
+
+
+def primary_code(error: sqlite3.Error) -> int:
+    return int(getattr(error, "sqlite_errorcode", 0)) & 0xFF

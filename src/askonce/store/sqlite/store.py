@@ -1,5 +1,6 @@
 """The store on SQLite: the shared SQL, with flat index files for vectors and FTS5 for words."""
 
+import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -7,6 +8,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from askonce.config.limits import UNBOUNDED
+from askonce.core.errors import StoreFullError
 from askonce.core.keys import OwnerFilter
 from askonce.core.results import CheckReport
 from askonce.core.text import well_formed
@@ -14,7 +17,9 @@ from askonce.core.words import spaced
 from askonce.store.cipher import Cipher
 from askonce.store.records import StoreLimits, Vector
 from askonce.store.sql import entries
-from askonce.store.sql.store import SqlStore
+from askonce.store.sql.dialect import Connection
+from askonce.store.sql.purges import Step
+from askonce.store.sql.store import Store
 from askonce.store.sqlite import claims
 from askonce.store.sqlite.database import Database
 
@@ -22,9 +27,10 @@ if TYPE_CHECKING:
     from askonce.store.sqlite.flat_index import FlatIndex
 
 _ABANDONED_SECONDS = 600
+_FIRST_STEP = 256
 
 
-class SqliteStore(SqlStore):
+class SqliteStore(Store):
     """The store in a local SQLite file."""
 
     is_local = True
@@ -35,6 +41,7 @@ class SqliteStore(SqlStore):
     ) -> None:
         super().__init__(Database(folder, read_only, cipher), limits, clock)
         self.location, self._folder = str(folder), folder
+        self._reserves = limits.whole.bytes != UNBOUNDED  # a recording is kept under version control
         self._indexes: dict[int, FlatIndex] = {}
         self._database.on_replaced = self._forget
 
@@ -107,6 +114,60 @@ class SqliteStore(SqlStore):
         super().close()
         self._indexes = {}
 
+    def _disk_is_full(self) -> bool:
+        return self._database.reserve.disk_is_full()
+
+    def _require_room(self, connection: Connection) -> None:
+        if self._reserves:
+            self._database.reserve.keep(connection)
+
+    def _purge(self, step: Step) -> list[str]:
+        with suppress(StoreFullError):
+            return super()._purge(step)
+        self._buffer.discard_history()  # it cannot be written first, and might quote what is deleted
+        removed: list[str] = []
+
+        def attempt(most: int) -> bool:
+            with self._writing(adds=False) as connection:
+                # Zeroing the freed pages would put them all in the log. They are cut off the file afterwards.
+                connection.execute("PRAGMA secure_delete = FAST")
+                try:
+                    ids, done = step(connection, most)
+                finally:
+                    connection.execute("PRAGMA secure_delete = ON")
+            removed[:0] = ids
+            return done
+
+        self._in_steps(attempt, self._vacuum)
+        return removed
+
+    def _in_steps(self, *attempts: Callable[[int], bool]) -> None:
+        """Each is given as much to do as the reserve has room for, at first everything, until it says it is done."""
+        with self._database.reserve.spent():
+            for attempt in attempts:
+                most, done = 0, False
+                while not done:
+                    self._empty_log()
+                    try:
+                        done, most = attempt(most), most + math.ceil(most / 4)
+                    except StoreFullError:
+                        if most == 1:
+                            raise
+                        most = most // 2 or _FIRST_STEP
+            self._empty_log()
+
+    def _vacuum(self, most: int) -> bool:
+        with self._database.connection() as connection:
+            before = connection.execute("PRAGMA freelist_count").fetchone()
+            connection.executescript(f"PRAGMA incremental_vacuum({most});")
+            return not most or connection.execute("PRAGMA freelist_count").fetchone() in (before, (0,))
+
+    def _empty_log(self) -> bool:
+        """Until that is done, the files hold what was deleted."""
+        with suppress(StoreFullError), self._database.connection() as connection:
+            return connection.empty_log()
+        return False
+
     def _write_buffer(self, wait: float) -> None:
         if self.is_present():  # counts alone do not bring a removed folder back
             super()._write_buffer(wait)
@@ -119,7 +180,11 @@ class SqliteStore(SqlStore):
     def _reclaim(self, entries_deleted: bool) -> bool:
         if entries_deleted:  # an index keeps each prompt's signature until it is rebuilt
             self._remove_index_files(keep=())
-        return self._database.shrink()
+        try:
+            self._vacuum(0)
+        except StoreFullError:
+            self._in_steps(self._vacuum)
+        return self._empty_log()
 
     def _index(self, space: int) -> "FlatIndex":
         if (index := self._indexes.get(space)) is None:
