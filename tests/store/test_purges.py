@@ -1,8 +1,13 @@
 """A large purge: what it costs, and the answers that are under way meanwhile."""
 
+import json
+from unittest.mock import Mock
+
 import pytest
 
-from askonce.store.sql import invalidation
+from askonce.core.keys import ALL_OWNERS
+from askonce.store.records import REQUEST_KIND, JournalRecord
+from askonce.store.sql import invalidation, quotes
 from tests.gateway.conftest import gateway_cache, provider, serve
 from tests.gateway.support import until
 from tests.store.helpers import fill, question
@@ -24,6 +29,16 @@ def test_a_purge_takes_as_many_statements_for_many_entries_as_for_few(words_cach
         return len(ran)
 
     assert statements(60) <= statements(3) + 3
+
+
+def test_deleting_one_entry_parses_only_the_history_that_may_quote_it(exact_cache, clock, monkeypatch):
+    entry, store = exact_cache.entry(fill(exact_cache, 1)[0]), exact_cache.internal.engine.store
+    for number in range(20):
+        body = json.dumps({"input": question(number)}).encode()
+        store.append_journal(JournalRecord(REQUEST_KIND, entry.owner, clock(), (), body))
+    monkeypatch.setattr(quotes, "_TEXT", parser := Mock(wraps=quotes._TEXT))
+    exact_cache.invalidate(entry.id)
+    assert (parser.findall.call_count, len(list(store.read_journal(ALL_OWNERS, REQUEST_KIND, clock())))) == (1, 19)
 
 
 def test_a_purge_costs_only_the_answers_that_it_covers(exact_cache, clock, monkeypatch):

@@ -195,7 +195,7 @@ def _remove_rows(connection: Connection, ids: Sequence[str], keep_prompts: bool 
         snapshots.release(connection, revisions)
     listed = (json.dumps(revisions),)
     outward = f"a {LISTED_NUMBERS}"
-    inward = f"(a, b) IN (SELECT b, a FROM links WHERE {outward})"
+    inward = f"(a, b) IN (SELECT b, a FROM links WHERE {outward} AND b NOT {LISTED_NUMBERS})"  # from those that stay
     with connection.batch():
         word_index.remove(connection, revisions)
         for table in ("entries", "texts", "tags", "agreements"):
@@ -205,8 +205,8 @@ def _remove_rows(connection: Connection, ids: Sequence[str], keep_prompts: bool 
         if connection.parallel:  # in the same order for all writers, since another may be removing the other end
             both = f"SELECT a, b FROM links WHERE {outward} UNION ALL SELECT b, a FROM links WHERE {outward}"
             connection.execute(f"SELECT FROM links WHERE (a, b) IN ({both}) ORDER BY a, b FOR UPDATE", listed * 2)
-        for links in (inward, outward):
-            connection.execute(f"DELETE FROM links WHERE {links}", listed)
+        connection.execute(f"DELETE FROM links WHERE {inward}", listed * 2)
+        connection.execute(f"DELETE FROM links WHERE {outward}", listed)
     if any(shared) and not keep_prompts:
         prompts.release(connection, [id for id in set(shared) if id])
     running_totals.subtract(connection, zip(namespaces, repeat(1), sizes))

@@ -10,7 +10,7 @@ answer is stored, and they would end conversations that are under way. The journ
 import json
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from functools import cache
 from typing import NamedTuple, TypeVar
@@ -28,6 +28,8 @@ T = TypeVar("T")
 _VERDICT = "verdict"
 _CONVERSATIONS = (REQUEST_KIND, REPLY_KIND)
 _TELLING_LENGTH = 32  # a shorter answer, such as "Yes.", may well have been given to another question
+_FEW = 8  # entries; for more, searching for each one's clues costs as much as parsing
+_UNESCAPED = re.compile("[A-Za-z0-9 ]+")
 # Only the group captures: not the names of members, nor the values that say what something is.
 _TEXT = re.compile(
     rb'"(?:type|role|status|object|model|outcome|namespace|caller)": ?"[^"\\]*+"|%b:|(%b)' % ((chunks.JSON_STRING,) * 2)
@@ -81,13 +83,16 @@ def delete_holding(connection: Connection, owners: OwnerFilter, holds: Callable[
 
 
 def _quoting(connection: Connection, ids: Sequence[str], records: Sequence[_Record]) -> list[_Record]:
-    signs, masked = defaultdict(list), set()
+    signs, masked, clues = defaultdict(list), set(), set()
+    has_reviews = any(each.kind not in _CONVERSATIONS for each in records)
     for entry in _entries(connection, ids):
         sign = _Sign("prompt", hash(entry.response.strip()), entry.owner, entry.tags)
         # A review cuts long texts, but has the id of the entry that it offered, and a digest of the key that was asked.
-        for text in {entry.prompt, entry.question, entry.id, digest(entry.key.scope + entry.prompt)}:
-            if text := text.strip():
-                signs[hash(text)].append(sign)
+        names = (entry.prompt, entry.question, entry.id, digest(entry.key.scope + entry.prompt) if has_reviews else "")
+        for text in (texts := set(map(str.strip, names)) - {""}):
+            signs[hash(text)].append(sign)
+        if len(ids) <= _FEW:
+            clues.update(map(_clue, (*texts, entry.response.strip())))
         if len(entry.response) >= _TELLING_LENGTH:
             signs[sign.answer].append(sign._replace(part="answer"))
         signs.setdefault(sign.answer, [])
@@ -100,8 +105,13 @@ def _quoting(connection: Connection, ids: Sequence[str], records: Sequence[_Reco
             return True
         return any(_proves(sign, record, found) for text in found for sign in signs[text])
 
-    read = _read(connection, records, lambda texts: signs.keys() & map(hash, map(str.strip, texts)))
+    read = _read(connection, records, lambda texts: signs.keys() & map(hash, map(str.strip, texts)), clues)
     return [record for record, found in read if quotes(record, set().union(*found))]
+
+
+def _clue(text: str) -> bytes:
+    """A part of the text that JSON leaves as it is."""
+    return max(_UNESCAPED.findall(text[:1000]), key=len, default="").encode()
 
 
 def _proves(sign: _Sign, record: _Record, found: set[int]) -> bool:
@@ -135,15 +145,20 @@ def _records(connection: Connection, owners: OwnerFilter) -> list[_Record]:
 
 
 def _read(
-    connection: Connection, records: Sequence[_Record], look: Callable[[list[str]], T]
+    connection: Connection, records: Sequence[_Record], look: Callable[[list[str]], T], clues: Collection[bytes] = ()
 ) -> Iterator[tuple[_Record, list[T]]]:
-    """Each record with what `look` makes of the texts in each of its pieces. A chunk that many share is read once."""
+    """Each record with what `look` makes of the texts in each of its pieces. A chunk that many share is read once.
+
+    Given `clues`, a piece that has none of them counts as having no texts, which saves parsing it.
+    """
 
     @cache
     def look_in(stored: bytes, compressed: bool) -> T:
         strings = []
         with suppress(UndecryptableError):
-            strings = _TEXT.findall(stored_text.decode(stored, compressed))
+            piece = stored_text.decode(stored, compressed)
+            if not clues or any(clue in piece for clue in clues):
+                strings = _TEXT.findall(piece)
         return look(json.loads(b"[%b]" % b",".join(filter(None, strings))))
 
     for table, key, listed in (("journal", "id", _of(records, False)), ("verdicts", "number", _of(records, True))):

@@ -9,7 +9,7 @@ from askonce.core import words
 from askonce.core.text import from_bytes, well_formed
 from askonce.store.cipher import UndecryptableError
 from askonce.store.sql import stored_text
-from askonce.store.sql.dialect import LISTED_NUMBERS, Connection, Rows
+from askonce.store.sql.dialect import LISTED_NUMBERS, Connection
 
 _TEXTS = """SELECT revision, prompt, response FROM entries JOIN texts USING (revision)
             WHERE revision > ? ORDER BY revision LIMIT ?"""
@@ -63,10 +63,11 @@ def _readable(rows: Iterable[Sequence[Any]]) -> Iterator[tuple[int, str]]:
 
 
 def _has_words(connection: Connection, number: int) -> bool:
-    return any(connection.has_words(of_stored(*stored)) for _, *stored in _stored(connection, [number]).fetchall())
+    return any(connection.has_words(of_stored(*stored)) for _, *stored in list(_stored(connection, [number])))
 
 
-def _stored(connection: Connection, numbers: Sequence[int]) -> Rows:
+def _stored(connection: Connection, numbers: Sequence[int]) -> Iterator[Sequence[Any]]:
+    """Nothing is read until a row is asked for."""
     own, shared = "revision, prompt, response FROM texts WHERE revision", "-id, body FROM prompts WHERE id"
     listed = json.dumps([abs(number) for number in numbers])
-    return connection.execute(f"SELECT {own if numbers[0] > 0 else shared} {LISTED_NUMBERS}", (listed,))
+    yield from connection.execute(f"SELECT {own if numbers[0] > 0 else shared} {LISTED_NUMBERS}", (listed,))

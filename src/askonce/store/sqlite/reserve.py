@@ -52,6 +52,10 @@ class Reserve:
                 if not self._resize(wanted):
                     raise self._full()
 
+    def trim(self) -> None:
+        if _size(self._path) > (wanted := self._wanted(_size(self._database), 0)):
+            self._resize(wanted)
+
     def make_room_to_open(self) -> None:
         """The first connection makes the log's index."""
         if free_bytes(self._folder) < _OPENING_BYTES and (size := _size(self._path)):

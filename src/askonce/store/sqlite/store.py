@@ -184,7 +184,9 @@ class SqliteStore(Store):
             self._vacuum(0)
         except StoreFullError:
             self._in_steps(self._vacuum)
-        return self._empty_log()
+        if emptied := self._empty_log():
+            self._database.reserve.trim()
+        return emptied
 
     def _index(self, space: int) -> "FlatIndex":
         if (index := self._indexes.get(space)) is None:
