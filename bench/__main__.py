@@ -9,7 +9,19 @@ from pathlib import Path
 
 from bench import data
 
-QUICK = ("defaults", "pairs", "ablation", "learning", "streams", "conversations", "load", "writers", "purge", "prefix")
+QUICK = (
+    "defaults",
+    "pairs",
+    "ablation",
+    "learning",
+    "streams",
+    "conversations",
+    "load",
+    "load.overload",
+    "writers",
+    "purge",
+    "prefix",
+)
 # These fill large stores, install other packages or run long.
 NAMES = (*QUICK, "bot", "agent_memory", "store", "eviction", "scale", "rivals", "proxy", "soak")
 

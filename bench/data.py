@@ -22,6 +22,7 @@ BENCHMARKS = {
     "streams": ("streams/banking77",),
     "learning": ("streams/banking77", "streams/clinc150", "pairs/support", "answers/alpaca_eval"),
     "conversations": ("pairs/conversations",),
+    "load.overload": ("streams/webquestions", "pairs/quora", "answers/alpaca_eval"),
     "scale": _CORPUS,
     "rivals": _CORPUS,
     "proxy": _CORPUS,

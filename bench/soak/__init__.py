@@ -133,6 +133,14 @@ def _soak(
             spend(Phase.STORE_FAILS)
         spend(Phase.RECOVERED)
         outcome.memory = {name: (early[name], resident_mib(pid)) for name, pid in watched.items()}
+        with faults.Node(store, provider.url, scratch, models=True) as matching:
+            matching.wait_until_ready()
+            board.phase.value, began = Phase.OVERLOADED, time.monotonic()
+            in_bursts[Phase.OVERLOADED] = bursts.overload(matching.url, burst_share)
+            outcome.seconds.append(time.monotonic() - began)
+            matching.stop()
+        if not in_bursts[Phase.OVERLOADED][bursts.SHED]:
+            outcome.problems.append("the overload never made the node shed a lookup")
         board.over.value = True
         lasting: dict[str, str] = {}
         for pipe in pipes:

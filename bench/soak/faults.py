@@ -19,9 +19,10 @@ from bench import postgres
 
 
 class Node:
-    """An `askonce serve` process that keeps its port through a restart. It loads no model, so it matches exactly."""
+    """An `askonce serve` process that keeps its port through a restart. Without `models` it matches exactly."""
 
-    def __init__(self, store: str, upstream: str, project: Path) -> None:
+    def __init__(self, store: str, upstream: str, project: Path, models: bool = False) -> None:
+        self._models = models
         with socket.create_server(("127.0.0.1", 0)) as probe:
             port = probe.getsockname()[1]
         self.url = f"http://127.0.0.1:{port}"
@@ -63,7 +64,7 @@ class Node:
 
     def _start(self) -> None:
         env = {name: value for name, value in os.environ.items() if not name.startswith("ASKONCE_")}
-        env |= {"ASKONCE_EMBEDDER": "off", "ASKONCE_VERIFIER": "off"}
+        env |= {} if self._models else {"ASKONCE_EMBEDDER": "off", "ASKONCE_VERIFIER": "off"}
         with self._log.open("ab") as log:
             self._process = subprocess.Popen(self._command, env=env, stdout=log, stderr=log)
 

@@ -26,11 +26,11 @@ import httpx2
 
 from askonce import Cache
 from askonce.core.errors import StoreError
-from bench.soak.bursts import BURST_CALLS
+from bench.soak.bursts import BURST_CALLS, SHED
 from demo.provider import Provider, Request, Script
 
-Phase = IntEnum("Phase", ["CALM", "NODE_KILLED", "NODE_BACK", "STORE_FAILS", "RECOVERED"], start=0)
-PHASES = ("calm", "node killed", "node back", "store fails", "recovered")
+Phase = IntEnum("Phase", ["CALM", "NODE_KILLED", "NODE_BACK", "STORE_FAILS", "RECOVERED", "OVERLOADED"], start=0)
+PHASES = ("calm", "node killed", "node back", "store fails", "recovered", "overloaded")
 VIOLATIONS = (
     "wrong answers",
     "cross-tenant answers",
@@ -44,6 +44,7 @@ EVENTS = (
     *("library reads", "library hits by meaning", "get_or_compute calls", "writes acknowledged", "cascades"),
     "library calls refused",
     BURST_CALLS,
+    SHED,
     *VIOLATIONS,
 )
 

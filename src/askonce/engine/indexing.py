@@ -38,6 +38,8 @@ _FOREGROUND_SECONDS = 2.0
 _SHORT_BACKLOG, _LATEST = 32, 4
 # No lookup needs an answer's vectors, so they are left to gather into batches.
 _RESPONSE_DELAY_SECONDS = 1.0
+_SHARE_IF_BUSY = 0.05  # of one core, for work on answers while lookups need the cores
+_TRIAL = "Is it ready?"
 _MAX_PAUSE_SECONDS, _POLL_SECONDS = 3.0, 0.1
 
 
@@ -65,6 +67,17 @@ class Indexer:
         if self._spaces is None:
             self._spaces = spaces_of(embedder, self._settings)
         return embedder, self._spaces
+
+    def warm_up(self) -> None:
+        """Run the loaded models once and read the vector index, which in a large store takes seconds."""
+        if verifier := self._models.verifier.loaded:
+            verifier.score(_TRIAL, _TRIAL.lower())
+        if self._models.embedder.loaded:
+            with _reported():
+                embedder, spaces = self.embedder(0)
+                vector, owner = embedder.embed(_TRIAL), OwnerFilter(self._settings.namespace, "")
+                for space in spaces.all:
+                    next(self._store.nearest(space.name, vector, owner, _TRIAL, 1, 1, self._clock()), None)
 
     def derive(self, key: Key, answer: Answer) -> IndexData:
         """Nothing, if the model is not there: the entry is stored all the same and caught up later."""
@@ -165,12 +178,12 @@ class Indexer:
             if self._workers.lookups.busy and time.monotonic() < put_off_until:
                 time.sleep(_POLL_SECONDS)
                 continue
-            put_off_until = time.monotonic() + _MAX_PAUSE_SECONDS
-            if self._then and self._then():
-                continue
-            if (delay := responses_from - time.monotonic()) > 0:
+            began, delay = time.monotonic(), responses_from - time.monotonic()
+            if (self._then and self._then()) or (delay <= 0 and responses and self._next_batch(responses)):
+                put_off_until = time.monotonic() + max(_MAX_PAUSE_SECONDS, (time.monotonic() - began) / _SHARE_IF_BUSY)
+            elif delay > 0:
                 self._woken.wait(delay)
-            elif not (responses and self._next_batch(responses)):
+            else:
                 return
 
     def _give_way(self) -> None:

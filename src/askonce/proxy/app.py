@@ -8,6 +8,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 
+import anyio
 from starlette.applications import Starlette
 from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import Request
@@ -43,7 +44,7 @@ class App:
 
     def __init__(self, cache: Cache, on_warm: Callable[[], None] = lambda: None) -> None:
         """The cache is closed when the application shuts down. `on_warm` runs once all is loaded."""
-        self._on_warm = on_warm
+        self._on_warm, self._is_warm = on_warm, False
         self._cache, self._engine, self._settings = cache, cache.internal.engine, cache.internal.engine.settings
         self._upstreams = Upstreams(self._settings)
         self._driver = AsyncDriver(ThreadPoolExecutor(thread_name_prefix="askonce"), take_turn=Turns().take)
@@ -151,6 +152,7 @@ class App:
     async def _readiness(self, request: Request) -> JSONResponse:
         waiting = [] if self._engine.mode.recording else self._engine.models.missing()
         waiting = waiting if self._has_prices else [*waiting, "prices"]
+        waiting = waiting if waiting or self._is_warm else ["warm-up"]
         return JSONResponse(
             {"status": "loading" if waiting else "ready", "waitingFor": waiting}, 503 if waiting else 200
         )
@@ -162,7 +164,10 @@ class App:
                 load_reading()
             self._has_prices = True
             self._engine.models.warm_up(ending)
+            self._engine.indexer.warm_up()
+        anyio.run(anyio.sleep, 0)  # the client for providers would import its backend during the first call
         self._on_warm()
+        self._is_warm = True
 
     @asynccontextmanager
     async def _lifespan(self, app: Starlette) -> AsyncIterator[None]:
