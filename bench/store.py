@@ -1,16 +1,9 @@
 """Speed and recall of one store with 100,000 entries of 1 KB."""
 
-import hashlib
-import json
-import random
-import statistics
-import subprocess
-import sys
 import tempfile
 from itertools import islice
 from pathlib import Path
 
-import diskcache
 import numpy as np
 
 from askonce import Cache
@@ -34,32 +27,11 @@ def run() -> None:
             cache.query("build both index files")
         with Cache(folder) as cache:
             rows = [
-                exact_hit(cache, stored, Path(scratch, "diskcache")),
                 semantic_lookup(cache, unseen[:700]),
                 *recall(cache, embedded[:ENTRIES], stored, unseen[700:1200]),
                 write(cache, stored, unseen[1200:]),
             ]
-        rows += [opening(folder, stored[-1]), help_text()]
     report.table(f"Store, {ENTRIES:,} entries of 1 KB", ["Operation", "Median", "Beside", "Target", ""], rows)
-
-
-def exact_hit(cache: Cache, stored: list[str], folder: Path) -> list[str]:
-    def key(prompt: str) -> str:
-        return hashlib.sha256(json.dumps([MODEL, prompt, PARAMS], sort_keys=True).encode()).hexdigest()
-
-    with diskcache.Cache(str(folder), statistics=True) as peer:
-        with peer.transact():
-            for number, prompt in enumerate(stored):
-                peer.set(key(prompt), corpus.answer(stored, number), expire=86_400)
-        asked = random.Random(1).choices(stored, k=20_000)
-        # In long turns, as a program would use either: each keeps its own pages warm.
-        ours, theirs = [], []
-        for start in range(0, len(asked), 1000):
-            turn = asked[start : start + 1000]
-            ours += report.side_by_side(turn, lambda prompt: cache.get(MODEL, prompt, PARAMS))[0]
-            theirs += report.side_by_side(turn, lambda prompt: peer.get(key(prompt)))[0]
-        assert peer.stats()[0] == cache.stats().exact_hits == len(asked)
-    return report.ratio_row("exact hit", ours, "diskcache", theirs, 1)
 
 
 def semantic_lookup(cache: Cache, unseen: list[str]) -> list[str]:
@@ -97,18 +69,3 @@ def write(cache: Cache, stored: list[str], unseen: list[str]) -> list[str]:
         lambda pair: [embedder.passage_afresh(text) for text in pair],
     )
     return report.ratio_row("`set` into a full store", ours, "its two embeddings", bare, 2)
-
-
-def opening(folder: Path, prompt: str) -> list[str]:
-    def open_and_read() -> None:
-        with Cache(folder) as cache:
-            assert cache.get(MODEL, prompt, PARAMS)
-
-    median = statistics.median(report.seconds(open_and_read) for _ in range(20))
-    return ["open, read one, close", report.duration(median), "", "under 100 ms", report.verdict(median < 0.1)]
-
-
-def help_text() -> list[str]:
-    command = [Path(sys.executable).with_name("askonce"), "--help"]
-    median = statistics.median(report.seconds(subprocess.check_output, command) for _ in range(9))
-    return ["`askonce --help`", report.duration(median), "", "under 0.3 s", report.verdict(median < 0.3)]

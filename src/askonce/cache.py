@@ -1,5 +1,7 @@
 """The library's front end."""
 
+from __future__ import annotations
+
 import contextvars
 import functools
 import inspect
@@ -13,11 +15,11 @@ from typing import Any, ParamSpec, Self, Unpack
 
 from askonce.client import MAX_RESULTS, Client, Params
 from askonce.config.load import load_settings
-from askonce.core import validation
+from askonce.core import reports, validation
 from askonce.core.entry import VOUCHER, Entry
 from askonce.core.errors import InvalidInputError
 from askonce.core.keys import Owner
-from askonce.core.results import CheckReport, Explanation, Listed, Lookup, Match, Related, Review, Stats, Stored
+from askonce.core.results import Lookup
 from askonce.engine import (
     corrections,
     fetch,
@@ -25,19 +27,18 @@ from askonce.engine import (
     outdated,
     rejections,
     reviews,
+    singleflight,
     stats,
     verdicts,
     vouched,
     writes,
 )
 from askonce.engine.engine import Clock, Engine
-from askonce.engine.singleflight import Flight
 from askonce.engine.tracing import traced
-from askonce.memoize import CallKey, reusable
 from askonce.rules.admit import admit
 from askonce.rules.request import WriteOptions, checked_options
 from askonce.search import browse, related
-from askonce.store.records import TIMELINE_HOURS, Answer, Selector
+from askonce.store import records
 
 log = logging.getLogger("askonce")
 
@@ -80,7 +81,7 @@ class Cache:
         # For askonce's own front ends; not public.
         self.internal = Client(self._engine, Owner(self._engine.settings.namespace), operator)
         self._profile = self._engine.settings.profile()
-        self._refreshes: dict[Flight, threading.Thread] = {}
+        self._refreshes: dict[singleflight.Flight, threading.Thread] = {}
 
     def set(
         self,
@@ -98,7 +99,7 @@ class Cache:
         scope: str | None = None,
         variables: Mapping[str, str] | None = None,
         **options: Unpack[WriteOptions],
-    ) -> Stored:
+    ) -> reports.Stored:
         """Store an answer, replacing the key's earlier one along with its tags, parents and sources.
 
         Options: `ttl` (None: never expires, the default with `sources`), `stale_while_revalidate`,
@@ -108,7 +109,7 @@ class Cache:
         """
         request = self.internal.request(model, prompt, params, namespace, self.internal.profile(profile, None))
         request = self.internal.hinted(request, params, question=question, scope=scope, variables=variables)
-        answer = Answer(response, None if tokens is None else validation.count("tokens", tokens, 0, 2**40))
+        answer = records.Answer(response, None if tokens is None else validation.count("tokens", tokens, 0, 2**40))
         decision = admit(request._replace(options=checked_options(options)), self._engine.settings)
         checked = writes.entry_options(self._engine, decision, read_at, replaces)
         stored = writes.write_for(self._engine, decision, answer, checked)
@@ -118,6 +119,8 @@ class Cache:
     @traced
     def get(self, model: str, prompt: str, params: Params = None, *, namespace: str | None = None) -> Entry | None:
         """The entry under exactly this key, fresh or stale."""
+        if entry := self._engine.get(self.internal.key(model, prompt, params, namespace)):
+            return entry
         request = self.internal.request(model, prompt, params, namespace, self._profile)
         return self._engine.account(request, self._engine.exact(request.key, earlier=request.earlier)).entry
 
@@ -195,6 +198,7 @@ class Cache:
         The argument named `prompt`, or else the first, is the prompt. The function's name and its
         other arguments, less those in `ignore`, join `params`.
         """
+        from askonce.memoize import CallKey, reusable
 
         ignore, options = reusable(ignore, options)
 
@@ -224,7 +228,7 @@ class Cache:
         question: str | None = None,
         scope: str | None = None,
         variables: Mapping[str, str] | None = None,
-    ) -> Explanation:
+    ) -> reports.Explanation:
         """Whether the answer to `a` would be served for `b`, with every check. Nothing is stored or counted.
 
         Without `answer`, the one that is stored for `a` and these `params` is read, if there is one.
@@ -254,7 +258,7 @@ class Cache:
         sources: Iterable[str | os.PathLike[str]] | None = None,
         read_at: float | None = None,
         namespace: str | None = None,
-    ) -> Stored:
+    ) -> reports.Stored:
         """Declare that an entry whose sources changed still holds. `sources` replaces its own, as after a rename."""
         owners = self.internal.owners(namespace)
         return outdated.confirm(self._engine, owners, validation.name("id", id), sources, read_at)
@@ -266,7 +270,9 @@ class Cache:
             raise InvalidInputError(f"no entry has the id {id!r}")
         return corrections.correct(self._engine, entry, response)
 
-    def reviews(self, outcome: str | None = None, limit: int = 50, *, namespace: str | None = None) -> list[Review]:
+    def reviews(
+        self, outcome: str | None = None, limit: int = 50, *, namespace: str | None = None
+    ) -> list[reports.Review]:
         """Recent hits by meaning (`hit`), refusals (`refused`) and audits or shadow calls that `disagreed`.
 
         `judged` gives those that have a verdict, however old.
@@ -294,13 +300,13 @@ class Cache:
         *,
         file: str | os.PathLike[str] | None = None,
         namespace: str | None = None,
-    ) -> list[Match]:
+    ) -> list[reports.Match]:
         """Entries whose prompt or response is about this, best first. With `file`, only those made from it."""
         return self.internal.query(text, top_k, min_similarity, file, namespace).matches
 
     def related(
         self, id: str, relation: str | None = None, depth: int = 1, limit: int = 20, *, namespace: str | None = None
-    ) -> list[Related]:
+    ) -> list[reports.Related]:
         """Entries linked to this one, as `similar`, `agrees`, `derived-from` or any, in both directions."""
         if relation is not None:
             validation.choice("relation", relation, ("similar", "agrees", "derived-from"))
@@ -323,7 +329,7 @@ class Cache:
         limit: int = 50,
         offset: int = 0,
         namespace: str | None = None,
-    ) -> list[Listed]:
+    ) -> list[reports.Listed]:
         """What is stored, newest first, with the reason where an entry is not being served.
 
         `containing` takes words and "quoted phrases", or the start of an id. The best matches then come first.
@@ -337,7 +343,7 @@ class Cache:
             filters = browse.Filters(self.internal.owners(namespace), model, tag)
             ids = browse.by_words(self._engine, filters, _words(containing))[offset : offset + limit]
             listed = [entry for id in ids if (entry := self._engine.store.read(id, now))]
-        return [Listed(entry, self._engine.withheld(entry)) for entry in listed]
+        return [reports.Listed(entry, self._engine.withheld(entry)) for entry in listed]
 
     def invalidate(
         self,
@@ -377,18 +383,18 @@ class Cache:
         reached = self.internal.deletable(namespace)
         return [id for each in reached for id in self._engine.store.invalidate(each, selectors[0], cascade, dry_run)]
 
-    def stats(self, *, hours: int | None = None, namespace: str | None = None) -> Stats:
+    def stats(self, *, hours: int | None = None, namespace: str | None = None) -> reports.Stats:
         """With `hours`, the traffic of so many hours, the present one included, and up to 90 days."""
         since = None
         if hours is not None:
-            since = int(self._engine.clock() // 3600) + 1 - validation.count("hours", hours, 1, TIMELINE_HOURS)
+            since = int(self._engine.clock() // 3600) + 1 - validation.count("hours", hours, 1, records.TIMELINE_HOURS)
         return stats.stats(self._engine, self.internal.owners(namespace), since)
 
     def clear(self, *, namespace: str | None = None) -> int:
         """Delete the namespace's entries and give their disk space back. Counters stay."""
         return sum(map(self._engine.store.clear, self.internal.deletable(namespace)))
 
-    def check(self) -> CheckReport:
+    def check(self) -> reports.CheckReport:
         """Verify that entries, edges and index agree; repair the index and add missing vectors."""
         return stats.check(self._engine)
 
@@ -406,11 +412,11 @@ class Cache:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _lead(self, flight: Flight, compute: Callable[[], str]) -> Lookup:
+    def _lead(self, flight: singleflight.Flight, compute: Callable[[], str]) -> Lookup:
         with self._engine.flights.leading(flight):
             return self.internal.complete(flight, compute())
 
-    def _refresh(self, flight: Flight, compute: Callable[[], str]) -> None:
+    def _refresh(self, flight: singleflight.Flight, compute: Callable[[], str]) -> None:
         def run() -> None:
             try:
                 self._lead(flight, compute)
@@ -435,5 +441,5 @@ def _words(containing: str) -> str:
     return containing
 
 
-def _selectors(**given: str | None) -> list[Selector]:
-    return [Selector(by, validation.name(by, value)) for by, value in given.items() if value is not None]
+def _selectors(**given: str | None) -> list[records.Selector]:
+    return [records.Selector(by, validation.name(by, value)) for by, value in given.items() if value is not None]

@@ -1,5 +1,7 @@
 """From a library call's arguments to what the engine takes."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from functools import partial
 from typing import Any, NamedTuple
@@ -7,7 +9,7 @@ from typing import Any, NamedTuple
 from askonce.config.profiles import Profile
 from askonce.config.settings import location
 from askonce.config.settings import namespace as check_namespace
-from askonce.core import validation
+from askonce.core import reports, validation
 from askonce.core.errors import InvalidInputError
 from askonce.core.keys import (
     ALL_NAMESPACES,
@@ -21,19 +23,16 @@ from askonce.core.keys import (
     property_orders,
     sorted_key,
 )
-from askonce.core.results import Explanation, Lookup
-from askonce.engine import explaining, fetch
+from askonce.core.results import Lookup
+from askonce.engine import explaining, fetch, singleflight
 from askonce.engine.engine import Engine
-from askonce.engine.singleflight import Flight
-from askonce.reading.request import Prompt
-from askonce.rules import loosening
+from askonce.reading import request as reading
+from askonce.rules import hints, keep, loosening
 from askonce.rules.admit import Decision, admit
 from askonce.rules.freshness import follows_orders
-from askonce.rules.hints import read_hints, with_hints
-from askonce.rules.keep import keep
 from askonce.rules.request import Choice, EarlierKey, ParsedReply, Request, RequestDirectives, checked_options
 from askonce.search import duplicates, ranking
-from askonce.store.records import Answer
+from askonce.store import records
 
 MAX_RESULTS = 10_000
 
@@ -52,17 +51,22 @@ class Client(NamedTuple):
         owner = self.owner if namespace is None else Owner(check_namespace("namespace", namespace))
         return make_key(owner, model, prompt, params)
 
-    def request(self, model: str, prompt: str, params: Params, namespace: str | None, profile: Profile) -> Request:
-        key = self.key(model, prompt, params, namespace)
+    def request(
+        self,
+        model: str,
+        prompt: str,
+        params: Params,
+        namespace: str | None,
+        profile: Profile,
+        can_compute: bool = False,
+    ) -> Request:
+        key, earlier = self.key(model, prompt, params, namespace), None
         if params and FUNCTIONS_PARAM in params:
             rest = {name: value for name, value in params.items() if name != FUNCTIONS_PARAM}
-            stored = make_key(key.owner, model, prompt, rest)
-            return Request(key, profile, earlier=EarlierKey(stored, lambda entry: True, by_meaning=False))
-        if key.params[0] == "{":
-            return Request(key, profile)
-        return Request(
-            key, profile, earlier=EarlierKey(sorted_key(key), partial(follows_orders, property_orders(params)))
-        )
+            earlier = EarlierKey(make_key(key.owner, model, prompt, rest), lambda entry: True, by_meaning=False)
+        elif key.params[0] != "{":
+            earlier = EarlierKey(sorted_key(key), partial(follows_orders, property_orders(params)))
+        return Request(key, profile, can_compute=can_compute, earlier=earlier)
 
     def hinted(self, request: Request, params: Params, **given: object) -> Request:
         """With what the caller said of its prompt: `question`, `scope` and `variables`."""
@@ -70,11 +74,14 @@ class Client(NamedTuple):
             return request
         key = request.key
 
-        def key_of(prompt: Prompt) -> Key:
+        def key_of(prompt: reading.Prompt) -> Key:
             return make_key(key.owner, key.model, prompt.text, {**prompt.fields, **prompt.added})
 
-        return with_hints(
-            request, Prompt(key.prompt, dict(params or {}), key_of), read_hints(given), self.engine.settings
+        return hints.with_hints(
+            request,
+            reading.Prompt(key.prompt, dict(params or {}), key_of),
+            hints.read_hints(given),
+            self.engine.settings,
         )
 
     def owners(self, namespace: str | None) -> OwnerFilter:
@@ -115,34 +122,37 @@ class Client(NamedTuple):
         """Check the arguments of `fetch`, without I/O."""
         if not callable(compute):
             raise validation.refuse("compute", "a function that takes no arguments", compute)
+        settings = self.engine.settings
+        if not (options or settings.variables):
+            return admit(self.request(model, prompt, params, None, settings.profile(), can_compute=True), settings)
         profile = self.profile(options.pop("profile", None), options.pop("threshold", None))
         directives = RequestDirectives(skip=validation.flag("skip_cache", options.pop("skip_cache", False)))
-        request = self.request(model, prompt, params, options.pop("namespace", None), profile)
+        request = self.request(model, prompt, params, options.pop("namespace", None), profile, can_compute=True)
         given = {name: options.pop(name, None) for name in ("question", "scope", "variables")}
-        request = request._replace(options=checked_options(options), directives=directives, can_compute=True)
-        return admit(self.hinted(request, params, **given), self.engine.settings)
+        request = request._replace(options=checked_options(options), directives=directives)
+        return admit(self.hinted(request, params, **given), settings)
 
-    def complete(self, flight: Flight, computed: object) -> Lookup:
+    def complete(self, flight: singleflight.Flight, computed: object) -> Lookup:
         if not isinstance(computed, str):
             raise InvalidInputError(f"compute must return text, not {type(computed).__name__}")
         if flight.options is None:
-            return fetch.complete(self.engine, flight, Answer(computed))
-        kept = keep(flight.decision, ParsedReply([Choice(computed)]), self.engine.settings, self.engine.clock())
-        answer = Answer(computed, exact_only=bool(kept.exact_only))
+            return fetch.complete(self.engine, flight, records.Answer(computed))
+        kept = keep.keep(flight.decision, ParsedReply([Choice(computed)]), self.engine.settings, self.engine.clock())
+        answer = records.Answer(computed, exact_only=bool(kept.exact_only))
         return fetch.complete(self.engine, flight, answer, kept.refusal, is_private=kept.is_random)
 
     def explain(
-        self, a: str, b: str, answer: str | None, params: Params, profile: Profile, **hints: Any
-    ) -> Explanation:
+        self, a: str, b: str, answer: str | None, params: Params, profile: Profile, **given: Any
+    ) -> reports.Explanation:
         """The hints are those of `b`. The question of `a` is what stands in the same place."""
 
         def decision(prompt: str, question: object) -> Decision:
-            request = self.request("any", prompt, params, None, profile)._replace(can_compute=True)
-            return admit(self.hinted(request, params, **hints | {"question": question}), self.engine.settings)
+            request = self.request("any", prompt, params, None, profile, can_compute=True)
+            return admit(self.hinted(request, params, **given | {"question": question}), self.engine.settings)
 
-        asked, own = decision(b, hints["question"]), None
-        if hints["question"]:
-            before, _, after = b.rpartition(hints["question"])
+        asked, own = decision(b, given["question"]), None
+        if given["question"]:
+            before, _, after = b.rpartition(given["question"])
             own = a[len(before) : len(a) - len(after)].strip() if a.startswith(before) and a.endswith(after) else None
         stored = decision(a, own or None)
         if answer is None:

@@ -6,7 +6,7 @@ from askonce.cli import output
 from askonce.cli.output import counted
 
 if TYPE_CHECKING:
-    from askonce.core.results import Earned, ErrorRate, Review, Shadow, Stats
+    from askonce.core.reports import Earned, ErrorRate, Review, Shadow, Stats
 
 
 def print_earned(earned: "Earned") -> None:

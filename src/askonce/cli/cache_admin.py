@@ -13,7 +13,7 @@ from askonce.cli.output import counted
 from askonce.cli.spend_view import print_spend
 
 if TYPE_CHECKING:
-    from askonce.core.results import Stats
+    from askonce.core.reports import Stats
 
 
 @click.command()

@@ -6,7 +6,7 @@ from askonce.cli import output
 from askonce.cli.output import counted
 
 if TYPE_CHECKING:
-    from askonce.core.results import Spend
+    from askonce.core.reports import Spend
 
 
 def print_spend(spend: "Spend") -> None:

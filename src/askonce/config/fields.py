@@ -1,10 +1,9 @@
 """Declaring a setting once: its default, its check, and who may set it."""
 
-import difflib
 import json
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, field, fields
-from typing import Any, TypeVar
+from dataclasses import field, fields
+from typing import Any, NamedTuple, TypeVar
 
 from askonce.core import validation
 from askonce.core.errors import ConfigError, InvalidInputError
@@ -12,8 +11,7 @@ from askonce.core.errors import ConfigError, InvalidInputError
 T = TypeVar("T")
 
 
-@dataclass(frozen=True)
-class Rule:
+class Rule(NamedTuple):
     """How one setting is validated, and where its value may come from."""
 
     check: Callable[[str, Any], Any]
@@ -45,8 +43,14 @@ def rules_of(settings_class: type[Any]) -> dict[str, Rule]:
     return {each.name: each.metadata["rule"] for each in fields(settings_class) if each.metadata}
 
 
+def defaults_of(settings_class: type[Any]) -> dict[str, Any]:
+    return {each.name: each.default_factory() for each in fields(settings_class) if callable(each.default_factory)}
+
+
 def unknown_key(key: str, known: Collection[str], prefix: str = "") -> str:
-    close = difflib.get_close_matches(key.lower(), known, n=1)
+    from difflib import get_close_matches
+
+    close = get_close_matches(key.lower(), known, n=1)
     hint = f"did you mean {close[0]!r}?" if close else "known keys: " + ", ".join(sorted(known))
     return f"unknown key {prefix + key!r}; {hint}"
 

@@ -4,9 +4,7 @@ import json
 import logging
 import os
 import re
-import tomllib
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +23,7 @@ _UNSET_BY_NONE = ("recordings", "token", "openai_key", "anthropic_key")
 _PATH_KEYS = ("store", "provider_rules", "recordings", "tls_cert", "tls_key")
 _MODEL_KEYS = ("embedder", "verifier", "reranker", "multilingual_embedder", "multilingual_verifier")
 # Kubernetes, like Docker's links, sets these for each Service named askonce or askonce-something.
-_SERVICE_LINK = re.compile(r"\w+_(?:SERVICE_(?:HOST|PORT)\w*=|PORT_\d+_[A-Z]+\w*=|PORT=(?:tcp|udp|sctp)://)")
+_SERVICE_LINK = r"\w+_(?:SERVICE_(?:HOST|PORT)\w*=|PORT_\d+_[A-Z]+\w*=|PORT=(?:tcp|udp|sctp)://)"
 
 # A key, its unchecked value, and where it came from.
 _RawSetting = tuple[str, object, str]
@@ -58,8 +56,8 @@ def load_settings(arguments: Mapping[str, object]) -> Settings:
 
     shared = {key: values[key] for key in fields.rules_of(Profile) if key in values}
     values["profiles"] = build_profiles(tables, shared, table_origins)
-    values.setdefault("store", str(default_store(project)))
-    settings = replace(Settings(project), **values, mask_is_from_file=origins.get("mask") == str(file))
+    values["store"] = values.get("store") or str(default_store(project))
+    settings = Settings(project, **values, mask_is_from_file=origins.get("mask") == str(file))
     if settings.default_profile not in settings.profiles:
         raise ConfigError(
             f"{origins['default_profile']}: default_profile must be one of "
@@ -93,6 +91,8 @@ def _resolve_path(key: str, value: object, folder: Path) -> object:
 
 
 def _read(file: Path) -> dict[str, object]:
+    import tomllib
+
     try:
         if file.stat().st_size > MAX_FILE_BYTES:
             raise ValueError("it is over the limit of 1 MiB")
@@ -115,7 +115,7 @@ def _from_environment() -> Iterator[_RawSetting]:
         key = variable.removeprefix(_PREFIX).lower()
         if not variable.startswith(_PREFIX) or not value or key in ("project", "config"):
             continue
-        if _SERVICE_LINK.match(f"{variable}={value}"):
+        if re.match(_SERVICE_LINK, f"{variable}={value}"):
             continue
         if key in RULES:
             yield key, RULES[key].parse(value), variable

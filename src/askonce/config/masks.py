@@ -25,7 +25,7 @@ NAMED = {
     "@uuid": r"(?i)(?<![0-9a-f])[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}(?![0-9a-f])",
 }
 # What names a day in a reply, and so may have been worked out from a masked date.
-CALENDAR = re.compile(
+CALENDAR = (
     rf"{NAMED['@date']}|\b(?:{MONTH}\.? {_DAY}|{_DAY} (?:of )?{MONTH}|(?:Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)day"
     r"|the \d\d?(?:st|nd|rd|th)|\d\d?/\d\d?|\d\d-\d\d|20\d{6}|1\d{9}(?:\d{3})?)(?!\d)"
 )

@@ -125,6 +125,6 @@ def build_profiles(
                 values["floor"] = values["threshold"] or 0
         values.pop("extends", None)
         values |= {"neighbours": 0} if values.get("strict") else {}
-        return replace(Profile(name, name in tables), **values)
+        return Profile(name, name in tables, **values)
 
     return {name: build(name) for name in names}

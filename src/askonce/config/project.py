@@ -4,8 +4,6 @@ import hashlib
 import os
 from pathlib import Path
 
-import platformdirs
-
 from askonce.core.errors import ConfigError
 
 CONFIG_NAMES = ("askonce.toml", ".askonce.json")
@@ -28,7 +26,9 @@ def find_config(project: Path) -> Path | None:
 
 
 def cache_folder() -> Path:
-    return platformdirs.user_cache_path("askonce")
+    from platformdirs import user_cache_path
+
+    return user_cache_path("askonce")
 
 
 def default_store(project: Path) -> Path:

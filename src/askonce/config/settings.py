@@ -2,7 +2,6 @@
 
 import inspect
 import os
-import pkgutil
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -22,15 +21,16 @@ from askonce.core.keys import ALL_NAMESPACES
 MODES = ("live", "shadow", "record", "replay")
 LOG_LEVELS = ("debug", "info", "warning", "error")
 
-_URL = re.compile(r"https?://(?:[\w.-]+|\[[\da-fA-F:.]+\])(?::(?P<port>\d{1,5}))?(?:/[^\s?#]*)?")
+# Few programs need these patterns, so they are compiled when they are used.
+_URL = r"https?://(?:[\w.-]+|\[[\da-fA-F:.]+\])(?::(?P<port>\d{1,5}))?(?:/[^\s?#]*)?"
 
 _TRACING_IDS = (
     *("*trace_id", "*span_id", "*correlation_id", "*observation_id", "traceparent", "tracestate", "sentry_trace"),
     *("request_id", "req_id", "x_request_id", "run_id", "parent_run_id", "generation_id", "timestamp"),
 )
 
-_ORIGIN = re.compile(r"[a-z][a-z\d+.-]*://(?:[\w.-]+|\[[\da-f:.]+\])(?::\d{1,5})?", re.ASCII)
-_UPSTREAM_NAME = re.compile(r"[A-Za-z0-9][\w.-]{0,63}", re.ASCII)
+_ORIGIN = r"(?a)[a-z][a-z\d+.-]*://(?:[\w.-]+|\[[\da-f:.]+\])(?::\d{1,5})?"
+_UPSTREAM_NAME = r"(?a)[A-Za-z0-9][\w.-]{0,63}"
 
 EmbedFunction = Callable[[list[str]], Any]
 
@@ -61,8 +61,10 @@ def _embedder(what: str, value: object) -> str | EmbedFunction | None:
 
 def _function(what: str, value: object, takes: str) -> object:
     """A function, or its name as `module:function`."""
+    from pkgutil import resolve_name
+
     try:
-        function = pkgutil.resolve_name(value) if isinstance(value, str) else value
+        function = resolve_name(value) if isinstance(value, str) else value
     except (ImportError, AttributeError, ValueError) as error:
         raise InvalidInputError(f"{what} {value!r} cannot be imported: {error}") from None
     if function is not None and (not callable(function) or inspect.iscoroutinefunction(function)):
@@ -121,7 +123,7 @@ def _origins(what: str, value: object) -> tuple[str, ...]:
     """As a browser spells them in its Origin header."""
     origins = tuple(each.removesuffix("/") for each in _lower_case_names(what, value))
     for origin in origins:
-        if not _ORIGIN.fullmatch(origin):
+        if not re.fullmatch(_ORIGIN, origin):
             raise validation.refuse(f"each of {what}", "a scheme and a host, such as https://app.example.com", origin)
     return tuple(each.removesuffix(":443" if each.startswith("https:") else ":80") for each in origins)
 
@@ -131,7 +133,7 @@ def _log_level(what: str, value: object) -> str:
 
 
 def _base_url(what: str, value: object) -> str:
-    parts = _URL.fullmatch(value) if isinstance(value, str) else None
+    parts = re.fullmatch(_URL, value) if isinstance(value, str) else None
     if parts is None or int(parts["port"] or 0) > 65535:
         raise InvalidInputError(f"{what} must be an http:// or https:// URL, without credentials or a query")
     return parts[0].rstrip("/")
@@ -141,14 +143,16 @@ def _upstreams(what: str, value: object) -> dict[str, Upstream]:
     if not isinstance(value, Mapping):
         raise InvalidInputError(f"{what} must be a table of upstreams by name (in a variable, a JSON object)")
     for name in value:
-        if not (isinstance(name, str) and _UPSTREAM_NAME.fullmatch(name)):  # not repeated: it may be a URL with a key
+        if not (
+            isinstance(name, str) and re.fullmatch(_UPSTREAM_NAME, name)
+        ):  # not repeated: it may be a URL with a key
             raise InvalidInputError(f"each name in {what} must be 1 to 64 letters, digits, dots, - or _")
     return {name: _upstream(f"{what}.{name}", each) for name, each in value.items()}
 
 
 def _upstream(what: str, value: object) -> Upstream:
     """A table, or `API:URL`."""
-    if isinstance(value, str) and not _URL.match(value):
+    if isinstance(value, str) and not re.match(_URL, value):
         value = dict(zip(("api", "url"), value.split(":", 1), strict=False))
     if not isinstance(value, Mapping) or not value.keys() >= {"api", "url"}:
         raise InvalidInputError(f"{what} must give an api and a url, such as ollama:http://127.0.0.1:11434")
@@ -164,7 +168,8 @@ def namespace(what: str, value: object) -> str:
     return validation.name(what, value)
 
 
-@dataclass(frozen=True, repr=False)  # no repr: it would show the token
+# A repr would show the token, and generating methods for so many fields would slow every start.
+@dataclass(frozen=True, repr=False, init=False, eq=False)
 class Settings:
     """The checked settings of one cache."""
 
@@ -258,6 +263,12 @@ class Settings:
     allowed_origins: tuple[str, ...] = setting((), _origins, trusted_only=True)
     min_threshold: float | None = setting(None, validation.fraction, trusted_only=True)
     max_body_bytes: int = setting(32 * 2**20, validation.count)
+
+    def __init__(self, project: Path, **values: Any) -> None:
+        vars(self).update(fields.defaults_of(Settings), project=project, **values)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Settings) and vars(self) == vars(other)
 
     @property
     def needs_token(self) -> bool:

@@ -1,8 +1,10 @@
 """Who owns an entry, and the key that names it."""
 
 import json
+import marshal
 import math
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import NamedTuple
 
 from askonce.core import validation
@@ -11,6 +13,7 @@ from askonce.core.errors import InvalidInputError
 from askonce.core.text import digest
 
 MAX_DEPTH = 100
+_MAX_REMEMBERED_BYTES = 16_384
 ALL_NAMESPACES = "*"
 # Ends the principal of a filter that takes in every end user of one caller. SQL's LIKE reads it the same way.
 ANY_END_USER = ":%"
@@ -71,15 +74,30 @@ def key_id(version_id: str) -> str:
 
 
 def make_key(owner: Owner, model: object, prompt: object, params: object) -> Key:
+    try:  # A program asks many prompts with the same model and params. Marshalling tells True from 1, and is quick.
+        same = marshal.dumps((model, params))  # type: ignore[arg-type]
+        known = _remembered(owner, same) if len(same) <= _MAX_REMEMBERED_BYTES else None
+    except ValueError:  # they hold more than plain values
+        known = None
+    name, canonical, context = known or _checked(owner, model, params)
+    text = validation.text("prompt", prompt)
+    return Key(digest(context + text), owner, name, text, canonical)
+
+
+@lru_cache(maxsize=256)
+def _remembered(owner: Owner, marshalled: bytes) -> tuple[str, str, str]:
+    return _checked(owner, *marshal.loads(marshalled))
+
+
+def _checked(owner: Owner, model: object, params: object) -> tuple[str, str, str]:
     model = validation.name("model", model)
-    prompt = validation.text("prompt", prompt)
     if params is not None and not isinstance(params, dict | Mapping):
         raise validation.refuse("params", "a mapping", params)
     canonical = validation.text("params", canonical_json(params)) if params else "{}"
     if '"properties":{' in canonical and property_orders(params):
         # The leading space keeps even an alphabetical order apart from `sorted_key`, which may be of any order.
         canonical = " " + json.dumps(_in_key_order(_normalise(params, "params", 1)), separators=(",", ":"))
-    return hash_key(owner, model, prompt, canonical)
+    return model, canonical, _context(owner, model, canonical)
 
 
 def sorted_key(key: Key) -> Key:

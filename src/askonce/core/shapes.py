@@ -12,7 +12,8 @@ from typing import Any, Literal, NotRequired, cast
 from typing_extensions import TypedDict
 
 from askonce.core.entry import Entry, Freshness
-from askonce.core.results import Direction, Explanation, Lookup, Match, Related, Relation, Review, Stats, Stored
+from askonce.core.reports import Explanation, Match, Related, Review, Stats, Stored
+from askonce.core.results import Direction, Lookup, Relation
 from askonce.core.text import well_formed
 
 PREVIEW_CHARS = 120

@@ -1,6 +1,9 @@
 """The engine: the store and the models, and the exact lookup that every request starts with."""
 
+from __future__ import annotations
+
 import atexit
+import concurrent.futures.thread  # noqa: F401 (it would refuse to load later, once the main thread has ended)
 import hmac
 import re
 import time
@@ -10,32 +13,29 @@ from dataclasses import replace
 from functools import lru_cache, partial
 from itertools import takewhile
 from pathlib import Path
-from random import Random
+from typing import TYPE_CHECKING
 from weakref import WeakSet
 
 from askonce.config.settings import Settings
+from askonce.core import lazy
 from askonce.core.entry import VOUCHER, Entry
 from askonce.core.errors import StoreError
 from askonce.core.keys import ALL_OWNERS, Key, Owner, OwnerFilter
 from askonce.core.results import Lookup
 from askonce.core.text import digest, to_bytes
-from askonce.engine.error_rate import ErrorRateController
-from askonce.engine.indexing import Indexer
-from askonce.engine.paths import ServedPaths
-from askonce.engine.singleflight import SingleFlight
-from askonce.engine.verification import UserVerifier
-from askonce.engine.workers import Workers
+from askonce.engine import error_rate, indexing, paths, singleflight, verification, workers
 from askonce.ledger import accounts
-from askonce.ledger.accounts import Bill
-from askonce.models.loading import Models
-from askonce.reading.variables import Variables
-from askonce.review.agreement import Judge
+from askonce.models import loading
+from askonce.reading import variables
+from askonce.review import agreement
 from askonce.rules.freshness import for_earlier_key, objection
 from askonce.rules.modes import MODES
 from askonce.rules.request import NO_DIRECTIVES, EarlierKey, Request, RequestDirectives
 from askonce.store.connect import open_store
-from askonce.store.sources.fingerprints import Sources
-from askonce.store.sources.sessions import current_agent
+from askonce.store.sources import fingerprints, sessions
+
+if TYPE_CHECKING:
+    from random import Random
 
 END_USER_TAG = "end-user:"
 NO_ENTRY = "no entry has this key"
@@ -54,24 +54,60 @@ class Engine:
     def __init__(self, settings: Settings, clock: Clock) -> None:
         self.settings, self.clock, self.mode = settings, clock, MODES[settings.mode]
         self.store = open_store(settings, clock)
-        self._sources_in = lru_cache(_MAX_CHECKOUTS)(partial(Sources, store=Path(self.store.location)))
-        self.models = Models(settings)
-        self.user_verifier = UserVerifier(settings.verify, self.store, settings) if settings.verify else None
-        self.judge, self.error_rates = Judge(self.models, settings), ErrorRateController(self.store, settings)
-        self.paths = ServedPaths()
-        self.random = Random(settings.seed)
-        self.workers = Workers(settings, self.store.is_local)
-        self.indexer = Indexer(self.store, self.models, settings, clock, self.workers)
-        self.flights = SingleFlight(self.store, settings.flight_wait)
         self.wrapped_callers: set[str] = set()  # the hashed credentials of this program's own SDK clients
         self._named_counters: set[str] = set()
         self._sheets: dict[str, tuple[float, object, float | None]] = {}
         _open_engines.add(self)
 
+    # An exact hit needs none of these parts, so each is imported and made when it is first used.
+
+    @lazy.part
+    def models(self) -> loading.Models:
+        return loading.Models(self.settings)
+
+    @lazy.part
+    def user_verifier(self) -> verification.UserVerifier | None:
+        verify = self.settings.verify
+        return verification.UserVerifier(verify, self.store, self.settings) if verify else None
+
+    @lazy.part
+    def judge(self) -> agreement.Judge:
+        return agreement.Judge(self.models, self.settings)
+
+    @lazy.part
+    def error_rates(self) -> error_rate.ErrorRateController:
+        return error_rate.ErrorRateController(self.store, self.settings)
+
+    @lazy.part
+    def paths(self) -> paths.ServedPaths:
+        return paths.ServedPaths()
+
+    @lazy.part
+    def random(self) -> Random:
+        from random import Random
+
+        return Random(self.settings.seed)
+
+    @lazy.part
+    def workers(self) -> workers.Workers:
+        return workers.Workers(self.settings, self.store.is_local)
+
+    @lazy.part
+    def indexer(self) -> indexing.Indexer:
+        return indexing.Indexer(self.store, self.models, self.settings, self.clock, self.workers)
+
+    @lazy.part
+    def flights(self) -> singleflight.SingleFlight:
+        return singleflight.SingleFlight(self.store, self.settings.flight_wait)
+
+    @lazy.part
+    def _sources_in(self) -> Callable[[Path], fingerprints.Sources]:
+        return lru_cache(_MAX_CHECKOUTS)(partial(fingerprints.Sources, store=Path(self.store.location)))
+
     @property
-    def sources(self) -> Sources:
+    def sources(self) -> fingerprints.Sources:
         """The files of the checkout that the caller is in."""
-        agent = current_agent.get()
+        agent = sessions.current_agent.get()
         return self._sources_in(agent.checkout if agent else self.settings.project)
 
     def exact(
@@ -85,6 +121,14 @@ class Engine:
         if withheld := objection(entry, directives) or change:
             return Lookup(False, withheld)
         return Lookup(True, f"exact match, {entry.freshness}", "exact", entry, 1.0, entry.response)
+
+    def get(self, key: Key) -> Entry | None:
+        """`exact` and `account` in one, for a plain hit that needs no reason. On None, ask those."""
+        entry = self.store.read(key.id, now := self.clock())
+        if entry is None or entry.watched or entry.bill or objection(entry, NO_DIRECTIVES):
+            return None
+        self.store.record_hit(entry, "exact_hits", now)
+        return entry
 
     def sheet_written_at(self, namespace: str) -> float | None:
         """When a vouched row was last written, as of this second. A local store shows a first one at once."""
@@ -104,10 +148,12 @@ class Engine:
         owner, entry = request.key.owner, found.entry
         if found.hit and entry:
             if (hinted := request.hinted) and hinted.variables and entry.id != hinted.own_key.id:
-                found = replace(found, response=Variables(hinted.variables).fill(entry.response))
+                found = replace(found, response=variables.Variables(hinted.variables).fill(entry.response))
             now = self.clock()
             if entry.bill:
-                credit = accounts.for_hit(Bill.unpack(entry.bill), found.kind or "exact", now - entry.last_accessed_at)
+                credit = accounts.for_hit(
+                    accounts.Bill.unpack(entry.bill), found.kind or "exact", now - entry.last_accessed_at
+                )
                 self.store.count_all(owner, credit)
             counted = replace(entry, principal=owner.principal) if entry.is_vouched else entry
             self.store.record_hit(counted, f"{found.kind}_hits", now)
@@ -186,9 +232,12 @@ class Engine:
         return self.store.erase(owners, self.end_user_tag(end_user), hashes, dry_run)
 
     def close(self) -> None:
-        self.workers.close()
-        self.indexer.stop()
-        if self.user_verifier:
+        made = vars(self)
+        if "workers" in made:
+            self.workers.close()
+        if "indexer" in made:
+            self.indexer.stop()
+        if "user_verifier" in made and self.user_verifier:
             self.user_verifier.close()
         self.store.close()
         _open_engines.discard(self)

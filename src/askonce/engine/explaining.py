@@ -1,7 +1,8 @@
 """A lookup in a cache of one entry, with every check kept and nothing stored."""
 
 from askonce.core.entry import Entry
-from askonce.core.results import Check, Explanation
+from askonce.core.reports import Explanation
+from askonce.core.results import Check
 from askonce.engine import semantic, writes
 from askonce.engine.engine import Engine
 from askonce.rules.admit import Decision

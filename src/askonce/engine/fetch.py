@@ -1,5 +1,7 @@
 """A lookup whose miss is computed. Callers, sync or async, only run the computation and report how it ended."""
 
+from __future__ import annotations
+
 import logging
 from collections.abc import Callable
 from dataclasses import replace
@@ -9,13 +11,11 @@ from typing import NamedTuple
 from askonce.core.entry import Entry
 from askonce.core.errors import InvalidInputError, StoreBusyError
 from askonce.core.results import Audit, Lookup
-from askonce.engine import audit, lookup, writes
+from askonce.engine import audit, lookup, rejections, singleflight, writes
 from askonce.engine.engine import MISSED, Engine
-from askonce.engine.rejections import Standing
-from askonce.engine.singleflight import Flight
-from askonce.reading.layout import MAX_LENGTH
+from askonce.reading import layout
 from askonce.rules.admit import Decision
-from askonce.store.records import Answer
+from askonce.store import records
 
 log = logging.getLogger("askonce")
 
@@ -29,8 +29,8 @@ class Plan(NamedTuple):
     """What a caller is to do. `served` with `lead` is a stale answer and its refresh; else one field is set."""
 
     served: Lookup | None = None
-    lead: Flight | None = None
-    follow: Flight | None = None
+    lead: singleflight.Flight | None = None
+    follow: singleflight.Flight | None = None
 
 
 def plan(engine: Engine, decision: Decision) -> Plan:
@@ -41,7 +41,7 @@ def plan(engine: Engine, decision: Decision) -> Plan:
         raise
     except Exception as fault:
         log.warning("askonce: the cache failed and was bypassed: %s", fault)
-        return Plan(lead=Flight(decision, f"the cache failed: {fault}"))
+        return Plan(lead=singleflight.Flight(decision, f"the cache failed: {fault}"))
 
 
 def plan_or_fail(engine: Engine, decision: Decision, call: object = None, found: Lookup | None = None) -> Plan:
@@ -49,10 +49,10 @@ def plan_or_fail(engine: Engine, decision: Decision, call: object = None, found:
     if found is None and not decision.bypass:
         found = lookup.find(engine, decision, may_audit=decision.stores)
     if found is None or (not found.hit and decision.passes_by):
-        return Plan(lead=Flight(decision, lookup.passed_by(engine, decision).reason))
+        return Plan(lead=singleflight.Flight(decision, lookup.passed_by(engine, decision).reason))
     if not decision.stores:
         found = engine.account(decision.request, found)
-        return Plan(found) if found.hit else Plan(lead=Flight(decision, found.reason))
+        return Plan(found) if found.hit else Plan(lead=singleflight.Flight(decision, found.reason))
     if not decision.serves:
         return Plan(lead=_shadow(engine, decision, found))
     if not found.hit:
@@ -62,7 +62,7 @@ def plan_or_fail(engine: Engine, decision: Decision, call: object = None, found:
     return Plan(engine.account(decision.request, found), refresh)
 
 
-def join(engine: Engine, decision: Decision, reason: str, call: object = None) -> tuple[Flight, bool]:
+def join(engine: Engine, decision: Decision, reason: str, call: object = None) -> tuple[singleflight.Flight, bool]:
     """The flight for this key, and whether the caller leads it."""
     own = _new_flight(engine, decision, reason, call)
     flight = engine.flights.join(own, partial(_is_current, engine, own))
@@ -71,8 +71,8 @@ def join(engine: Engine, decision: Decision, reason: str, call: object = None) -
 
 def complete(
     engine: Engine,
-    flight: Flight,
-    answer: Answer,
+    flight: singleflight.Flight,
+    answer: records.Answer,
     refusal: str | None = None,
     masked_wire: bytes | None = None,
     is_private: bool = False,
@@ -105,7 +105,9 @@ def complete(
     return result
 
 
-def _write(engine: Engine, flight: Flight, answer: Answer, masked_wire: bytes | None, arrived: float) -> _Written:
+def _write(
+    engine: Engine, flight: singleflight.Flight, answer: records.Answer, masked_wire: bytes | None, arrived: float
+) -> _Written:
     assert flight.options
     if change := _source_change(engine, flight):
         return None, f"{change} since the computation began"
@@ -118,7 +120,7 @@ def _write(engine: Engine, flight: Flight, answer: Answer, masked_wire: bytes | 
     return None, "its key was invalidated or set, or a parent changed, while it was being computed"
 
 
-def _write_soon(engine: Engine, write: Callable[[], _Written], answer: Answer) -> _Written:
+def _write_soon(engine: Engine, write: Callable[[], _Written], answer: records.Answer) -> _Written:
     """If the store is busy, the caller goes on and the write waits in the background."""
 
     def later() -> None:
@@ -135,7 +137,7 @@ def _write_soon(engine: Engine, write: Callable[[], _Written], answer: Answer) -
         return None, f"{error}; it will be once the store is free"
 
 
-def fall_back(engine: Engine, flight: Flight) -> Lookup | None:
+def fall_back(engine: Engine, flight: singleflight.Flight) -> Lookup | None:
     """After a failed call: the hit that was held back for an audit, so that auditing costs nobody an answer."""
     if flight.audit is None or not flight.can_fall_back:
         return None
@@ -150,10 +152,10 @@ def shared(engine: Engine, decision: Decision, result: Lookup | None) -> Lookup:
     return engine.account(decision.request, found)
 
 
-def _new_flight(engine: Engine, decision: Decision, reason: str, call: object = None) -> Flight:
+def _new_flight(engine: Engine, decision: Decision, reason: str, call: object = None) -> singleflight.Flight:
     options = writes.entry_options(engine, decision)
     version = engine.store.version(decision.request.key, options.parents)
-    return Flight(decision, reason, options, version, engine.clock(), call)
+    return singleflight.Flight(decision, reason, options, version, engine.clock(), call)
 
 
 def _plan_miss(engine: Engine, decision: Decision, miss: Lookup, call: object) -> Plan:
@@ -176,7 +178,7 @@ def _plan_miss(engine: Engine, decision: Decision, miss: Lookup, call: object) -
     return Plan(lead=flight)
 
 
-def _shadow(engine: Engine, decision: Decision, found: Lookup) -> Flight:
+def _shadow(engine: Engine, decision: Decision, found: Lookup) -> singleflight.Flight:
     """A flight that nobody joins. What would have been a miss is stored, as it would have been."""
     outcome = "it would have been a hit" if found.hit else "it would have been a miss"
     flight = _new_flight(engine, decision, f"shadow mode; {outcome}: {found.reason}")
@@ -186,7 +188,7 @@ def _shadow(engine: Engine, decision: Decision, found: Lookup) -> Flight:
     return flight
 
 
-def _plan_refresh(engine: Engine, decision: Decision, call: object) -> Flight | None:
+def _plan_refresh(engine: Engine, decision: Decision, call: object) -> singleflight.Flight | None:
     if decision.request.key.id in engine.flights.active:
         return None
     flight, leading = None, False
@@ -204,21 +206,21 @@ def _plan_refresh(engine: Engine, decision: Decision, call: object) -> Flight | 
     return None
 
 
-def _was_judged_wrong(engine: Engine, decision: Decision, answer: Answer) -> bool:
+def _was_judged_wrong(engine: Engine, decision: Decision, answer: records.Answer) -> bool:
     key = decision.request.key
-    if answer.embed == "never" or len(key.prompt) > MAX_LENGTH:
+    if answer.embed == "never" or not engine.store.has_verdicts() or len(key.prompt) > layout.MAX_LENGTH:
         return False
-    return Standing(engine, [key, key._replace(prompt=decision.reading.asked)]).refuses(answer.text)
+    return rejections.Standing(engine, [key, key._replace(prompt=decision.reading.asked)]).refuses(answer.text)
 
 
-def _is_current(engine: Engine, own: Flight, flight: Flight) -> bool:
+def _is_current(engine: Engine, own: singleflight.Flight, flight: singleflight.Flight) -> bool:
     """A caller who comes after an invalidation must not get what was begun before it."""
     assert flight.version
     key = flight.decision.request.key
     return not (_source_change(engine, flight) or engine.store.outdated(key, flight.options_with(own), flight.version))
 
 
-def _source_change(engine: Engine, flight: Flight) -> str | None:
+def _source_change(engine: Engine, flight: singleflight.Flight) -> str | None:
     assert flight.options
     own, parents = flight.options.fingerprints, flight.options.parents
     inherited = (each for parent in parents for each in engine.store.fingerprints(parent))

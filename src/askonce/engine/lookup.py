@@ -1,5 +1,7 @@
 """Looking a request up: by its exact key, then by meaning."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from dataclasses import replace
 

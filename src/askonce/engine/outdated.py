@@ -7,7 +7,7 @@ from contextlib import suppress
 from askonce.core.entry import Entry
 from askonce.core.errors import InvalidInputError
 from askonce.core.keys import OwnerFilter, key_id
-from askonce.core.results import Stored
+from askonce.core.reports import Stored
 from askonce.engine import writes
 from askonce.engine.engine import Engine
 from askonce.rules.freshness import objection

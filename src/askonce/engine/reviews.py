@@ -6,7 +6,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from askonce.core.keys import OwnerFilter
-from askonce.core.results import Lookup, Review
+from askonce.core.reports import Review
+from askonce.core.results import Lookup
 from askonce.core.text import digest
 from askonce.engine.engine import END_USER_TAG, Engine
 from askonce.engine.rejections import keys_to, names_of, shared_names

@@ -8,7 +8,7 @@ from askonce.config.profiles import Profile
 from askonce.core.errors import ModelUnavailableError
 from askonce.core.intervals import wilson
 from askonce.core.keys import OwnerFilter
-from askonce.core.results import CheckReport, Earned, ErrorRate, Shadow, Stats
+from askonce.core.reports import CheckReport, Earned, ErrorRate, Shadow, Stats
 from askonce.engine.engine import BYPASSED, BYPASSES, EXACT_ONLY, MISSED, REFUSALS, SPLITS, UNEARNED, Engine
 from askonce.ledger import accounts
 from askonce.review.agreement import FALSE_ALARMS, MISSED_CHANGES

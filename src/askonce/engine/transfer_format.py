@@ -12,7 +12,7 @@ from askonce.config.settings import namespace
 from askonce.core import context, validation
 from askonce.core.errors import InvalidInputError
 from askonce.core.keys import Owner, key_id, make_key, sorted_key
-from askonce.core.results import Review
+from askonce.core.reports import Review
 from askonce.core.text import from_bytes, to_bytes
 from askonce.files.json_records import cause_of
 from askonce.files.text import open_text

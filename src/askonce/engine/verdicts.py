@@ -10,7 +10,7 @@ from itertools import product
 
 from askonce.core.errors import InvalidInputError
 from askonce.core.keys import Owner, OwnerFilter
-from askonce.core.results import Review
+from askonce.core.reports import Review
 from askonce.core.text import digest
 from askonce.engine import reviews
 from askonce.engine.engine import Engine

@@ -3,6 +3,8 @@
 The rows have an owner that no caller can be, so none of them can write, tag or delete one.
 """
 
+from __future__ import annotations
+
 from dataclasses import replace
 from itertools import islice
 
@@ -10,11 +12,9 @@ from askonce.config.profiles import FAR_THRESHOLD, Profile
 from askonce.core.entry import VOUCHER, Entry
 from askonce.core.keys import Key, Owner, hash_key
 from askonce.core.results import Lookup
-from askonce.engine import earned
+from askonce.engine import earned, rejections, semantic
 from askonce.engine.engine import Engine
-from askonce.engine.rejections import Standing, owners_names, shared_names
-from askonce.engine.semantic import Search
-from askonce.reading.layout import split_user
+from askonce.reading import layout
 from askonce.rules.admit import Decision
 
 ANY_MODEL = "*"
@@ -41,7 +41,7 @@ def by_meaning(engine: Engine, decision: Decision, profile: Profile) -> Lookup |
     keys = _keys(decision.request.key, decision.reading.asked)
     standing, rows, miss = _standing(engine, decision, keys), dict[str, tuple[Entry, float]](), None
     for key in keys:  # for one question, the row of the request's own model stands
-        search = Search(engine, decision, key, profile)
+        search = semantic.Search(engine, decision, key, profile)
         search.standing = standing
         if not (near := list(islice(search.near(min(FAR_THRESHOLD, search.threshold)), earned.NEIGHBOURS))):
             continue
@@ -62,8 +62,11 @@ def by_meaning(engine: Engine, decision: Decision, profile: Profile) -> Lookup |
 
 
 def reject_for_library(engine: Engine, row: Entry, prompt: str) -> None:
-    row, shared = replace(row, principal=""), shared_names(row.namespace, [prompt, split_user(prompt).question])
-    engine.store.reject(owners_names(row.owner, shared), row)
+    row, shared = (
+        replace(row, principal=""),
+        rejections.shared_names(row.namespace, [prompt, layout.split_user(prompt).question]),
+    )
+    engine.store.reject(rejections.owners_names(row.owner, shared), row)
 
 
 def _keys(key: Key, question: str) -> list[Key]:
@@ -76,6 +79,6 @@ def _row(engine: Engine, keys: list[Key]) -> Entry | None:
     return next((row for row in rows if row and row.freshness == "fresh"), None)
 
 
-def _standing(engine: Engine, decision: Decision, keys: list[Key]) -> Standing:
+def _standing(engine: Engine, decision: Decision, keys: list[Key]) -> rejections.Standing:
     """The caller's own rejections and verdicts count for it alone, and the operator's for all."""
-    return Standing(engine, [decision.request.key, *keys])
+    return rejections.Standing(engine, [decision.request.key, *keys])

@@ -9,14 +9,14 @@ from typing import TypeVar
 from askonce.core import validation
 from askonce.core.errors import StoreBusyError
 from askonce.core.keys import Key, OwnerFilter
-from askonce.core.results import Stored
+from askonce.core.reports import Stored
 from askonce.engine import groups
 from askonce.engine.engine import Engine
-from askonce.reading.variables import Variables
+from askonce.reading import variables
 from askonce.rules import surroundings
 from askonce.rules.admit import Decision
 from askonce.rules.request import Request
-from askonce.store.records import Answer, EntryOptions, Selector, StoreVersion
+from askonce.store.records import Answer, EntryOptions, IndexData, Selector, StoreVersion
 from askonce.store.sources import snapshots
 
 log = logging.getLogger("askonce")
@@ -51,7 +51,7 @@ def write(
     options = replace(options, fingerprints=quoting)
     if options.fingerprints and engine.settings.history:
         options = replace(options, snapshots=snapshots.take(engine.sources.project, options.fingerprints))
-    index_data = engine.indexer.derive(key, answer)
+    index_data = engine.indexer.derive(key, answer) if answer.embed == "now" else IndexData()
     stored = engine.store.write(key, answer, options, index_data, engine.clock(), version, engine.sources.fit)
     if answer.embed == "soon":
         engine.indexer.wake()
@@ -69,6 +69,8 @@ def write_for(
     """The answer to a request, with its context and without its variables' values."""
     validation.text("response", answer.text)
     key, answer = for_storing(engine, decision, answer, masked_wire)
+    if decision.request.profile.threshold is None and answer.embed != "never":
+        answer = replace(answer, embed="if searched")
     if stored := write(engine, key, answer, options, version):
         _remove_other(engine, decision.request, key, answer.text)
         profile = decision.request.profile
@@ -95,14 +97,14 @@ def patiently(engine: Engine, attempt: Callable[[], T]) -> T:
 def for_storing(engine: Engine, decision: Decision, answer: Answer, masked_wire: bytes | None) -> tuple[Key, Answer]:
     """The key with its context, and the answer with its variables masked; or else both as they are, for this caller."""
     request, hinted = decision.request, decision.request.hinted
-    if not hinted and answer.exact_only:
+    if not hinted and (answer.exact_only or not decision.uses_models):
         return request.key, answer
     reading = decision.reading
     if hinted and request.earlier:
         if answer.exact_only or surroundings.is_bound_to_prompt(reading, answer.text, answer.wire or b""):
             return hinted.own_key, replace(answer, exact_only=True)
         if hinted.variables:
-            text = Variables(hinted.variables).mask_answer(answer.text, reading.all_text)
+            text = variables.Variables(hinted.variables).mask_answer(answer.text, reading.all_text)
             if text is None or (answer.wire and not masked_wire):
                 return hinted.own_key, replace(answer, exact_only=True)
             answer = replace(answer, text=text, wire=masked_wire)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from askonce.cache import Cache
 from askonce.config.profiles import FAR_THRESHOLD
 from askonce.core.intervals import wilson
-from askonce.core.results import Explanation
+from askonce.core.reports import Explanation
 from askonce.evaluation.pairs import LabelledPair
 
 THRESHOLDS = tuple(hundredths / 100 for hundredths in range(round(FAR_THRESHOLD * 100), 101))

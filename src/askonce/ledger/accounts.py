@@ -9,7 +9,7 @@ from collections import Counter
 from functools import lru_cache
 from typing import NamedTuple
 
-from askonce.core.results import Spend
+from askonce.core.reports import Spend
 from askonce.providers.failures import Outcome
 
 NANO = 1e9  # counters are whole numbers

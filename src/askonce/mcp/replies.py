@@ -10,7 +10,7 @@ from typing_extensions import TypedDict
 
 from askonce.core import shapes
 from askonce.core.entry import Freshness
-from askonce.core.results import Outdated
+from askonce.core.reports import Outdated
 from askonce.core.text import well_formed
 from askonce.store.sources.fingerprints import read_time
 

@@ -128,7 +128,7 @@ def serve_stdio(compact: bool = False, **settings: Any) -> None:
 
 def _warm_up(models: Models, ending: threading.Event) -> None:
     models.warm_up(ending)
-    if not ending.is_set():
+    if models.match_by_meaning and not ending.is_set():
         with suppress(ModelUnavailableError):
             models.reranker.get(0)
 

@@ -35,9 +35,10 @@ class Models:
             "multilingual_verifier", settings.multilingual_verifier if other_languages else None
         )
         self.multilingual = bool(self.multilingual_embedder.name and self.multilingual_verifier.name)
-        in_use = (
+        in_use = [
             each for each in settings.profiles.values() if each.configured or each.name == settings.default_profile
-        )
+        ]
+        self.match_by_meaning = any(each.threshold is not None for each in in_use)
         self._wants_multilingual = any(each.multilingual for each in in_use)
 
     def wanted(self, multilingual: bool = False) -> dict[str, LazyModel[Any]]:
@@ -56,7 +57,7 @@ class Models:
 
     def missing(self) -> list[str]:
         """The models that the configured profiles want and that are not loaded."""
-        return [name for name, model in self.wanted().items() if model.loaded is None]
+        return [name for name, model in self.wanted().items() if self.match_by_meaning and model.loaded is None]
 
     def warm_up(self, ending: threading.Event) -> None:
         """Load the models, trying until they are there or `ending` is set. Each waits for the one before."""

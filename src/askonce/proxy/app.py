@@ -18,7 +18,7 @@ from starlette.types import Message, Receive, Scope, Send
 
 from askonce.cache import CLOSE_WAIT_SECONDS, Cache
 from askonce.config.settings import namespace as check_namespace
-from askonce.core import budget
+from askonce.core import budget, lazy
 from askonce.core.errors import InvalidInputError
 from askonce.dashboard.routes import Dashboard
 from askonce.gateway.drivers import AsyncDriver
@@ -158,10 +158,12 @@ class App:
         )
 
     def _warm_up(self, ending: threading.Event) -> None:
+        lazy.import_all()
         if not self._engine.mode.recording:
             with budget.loading():  # first, since the models may take a download
                 prices.load()
-                load_reading()
+                if self._engine.models.match_by_meaning:
+                    load_reading()
             self._has_prices = True
             self._engine.models.warm_up(ending)
             self._engine.indexer.warm_up()

@@ -44,7 +44,7 @@ class Sign(NamedTuple):
     label: Label
     what: str
     sure: bool  # otherwise the question must point the same way
-    is_telling: bool = False  # it is enough where the question is in a language that cannot be read
+    is_telling: bool = False  # it is enough where the question is not read, or cannot be
 
 
 def without_thoughts(answer: str) -> str:
@@ -78,13 +78,13 @@ def is_terse(answer: str) -> bool:
     return len(text) < _SHORT and sum(word[0].isalnum() for word in split(text)) <= _MOST_TERSE_WORDS
 
 
-def declines(answer: str) -> bool:
+def declines(answer: str, classified: bool) -> bool:
     """An apology, a refusal or a request to try again. A long one says so in its first sentence too."""
     text = without_thoughts(answer)
     read = [text, *(sentences(text[:MAX_LENGTH])[:1] if len(text) > MAX_LENGTH else ())]
     start = text[:MAX_LENGTH]  # One telling word beside a small one is too little for the classifier.
     can_tell = sum(word[0].isalnum() for word in split(start)) > 2 or len(plain_words(start)) > 1
-    declined = can_tell and all(Label.NO_ANSWER in classify("assistant", each).sure for each in read)
+    declined = classified and can_tell and all(Label.NO_ANSWER in classify("assistant", each).sure for each in read)
     return declined or bool(_FAILED.match(text))
 
 
@@ -98,7 +98,7 @@ def is_foreign(answer: str) -> bool:
     return not is_terse(answer) and language.seems_foreign(tokenize(without_thoughts(answer)[:_SHORT]))
 
 
-def signs(answer: str, now: float, request_text: Callable[[], str]) -> Iterator[Sign]:
+def signs(answer: str, now: float, request_text: Callable[[], str], classified: bool = True) -> Iterator[Sign]:
     """The sure ones first. What the request holds too is no sign; its text is put together only if need be."""
     answer = without_thoughts(answer)
     text, short = _URL.sub(" ", answer[:_READ_LENGTH]), len(answer) <= _SHORT
@@ -119,7 +119,7 @@ def signs(answer: str, now: float, request_text: Callable[[], str]) -> Iterator[
         yield Sign(Label.RANDOM, "a bare value", False)
     if short and times:
         yield Sign(Label.LIVE, "a time of day", False, any(int(found[2]) % 5 for found in times))
-    if any(Label.LIVE in classify("assistant", each).sure for each in sentences(text[:_SHORT])[:2]):
+    if classified and any(Label.LIVE in classify("assistant", each).sure for each in sentences(text[:_SHORT])[:2]):
         yield Sign(Label.LIVE, "a report on the present", False)
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 from zlib import crc32
 
-from askonce.reading.words import split
+from askonce.reading import words as wording
 
 Kind = Literal["user", "system", "assistant"]
 KINDS: tuple[Kind, ...] = ("user", "system", "assistant")
@@ -85,7 +85,9 @@ def scores(model: dict[str, Any], kind: Kind, words: list[str]) -> Any:
 
 
 def words_of(text: str) -> list[str]:
-    return split(_VARIABLE.sub(f" {MASKED} ", unicodedata.normalize("NFKC", text[:MAX_LENGTH])).replace("’", "'"))
+    return wording.split(
+        _VARIABLE.sub(f" {MASKED} ", unicodedata.normalize("NFKC", text[:MAX_LENGTH])).replace("’", "'")
+    )
 
 
 def content(words: list[str]) -> set[int]:

@@ -13,3 +13,7 @@ keep          whether a reply is stored, and whether it may then be served by me
 formats       whether an answer is the JSON that its request demands
 loosening     which profile and threshold a caller is granted
 """
+
+from askonce.core import lazy
+
+__getattr__ = lazy.submodules(__name__)

@@ -1,12 +1,14 @@
 """Whether and how a request is looked up, and how long its answer is kept."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from askonce.config.settings import Settings
+from askonce.reading import layout
+from askonce.reading import request as requests
 from askonce.reading.labels import Label
-from askonce.reading.layout import MAX_LENGTH
-from askonce.reading.request import Reading
 from askonce.rules.modes import MODES
 from askonce.rules.request import Request, RequestDirectives, Trait
 
@@ -50,12 +52,19 @@ class Decision:
     shares_errors: bool  # identical calls under way have the same credentials, so one's failure is the others' too
     max_ttl: float | None = None
 
+    @property
+    def uses_models(self) -> bool:
+        """Not where an answer can only go back to the very request that it was made for."""
+        return self.request.profile.threshold is not None or self.request.hinted is not None
+
     # The next three read the request's words, which an exact hit never needs.
 
     @cached_property
-    def reading(self) -> Reading:
+    def reading(self) -> requests.Reading:
         request = self.request
-        return Reading(request.key, request.prompt, request.hinted.whole if request.hinted else None, request.system)
+        return requests.Reading(
+            request.key, request.prompt, request.hinted.whole if request.hinted else None, request.system
+        )
 
     @cached_property
     def exact_only(self) -> str | None:
@@ -63,10 +72,12 @@ class Decision:
         request = self.request
         if reason := _reason(_EXACT_ONLY, request):
             return reason
+        if not self.uses_models:  # so that no other profile serves an answer that the classifier has not seen
+            return "its profile matches exactly only"
         # Reading more would hold up the call, and with the interpreter's lock every other call too.
         prompt = request.hinted.whole if request.hinted else request.prompt
-        if request.automatic and prompt and len(prompt.text) + _text_length(prompt.fields) > MAX_LENGTH:
-            return f"it holds over {MAX_LENGTH:,} characters of text"
+        if request.automatic and prompt and len(prompt.text) + _text_length(prompt.fields) > layout.MAX_LENGTH:
+            return f"it holds over {layout.MAX_LENGTH:,} characters of text"
         if self.reading.sets_task:
             return TEXT_TASK
         return "it asks for data, which holds for its own input only" if self.reading.demands_format else self.changing
@@ -74,7 +85,7 @@ class Decision:
     @cached_property
     def changing(self) -> str | None:
         """Why its answer will not hold the next time. A tool's result is in the key, and so is what it reports."""
-        if self.request.traits.keys() & {"tool result", "embedding"}:
+        if self.request.traits.keys() & {"tool result", "embedding"} or not self.uses_models:
             return None
         found = next((why for label, why in CHANGING.items() if label in self.reading.question.labels.sure), None)
         return None if found and self.reading.sets_task else found  # "Translate: what time is it?"
@@ -87,7 +98,9 @@ class Decision:
             return False
         if formats.other or formats.text is not None or any(map(request.options.get, ("sources", "derived_from"))):
             return False
-        first = replace(self, request=request._replace(traits={})) if "later sample" in request.traits else self
+        # That answer was not made for this request, so its words are read under any profile.
+        plain = request._replace(traits={}, profile=replace(request.profile, threshold=1))
+        first = self if self.uses_models and "later sample" not in request.traits else replace(self, request=plain)
         if first.exact_only not in (None, *CHANGING.values()) or "json" in reading.instructions.lower():
             return False
         prompt, around = reading.prompt, reading.around
@@ -157,7 +170,7 @@ def admit(request: Request, settings: Settings) -> Decision:
 
 
 def _reason(table: dict[Trait, str], request: Request) -> str | None:
-    return next((text.format(request.traits[trait]) for trait, text in table.items() if trait in request.traits), None)
+    return next((why.format(request.traits[trait]) for trait, why in table.items() if trait in request.traits), None)
 
 
 def _text_length(node: object) -> int:

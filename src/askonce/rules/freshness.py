@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from askonce.core.entry import Entry, Freshness
 from askonce.rules.request import EarlierKey, RequestDirectives
 
-_JSON_TOKEN = re.compile(r'[{}]|"((?:[^"\\\n]|\\.)*+)"?(\s*+:)?')  # a brace, a string, or a member's name
+_JSON_TOKEN = r'[{}]|"((?:[^"\\\n]|\\.)*+)"?(\s*+:)?'  # a brace, a string, or a member's name
 
 
 def freshness_at(age: float, ttl: float | None, stale_while_revalidate: float) -> Freshness:
@@ -44,7 +44,7 @@ def for_earlier_key(earlier: EarlierKey, asked: RequestDirectives) -> RequestDir
 def follows_orders(orders: Sequence[Sequence[str]], entry: Entry) -> bool:
     """Whether each JSON object in an answer, if it has any, has the order of a schema that lists all its members."""
     open_objects: list[list[str]] = []
-    for token in _JSON_TOKEN.finditer(entry.response):
+    for token in re.finditer(_JSON_TOKEN, entry.response):
         if token[0] == "{":
             open_objects.append([])
         elif token[2] and open_objects:

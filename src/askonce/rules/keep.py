@@ -4,6 +4,7 @@ import logging
 import math
 import re
 from collections.abc import Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from askonce.config.settings import Settings
@@ -65,7 +66,7 @@ def keep(
         refusal = _refusal_by_content(decision, reply, settings, formats) or (decision.changing if texts else None)
         if not refusal and (sign := _passing(decision, texts, now)):
             return Storage(text, f"the answer holds {sign.what}", is_random=sign.label == Label.RANDOM)
-        if not refusal and answers.declines(text):
+        if not refusal and answers.declines(text, decision.uses_models):
             refusal = "the answer only apologises or declines"
         refusal = refusal or veto(decision.request.key.prompt, text, settings)
         exact_only = exact_only or (None if formats.text is None else "the answer is data in a given format")
@@ -118,13 +119,17 @@ def _reaches(limit: int, choice: Choice, tokens: int | None) -> bool:
 
 def _passing(decision: Decision, texts: list[str], now: float) -> answers.Sign | None:
     """What shows that the answer will not hold the next time."""
-    signs = (sign for text in texts for sign in answers.signs(text, now, lambda: decision.reading.all_text))
+    signs = chain(
+        *(answers.signs(text, now, lambda: decision.reading.all_text, decision.uses_models) for text in texts)
+    )
     return next((sign for sign in signs if sign.sure or _points_to(decision, sign)), None)
 
 
 def _points_to(decision: Decision, sign: answers.Sign) -> bool:
     if "tool result" in decision.request.traits:
         return False
+    if not decision.uses_models:
+        return sign.is_telling
     asked = decision.reading.question
     points = sign.label in asked.labels.possible or (sign.is_telling and asked.form_only is not None)
     return points and not decision.reading.sets_task

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Literal, NamedTuple, TypedDict
+from typing import TYPE_CHECKING, Literal, NamedTuple, TypedDict
 
 from askonce.config import fields
 from askonce.config.profiles import Profile
@@ -10,7 +10,9 @@ from askonce.core import validation
 from askonce.core.entry import Entry
 from askonce.core.errors import InvalidInputError
 from askonce.core.keys import Key
-from askonce.reading.request import Prompt
+
+if TYPE_CHECKING:
+    from askonce.reading.request import Prompt
 
 Trait = Literal[
     "provider state",  # it names something that the provider keeps, such as an earlier response
@@ -117,7 +119,7 @@ class Hinted(NamedTuple):
     """A request whose key leaves some of it out."""
 
     own_key: Key  # leaves nothing out; for an answer that cannot be shared
-    whole: Prompt  # with its variables masked
+    whole: "Prompt"  # with its variables masked
     variables: Mapping[str, str]
 
 
@@ -134,7 +136,7 @@ class Request(NamedTuple):
     traits: Traits = {}
     end_users: tuple[str, ...] = ()
     earlier: EarlierKey | None = None
-    prompt: Prompt | None = None  # None: the key's prompt is all the text there is
+    prompt: "Prompt | None" = None  # None: the key's prompt is all the text there is
     hinted: Hinted | None = None
     formats: Formats = NO_FORMATS
 

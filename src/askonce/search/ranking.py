@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from askonce.core.errors import ModelUnavailableError
 from askonce.core.keys import OwnerFilter
-from askonce.core.results import Match, Outdated
+from askonce.core.reports import Match, Outdated
 from askonce.engine import outdated, semantic
 from askonce.engine.engine import Engine
 from askonce.models.reranker import Reranker, load_reranker

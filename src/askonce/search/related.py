@@ -2,7 +2,7 @@
 
 from askonce.core.errors import InvalidInputError
 from askonce.core.keys import OwnerFilter
-from askonce.core.results import Related
+from askonce.core.reports import Related
 from askonce.engine.engine import Engine
 
 MAX_DEPTH = 5

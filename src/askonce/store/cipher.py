@@ -10,9 +10,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
+from askonce.core import words
 from askonce.core.errors import StoreError
 from askonce.core.text import from_bytes, to_bytes
-from askonce.core.words import WORD
 
 # Starts an encrypted value. It cannot start UTF-8, a zlib stream or a vector, where these bytes would be NaN.
 MARK = b"\xff\xff\xff\xffask1"
@@ -90,8 +90,8 @@ class Cipher:
         """What the keyword index is given for a text: with a key, a keyed hash of each word, once and out of order."""
         if self._key is None:
             return text
-        key, words = self._key.words, set(WORD.findall(text.lower()))
-        hashes = (hashlib.blake2b(to_bytes(word), key=key, digest_size=_WORD_HASH_BYTES) for word in words)
+        key, found = self._key.words, set(words.WORD.findall(text.lower()))
+        hashes = (hashlib.blake2b(to_bytes(word), key=key, digest_size=_WORD_HASH_BYTES) for word in found)
         return " ".join(sorted(each.hexdigest() for each in hashes))
 
     def _decrypt(self, value: bytes) -> bytes:

@@ -1,10 +1,8 @@
 """Opening the store that the settings name."""
 
-import shutil
 import weakref
 from collections.abc import Callable
 from pathlib import Path
-from tempfile import mkdtemp
 
 from askonce.config.limits import UNBOUNDED, Size
 from askonce.config.settings import Settings
@@ -23,9 +21,12 @@ def open_store(settings: Settings, clock: Callable[[], float]) -> Store:
     limits, read_only = StoreLimits(whole, by_namespace, settings.history_bytes, settings.history_seconds), mode.offline
     cipher = Cipher(settings.encryption_key, settings.previous_encryption_key)
     if mode.recording and settings.recordings:  # the exchanges are files, and the user's store is left alone
+        from shutil import rmtree
+        from tempfile import mkdtemp
+
         scratch = mkdtemp(prefix="askonce-")
         store = SqliteStore(Path(scratch), limits, clock, False, cipher)
-        weakref.finalize(store, shutil.rmtree, scratch, ignore_errors=True)
+        weakref.finalize(store, rmtree, scratch, ignore_errors=True)
         return store
     scheme, is_url, _ = settings.store.partition("://")
     if not is_url:

@@ -114,7 +114,8 @@ class Answer:
     exact_only: bool = False
     wire: bytes | None = None
     # "soon": a caller is waiting, so it is stored first and embedded in the background.
-    embed: Literal["now", "soon", "never"] = "now"
+    # "if searched": it stays in the backlog until something needs its vectors.
+    embed: Literal["now", "soon", "if searched", "never"] = "now"
     bill: str | None = None
     age: float = 0  # how long a cache further upstream had held it
 

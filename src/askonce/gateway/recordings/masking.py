@@ -87,7 +87,7 @@ class Masked:
         lower, ties = said.lower(), dict[str, list[str]]()
         words = set(_WORD.findall(lower))
         days = {value: _day(value) for value in self.names if _DATE.search(value)}
-        named = {_day(each[0]) for each in masks.CALENDAR.finditer(said) if each[0] not in asked}
+        named = {_day(each[0]) for each in re.finditer(masks.CALENDAR, said) if each[0] not in asked}
         has_time = any(each[0] not in asked for each in _TIME.finditer(said))
         for value, name in self.names.items():
             own, is_moment = _WORD.findall(value.lower()), value in days or _TIME.search(value)
@@ -101,7 +101,7 @@ class Masked:
             if value in days and (days[value] in named or named - set(days.values())):
                 facts.add(days[value])
             elif value in days:
-                facts |= _traces(days[value], masks.CALENDAR.sub(" ", said).lower(), asked.lower())
+                facts |= _traces(days[value], re.sub(masks.CALENDAR, " ", said).lower(), asked.lower())
             if facts and not _PLACEHOLDER.fullmatch(value):
                 ties[name] = sorted(facts)
         return ties

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from askonce.core.keys import OwnerFilter
-from askonce.core.results import CheckReport
+from askonce.core.reports import CheckReport
 from askonce.core.text import well_formed
 from askonce.core.words import spaced
 from askonce.store.cipher import Cipher

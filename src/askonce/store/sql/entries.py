@@ -20,9 +20,12 @@ from askonce.store.sql.dialect import LISTED, LISTED_NUMBERS, Connection
 
 MARKED_WRONG = "EXISTS (SELECT 1 FROM verdict_marks WHERE subject = entries.id AND target = entries.digest)"
 SELECT = f"""
-SELECT id, namespace, model, coalesce((SELECT body FROM prompts WHERE prompts.id = shared_prompt), prompt),
+SELECT id, namespace, model,
+       CASE WHEN shared_prompt IS NULL THEN prompt
+            ELSE coalesce((SELECT body FROM prompts WHERE prompts.id = shared_prompt), prompt) END AS prompt,
        response, created_at, accessed_at, hits, ttl, stale_window,
-       tokens, tokens_estimated, principal, params, tags, watched, exact_only, wire, bill, context, {MARKED_WRONG}
+       tokens, tokens_estimated, principal, params, tags, watched, exact_only, wire, bill, context,
+       {MARKED_WRONG} AS wrong
 FROM entries JOIN texts USING (revision)
 """
 
@@ -37,8 +40,12 @@ def from_row(row: Sequence[Any], now: float) -> Entry:
     (id, namespace, model, prompt, response, created_at, accessed_at, hits, ttl, stale_window,
      tokens, estimated, principal, params, tags, watched, exact_only, wire, bill, context, wrong) = row  # fmt: skip
     age = now - created_at if now > created_at else 0.0
-    prompt, response = from_bytes(stored_text.decode(prompt)), from_bytes(stored_text.decode(response))
-    params, context = from_bytes(stored_text.decode(params)), from_bytes(stored_text.decode(context))
+    try:
+        prompt, response, params, context = prompt.decode(), response.decode(), params.decode(), context.decode()
+    except UnicodeDecodeError:  # one holds a lone surrogate, or is still encrypted
+        prompt, response, params, context = map(
+            from_bytes, map(stored_text.decode, (prompt, response, params, context))
+        )
     wire = None if wire is None else stored_text.decode(wire)
     return Entry(
         key_id(id), namespace, model, prompt, response, created_at, accessed_at, hits,

@@ -1,5 +1,7 @@
 """What the engine asks of a store. Each method is one transaction, and may raise StoreError."""
 
+from __future__ import annotations
+
 import json
 import math
 import re
@@ -8,10 +10,10 @@ from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Literal, TypeVar
 
+from askonce.core import reports
 from askonce.core.entry import Entry
 from askonce.core.errors import StoreBusyError, StoreError
 from askonce.core.keys import Key, Owner, OwnerFilter, key_id
-from askonce.core.results import CheckReport, Stored
 from askonce.core.text import digest
 from askonce.store.records import (
     Answer,
@@ -44,6 +46,7 @@ from askonce.store.sql import (
     entries,
     graph,
     groups,
+    importer,
     invalidation,
     journal,
     locking,
@@ -58,7 +61,6 @@ from askonce.store.sql import (
     word_index,
 )
 from askonce.store.sql.dialect import LISTED_NUMBERS, LOCK_WAIT_SECONDS, Connection
-from askonce.store.sql.importer import Importer
 from askonce.store.sql.purges import Purges, key_ids
 
 T = TypeVar("T")
@@ -189,13 +191,13 @@ class Store(Purges):
         now: float,
         version: StoreVersion | None,
         fits: FitsNow = lambda fingerprints: True,
-    ) -> Stored | None:
+    ) -> reports.Stored | None:
         """Store, link and evict in one transaction. None if `version` is outdated.
 
         The key's answers for other states of the sources, those that `fits` turns down, are kept.
         """
 
-        def work(connection: Connection) -> Stored | None:
+        def work(connection: Connection) -> reports.Stored | None:
             graph.require_alone_if_related(connection, key.id)
             if version and invalidation.outdated(connection, key, options, version):
                 return None
@@ -220,7 +222,7 @@ class Store(Purges):
             usage.add(connection, *key.owner, "sets")
             if running_totals.settle(connection, limits):
                 evicted += usage.evict(connection, limits, own, id, now)
-            return Stored(key.id, len(parents) + linked, evicted)
+            return reports.Stored(key.id, len(parents) + linked, evicted)
 
         keys = [key.id, *map(key_id, options.parents)]
         try:
@@ -308,6 +310,9 @@ class Store(Purges):
         """Oldest first, without their marks."""
         with self._database.connection() as connection:
             return list(verdicts.read(connection, owners, with_marks=False))
+
+    def has_verdicts(self) -> bool:
+        return bool(self._database.rows("SELECT 1 FROM verdict_marks LIMIT 1"))
 
     def verdict_marks(self, subjects: Sequence[str]) -> list[Mark]:
         """The latest verdict's first."""
@@ -444,11 +449,11 @@ class Store(Purges):
         """
         with self._writing() as connection:
             connection.allow_long_transaction()
-            summary = Importer(connection, name, self._limits, self._clock(), overwrite).run(read)
+            summary = importer.Importer(connection, name, self._limits, self._clock(), overwrite).run(read)
         self._secret = None  # it may have been replaced
         return summary
 
-    def check(self) -> CheckReport:
+    def check(self) -> reports.CheckReport:
         """Verify the store and repair what is derived."""
         with self._database.reading() as connection:
             connection.allow_long_transaction()
@@ -465,7 +470,7 @@ class Store(Purges):
                 if words_differ:
                     word_index.rebuild(connection)
                     repairs.append("rebuilt the word index")
-        return CheckReport(total, problems, repairs, waiting)
+        return reports.CheckReport(total, problems, repairs, waiting)
 
     def close(self) -> None:
         self._buffer.flush()

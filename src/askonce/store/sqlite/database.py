@@ -2,9 +2,7 @@
 
 import logging
 import os
-import shutil
 import sqlite3
-import tempfile
 import threading
 import time
 import weakref
@@ -183,7 +181,9 @@ class Database:
             if (version := schema.version(connection, self.path)) == schema.VERSION:
                 return
             cipher = encryption.cipher_for(conversion.key_id_of(connection, version), self.cipher, self.path)
-            folder = Path(tempfile.mkdtemp(prefix="askonce-"))
+            from tempfile import mkdtemp
+
+            folder = Path(mkdtemp(prefix="askonce-"))
             weakref.finalize(self, _remove_copy, folder, os.getpid())
             with closing(sqlite3.connect(folder / FILE_NAME)) as copy:
                 connection.backup(copy)
@@ -208,7 +208,8 @@ class Database:
                 raise self._store_error(error) from error
 
     def _borrow(self) -> Connection:
-        self.follow_file()
+        if _file_at(self._name) != self._file:
+            self.follow_file()
         try:
             return self._pool.borrow()
         except sqlite3.Error as error:
@@ -264,4 +265,6 @@ def _file_at(path: str) -> tuple[int, int] | None:
 
 def _remove_copy(folder: Path, owner: int) -> None:
     if os.getpid() == owner:  # a forked child leaves it to its parent
-        shutil.rmtree(folder, ignore_errors=True)
+        from shutil import rmtree
+
+        rmtree(folder, ignore_errors=True)

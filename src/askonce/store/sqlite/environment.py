@@ -2,7 +2,6 @@
 
 import re
 import sqlite3
-import subprocess
 import sys
 from contextlib import closing, suppress
 from pathlib import Path
@@ -37,8 +36,8 @@ def network_file_system(folder: Path) -> str | None:
     """Its type, if the folder, which is resolved, is on one."""
     if sys.platform == "win32":  # resolving has turned a mapped drive into its share
         return "smb" if re.match(r"\\\\(?!\?\\\w:)", folder.drive) else None
-    mounts = {Path(point): kind for point, kind in _mounts()}
-    kind = next((mounts[each] for each in (folder, *folder.parents) if each in mounts), "")
+    mounts = dict(_mounts())
+    kind = next((mounts[each] for each in map(str, (folder, *folder.parents)) if each in mounts), "")
     return kind if _SHARED.fullmatch(kind) else None
 
 
@@ -47,6 +46,8 @@ def _mounts() -> list[tuple[str, str]]:
     with suppress(OSError):
         listed = re.findall(r"(?m)^\S+ (\S+) (\S+)", MOUNTS.read_text("utf-8", "surrogateescape"))
         return [(re.sub(r"\\(\d{3})", lambda code: chr(int(code[1], 8)), point), kind) for point, kind in listed]
+    import subprocess
+
     with suppress(OSError, subprocess.SubprocessError):  # macOS and the BSDs
         printed = subprocess.run(["/sbin/mount"], capture_output=True, timeout=5, check=True).stdout
         return re.findall(r" on (/.*) \((\w+)", printed.decode(errors="surrogateescape"))

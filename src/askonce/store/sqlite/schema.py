@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from askonce.core.errors import StoreError
-from askonce.store.sql.migration import convert_rows
+from askonce.store.sql import migration
 from askonce.store.sqlite.connection import Connection
 
 APPLICATION_ID = 0x41534B31  # "ASK1"
@@ -261,6 +261,6 @@ def upgrade(connection: Connection, path: Path) -> None:
     for script in MIGRATIONS[found:]:
         for statement in script.split(";\n"):
             connection.execute(statement)
-    convert_rows(connection, found)
+    migration.convert_rows(connection, found)
     connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")
     connection.execute(f"PRAGMA user_version = {VERSION}")

@@ -1,5 +1,7 @@
 """The store on SQLite: the shared SQL, with flat index files for vectors and FTS5 for words."""
 
+from __future__ import annotations
+
 import math
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -9,11 +11,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from askonce.config.limits import UNBOUNDED
+from askonce.core import reports, words
 from askonce.core.errors import StoreFullError
 from askonce.core.keys import OwnerFilter
-from askonce.core.results import CheckReport
 from askonce.core.text import well_formed
-from askonce.core.words import spaced
 from askonce.store.cipher import Cipher
 from askonce.store.records import StoreLimits, Vector
 from askonce.store.sql import entries
@@ -83,7 +84,7 @@ class SqliteStore(Store):
 
     def search_words(self, term: str, owners: OwnerFilter, limit: int, now: float) -> list[str]:
         # As one quoted phrase, so that nothing in it is read as an operator.
-        term = spaced(well_formed(term))
+        term = words.spaced(well_formed(term))
         phrase = '"' + term.replace("\0", " ").replace('"', '""') + '"'
         if (cipher := self._database.cipher).key_id:  # the index knows no order, and hashes need no quotes
             phrase = cipher.indexed(term) or '""'
@@ -100,7 +101,7 @@ class SqliteStore(Store):
         )
         return [id for (id,) in rows]
 
-    def check(self) -> CheckReport:
+    def check(self) -> reports.CheckReport:
         [(verdict,)] = self._database.rows("PRAGMA integrity_check(1)")
         if verdict != "ok":
             raise self._database.mark_corrupt(" ".join(verdict.split()))
@@ -188,7 +189,7 @@ class SqliteStore(Store):
             self._database.reserve.trim()
         return emptied
 
-    def _index(self, space: int) -> "FlatIndex":
+    def _index(self, space: int) -> FlatIndex:
         if (index := self._indexes.get(space)) is None:
             # Imported here, so that exact reads never pay for NumPy.
             from askonce.store.sqlite.flat_index import FlatIndex
