@@ -21,6 +21,7 @@ QUICK = (
     "writers",
     "purge",
     "prefix",
+    "meaning",
 )
 # These fill large stores, install other packages or run long.
 NAMES = (*QUICK, "bot", "agent_memory", "store", "eviction", "scale", "rivals", "proxy", "soak")

@@ -24,6 +24,7 @@ BENCHMARKS = {
     "conversations": ("pairs/conversations",),
     "load.overload": ("streams/webquestions", "pairs/quora", "answers/alpaca_eval"),
     "scale": _CORPUS,
+    "meaning": _CORPUS,
     "rivals": _CORPUS,
     "proxy": _CORPUS,
 }

@@ -13,6 +13,7 @@ import numpy as np
 
 from askonce import Cache
 from askonce.core.keys import Owner, OwnerFilter, make_key
+from askonce.engine import groups
 from askonce.search.candidates import MIN_SHORTLIST
 from askonce.store.records import Answer, EntryOptions, Point
 from askonce.store.sql import entries, spaces
@@ -21,7 +22,7 @@ from bench.corpus import MODEL, PARAMS
 
 BATCH = 1000
 REAL, QUERIES = 100_000, 100
-SETTINGS = {"max_entries": 2_000_000, "max_bytes": 2**40, "verifier": None}
+SETTINGS = {"max_entries": 2_000_000, "max_bytes": 2**40}
 HEADER = [
     "Store",
     "Entries",
@@ -102,13 +103,14 @@ def fill(store: str, size: int, texts: list[str], real: np.ndarray) -> np.ndarra
                 revisions = entries.insert_new(connection, new, engine.store._limits)
                 _add_vectors(connection, space, revisions, keys[0].scope, vectors)
         with database.writing() as connection:
-            for each in (named.prompts, named.responses):  # the answers get no vectors
-                spaces.advance(connection, each.name, 0, ())
+            # The answers get no vectors, and count as compared: none agrees with another.
+            for name in (named.prompts.name, named.responses.name, groups.BACKLOG):
+                spaces.advance(connection, name, 0, ())
             connection.execute("UPDATE spaces SET through = ?", (revisions[-1],))
             if "://" in store:
                 connection.index_space(space, real.shape[1])
                 connection.execute("ANALYZE")
-        cache.query("build the index")
+        cache.lookup(MODEL, "Is the index built?", PARAMS)
     return best[:, 0]
 
 

@@ -1,6 +1,9 @@
 """Audits: choosing hits by meaning to be computed afresh, and what comes of comparing the two answers."""
 
+from typing import Literal
+
 from askonce.config.profiles import Profile
+from askonce.core.entry import Entry
 from askonce.core.keys import Key
 from askonce.core.results import Audit, Lookup
 from askonce.engine import rejections, reviews
@@ -18,28 +21,34 @@ _EARNED_RATE = 0.02
 _STRIKES = 3
 
 
-def select(engine: Engine, key: Key, hit: Lookup, profile: Profile, withheld: float, may_audit: bool) -> Lookup:
+def has_strikes(engine: Engine, entry: Entry) -> bool:
+    return any(group.strikes for group in engine.store.groups_of([entry.version_id], engine.clock()).values())
+
+
+def select(
+    engine: Engine, key: Key, hit: Lookup, profile: Profile, withheld: float, may_audit: bool, struck: bool = False
+) -> Lookup:
     """The hit, or a miss that carries it for comparison. `withheld` is the share that max_error holds back."""
     assert hit.entry
-    group = engine.store.groups_of([hit.entry.version_id], engine.clock()).get(hit.entry.version_id)
-    audit, rate = Audit("check", profile.name, hit, key.scope), profile.audit_rate or 0.0
+    rate = profile.audit_rate or 0.0
+    purpose: Literal["audit", "check", "probation"] = "check"
     if hit.group_size and profile.audit_rate != 0:
         rate = max(rate, _EARNED_RATE, hit.group_size**-2)
-    if group and group.strikes:
-        audit, why = audit._replace(purpose="probation"), "a newer answer disagreed with this one"
+    if struck:
+        purpose, why = "probation", "a newer answer disagreed with this one"
     elif hit.group_size and key.scope in engine.error_rates.stopped(key.owner.namespace):
         why = evidence.UNRELIABLE
     elif withheld and engine.random.random() < withheld:
         why = "audits show more errors than max_error allows"
     elif may_audit and rate and engine.random.random() < rate:
-        audit, why = audit._replace(purpose="audit"), "it was drawn for an audit"
+        purpose, why = "audit", "it was drawn for an audit"
     else:
         return hit
     if rejections.Standing(engine, [key]).approves(hit.entry):  # a fresh answer would take the place of a person's word
         return hit
     if why == evidence.UNRELIABLE:
         engine.store.count(key.owner, UNEARNED + why)
-    reason = f"a hit by meaning was held back, since {why}"
+    reason, audit = f"a hit by meaning was held back, since {why}", Audit(purpose, profile.name, hit, key.scope)
     return Lookup(False, reason, similarity=hit.similarity, audit=audit, cause=HELD_BACK)
 
 

@@ -25,6 +25,10 @@ def from_group(search: Search) -> Lookup | None:
         why = "it is a task, or offers tools" if profile.neighbours else f"the profile {profile.name} rules it out"
         engine.store.count(search.key.owner, UNEARNED + why)
         return None
+    if not (engine.store.has_backlog(groups.BACKLOG) or search.may_be_grouped(evidence.INSIDE)):
+        search.grounds.lasting = False
+        engine.store.count(search.key.owner, UNEARNED + evidence.NO_GROUP)
+        return None
     # A floor that was given bounds what is served, and not what stands in the way.
     near = list(islice(search.nearest(FAR_THRESHOLD), NEIGHBOURS))
     if profile.floor > FAR_THRESHOLD and not (near and near[0][1] >= profile.floor):
@@ -34,6 +38,7 @@ def from_group(search: Search) -> Lookup | None:
     if len(near) > 1:
         groups.catch_up(engine, [id for id, _ in near])
     found = engine.store.groups_of([id for id, _ in near], engine.clock()) if near else {}
+    search.grounds.groups |= {id: found[id][:2] if id in found else None for id, _ in near}
     near = [each for each in near if each[0] not in found or found[each[0]].size]  # a retired group is in nobody's way
     group = found.get(near[0][0]) if near else None
     why, inside = evidence.NO_GROUP, [(id, cosine) for id, cosine in near if group and found.get(id) == group]

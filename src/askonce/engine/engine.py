@@ -23,7 +23,7 @@ from askonce.core.errors import StoreError
 from askonce.core.keys import ALL_OWNERS, Key, Owner, OwnerFilter
 from askonce.core.results import Lookup
 from askonce.core.text import digest, to_bytes
-from askonce.engine import error_rate, indexing, paths, singleflight, verification, workers
+from askonce.engine import error_rate, indexing, paths, rewordings, singleflight, verification, workers
 from askonce.ledger import accounts
 from askonce.models import loading
 from askonce.reading import variables
@@ -81,6 +81,10 @@ class Engine:
     @lazy.part
     def paths(self) -> paths.ServedPaths:
         return paths.ServedPaths()
+
+    @lazy.part
+    def rewordings(self) -> rewordings.Rewordings:
+        return rewordings.Rewordings()
 
     @lazy.part
     def random(self) -> Random:

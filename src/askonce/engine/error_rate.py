@@ -45,12 +45,15 @@ class ErrorRateController:
     def levels(self, namespace: str) -> dict[str, int]:
         return {name: level for name, (level, _) in self._document(namespace, _LEVELS).items() if level}
 
+    def level(self, namespace: str, profile: Profile) -> int:
+        return self.levels(namespace).get(profile.name, 0) if profile.max_error else 0
+
     def stopped(self, namespace: str) -> list[str]:
         return [scope for scope, (is_stopped, _) in self._document(namespace, _SCOPES).items() if is_stopped]
 
     def tightened(self, namespace: str, profile: Profile) -> tuple[Profile, float]:
         """The profile as the evidence allows it now, never looser than it was given; and the share to withhold."""
-        level = self.levels(namespace).get(profile.name, 0) if profile.max_error else 0
+        level = self.level(namespace, profile)
         if not level or profile.threshold is None:
             return profile, 0.0
         self._without_evidence[namespace, profile.name] += 1

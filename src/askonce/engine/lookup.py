@@ -10,7 +10,7 @@ from askonce.core import budget
 from askonce.core.errors import ModelUnavailableError
 from askonce.core.keys import Key
 from askonce.core.results import Lookup
-from askonce.engine import audit, earned, reviews, semantic, vouched
+from askonce.engine import audit, earned, recall, reviews, rewordings, semantic, vouched
 from askonce.engine.engine import BYPASSED, BYPASSES, EXACT_ONLY, NO_ENTRY, Engine
 from askonce.rules.admit import Decision
 from askonce.rules.freshness import for_earlier_key
@@ -40,12 +40,12 @@ def find(engine: Engine, decision: Decision, may_audit: bool = False) -> Lookup:
 
     It has no time limit, so its outcome does not depend on the machine's load. The gateway sets one on `by_meaning`.
     """
-    found, settled = exactly(engine, decision)
+    found, settled = exactly(engine, decision, may_audit)
     return found if settled else by_meaning(engine, decision, found, may_audit)
 
 
-def exactly(engine: Engine, decision: Decision) -> tuple[Lookup, bool]:
-    """The outcome of the exact lookup, and whether that settles it."""
+def exactly(engine: Engine, decision: Decision, may_audit: bool = False) -> tuple[Lookup, bool]:
+    """The outcome of all that needs no model and no search, and whether that settles it."""
     request, directives = decision.request, decision.directives
     key = request.key
     found = engine.exact(key, directives, request.earlier)
@@ -54,7 +54,11 @@ def exactly(engine: Engine, decision: Decision) -> tuple[Lookup, bool]:
             return row, True
         if request.profile.threshold is not None and not decision.changing and (found.hit or decision.exact_only):
             return found, False  # only a row can still change the outcome
-    if found.hit or decision.passes_by:
+    if found.hit:
+        return found, True
+    if request.profile.threshold is not None and (again := recall.at_once(engine, decision, may_audit)) is not None:
+        return _explained(found, again), True
+    if decision.passes_by:
         return found, True
     if directives.no_cache or found.reason != NO_ENTRY:
         found.cause = found.reason if directives.no_cache else "its entry had expired, or was withheld"
@@ -81,8 +85,11 @@ def by_meaning(engine: Engine, decision: Decision, found: Lookup, may_audit: boo
     """`found` is the exact outcome. Under a budget, this raises OutOfTimeError before it has recorded anything."""
     request, reading, began = decision.request, decision.reading, engine.clock()
     profile, withheld = engine.error_rates.tightened(request.key.owner.namespace, request.profile)
+    if not found.hit and (again := recall.after_search(engine, decision, profile, withheld, may_audit)) is not None:
+        return _explained(found, again)
+    grounds = rewordings.Grounds(engine.store.index_mark(began), engine.sheet_written_at(request.key.owner.namespace))
     try:
-        similar, matched = _first_hit(engine, decision, profile, found)
+        similar, matched = _first_hit(engine, decision, profile, found, grounds)
     except ModelUnavailableError as error:
         cause = "the matching models were off or not ready"
         similar, matched = Lookup(False, f"nothing was compared by meaning: {error}", cause=cause), request.key
@@ -91,11 +98,17 @@ def by_meaning(engine: Engine, decision: Decision, found: Lookup, may_audit: boo
     if found.hit and not similar.hit:
         return found
     if similar.entry and decision.serves and not similar.entry.is_vouched:
-        similar = audit.select(engine, matched, similar, profile, withheld, may_audit)
+        struck = audit.has_strikes(engine, similar.entry)
+        similar = audit.select(engine, matched, similar, profile, withheld, may_audit, struck)
     if similar.hit and similar.entry:
         engine.paths.note(reading.around, reading.asked, similar.entry.question, similar.entry.response)
-    if decision.keeps_history:
-        reviews.record(engine, request, similar, began)
+    review = reviews.record(engine, request, similar, began) if decision.keeps_history else None
+    if not found.hit:
+        recall.keep(engine, decision, similar, matched, profile, grounds, review)
+    return _explained(found, similar)
+
+
+def _explained(found: Lookup, similar: Lookup) -> Lookup:
     if not similar.hit:
         similar.reason = f"{found.reason}; {similar.reason}"
         usual = "a similar prompt was refused" if similar.refused else "nothing similar was stored"
@@ -103,14 +116,16 @@ def by_meaning(engine: Engine, decision: Decision, found: Lookup, may_audit: boo
     return similar
 
 
-def _first_hit(engine: Engine, decision: Decision, profile: Profile, exact: Lookup) -> tuple[Lookup, Key]:
+def _first_hit(
+    engine: Engine, decision: Decision, profile: Profile, exact: Lookup, grounds: rewordings.Grounds
+) -> tuple[Lookup, Key]:
     """Without a hit it is the first refusal, which says more than that nothing was near."""
     key, misses, row = decision.request.key, [], None
-    if vouched.has_say(engine, key, None) and decision.stands_alone:
-        row = vouched.by_meaning(engine, decision, profile)
+    if grounds.sheet is not None and decision.stands_alone:
+        row = vouched.by_meaning(engine, decision, profile, grounds)
     if row or exact.hit or decision.exact_only:
         return Lookup(False, "no vouched row asks the same") if row is None else row, key
-    for search in _searches(engine, decision, profile):
+    for search in _searches(engine, decision, profile, grounds):
         found = search.by_meaning()
         if not found.hit and (far := earned.from_group(search)) is not None:
             found = far if far.hit or not found.refused else found
@@ -122,8 +137,11 @@ def _first_hit(engine: Engine, decision: Decision, profile: Profile, exact: Look
     return next((each for each in misses if each[0].refused), misses[0])
 
 
-def _searches(engine: Engine, decision: Decision, profile: Profile) -> Iterator[semantic.Search]:
-    yield from semantic.searches(engine, decision, profile)
+def _searches(
+    engine: Engine, decision: Decision, profile: Profile, grounds: rewordings.Grounds
+) -> Iterator[semantic.Search]:
+    yield from semantic.searches(engine, decision, profile, grounds)
     if (earlier := decision.request.earlier) and earlier.by_meaning:
+        grounds.lasting = False  # its entries are held to directives of their own
         as_earlier = replace(decision, directives=for_earlier_key(earlier, decision.directives))
-        yield semantic.Search(engine, as_earlier, earlier.key, profile)
+        yield semantic.Search(engine, as_earlier, earlier.key, profile, grounds)

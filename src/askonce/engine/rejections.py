@@ -38,6 +38,11 @@ class Standing:
     def has_approvals(self) -> bool:
         return any(mark.same for mark in self._marks)
 
+    @cached_property
+    def names(self) -> list[str]:
+        """All under which something about the prompt may be filed."""
+        return [*self._names, *self._shared]
+
     def refuses(self, answer: str) -> bool:
         """Whether a reviewer found the prompt's own answer wrong. Only a disagreement is about more than its text."""
         mark = next((each for each in self._marks if each.target == digest(answer)), None)
@@ -76,7 +81,7 @@ class Standing:
 
     @cached_property
     def _marks(self) -> list[Mark]:
-        return self._store.verdict_marks([*self._names, *self._shared])
+        return self._store.verdict_marks(self.names)
 
 
 def reject(engine: Engine, entry: Entry, prompt: str, overrule: bool = False) -> None:

@@ -42,11 +42,11 @@ class Group(NamedTuple):
 
 def record(
     engine: Engine, request: Request, found: Lookup, began: float, audit: str = "", fresh: str | None = None
-) -> None:
+) -> JournalRecord | None:
     """A review is dated from when its request `began`, so that an erasure since then covers it."""
     key, entry = request.key, found.entry or found.refused
     if entry is None:
-        return
+        return None
     outcome = "disagreed" if audit else "hit" if found.hit else "refused"
     own = found.kind == "exact" and not entry.is_vouched  # or one caller's verdict would withhold it from all
     question, namespace = entry.question if own else found.question or key.prompt, key.owner.namespace
@@ -78,7 +78,9 @@ def record(
     )
     # It quotes two people's prompts, and must go when either is erased.
     tags = (*history_tags(engine, request, entry.id), *(tag for tag in entry.tags if tag.startswith(END_USER_TAG)))
-    engine.store.append_journal(JournalRecord(outcome, key.owner, began, tuple(dict.fromkeys(tags)), packed(review)))
+    note = JournalRecord(outcome, key.owner, began, tuple(dict.fromkeys(tags)), packed(review))
+    engine.store.append_journal(note)
+    return note
 
 
 def history_tags(engine: Engine, request: Request, *quoted: str) -> tuple[str, ...]:
@@ -123,7 +125,7 @@ def in_journal(engine: Engine, owners: OwnerFilter, outcomes: Sequence[str]) -> 
     notes = [note for outcome in outcomes for note in engine.store.read_journal(owners, outcome, engine.clock())]
     found: dict[str, Kept] = {}
     for note in sorted(notes, key=lambda note: note.at)[::-1]:
-        review = Review(**json.loads(note.body))
+        review = Review(**json.loads(note.body) | {"at": note.at})  # a repeated hit has the body of the first
         if (latest := found.get(review.id)) is None:
             found[review.id] = Kept(review, note)
         elif latest.review.outcome == review.outcome:

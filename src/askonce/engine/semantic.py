@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cached_property
 from itertools import islice
 
 from askonce.config.profiles import Profile
@@ -12,6 +13,7 @@ from askonce.core.keys import Key, OwnerFilter, key_id
 from askonce.core.results import Check, Lookup
 from askonce.engine import rejections
 from askonce.engine.engine import Engine
+from askonce.engine.rewordings import Grounds, Probe
 from askonce.engine.spaces import foreign_space, group_of, probe
 from askonce.reading.question import Question, read
 from askonce.reading.request import Surroundings
@@ -21,6 +23,7 @@ from askonce.rules.case import Asking, Case, Cosine, Embeds, Need, Reason
 from askonce.rules.freshness import objection
 from askonce.rules.request import Request
 from askonce.rules.serve import Outcome, serve
+from askonce.store.records import Point
 
 _SHORTLIST = 32
 _MAX_CANDIDATES = 256
@@ -37,16 +40,23 @@ class Search:
     """A search among the stored prompts that are near one request's question, and filed under one key."""
 
     def __init__(
-        self, engine: Engine, decision: Decision, key: Key, profile: Profile, around: Surroundings | None = None
+        self,
+        engine: Engine,
+        decision: Decision,
+        key: Key,
+        profile: Profile,
+        grounds: Grounds | None = None,
+        around: Surroundings | None = None,
     ) -> None:
         """`around` is given where the key leaves some of the request's surroundings to be compared."""
         self.engine, self.decision, self.key, self._around = engine, decision, key, around
-        self.profile = profile.pairwise()
+        self.profile, self.grounds = profile.pairwise(), grounds or Grounds()
         self._sources = engine.sources.names(decision.request.options.get("sources", ()))
         self.threshold = self.profile.threshold or 0.0
         self._complete = True
         self.standing = rejections.Standing(engine, [key, decision.request.key])
         self.asked = self.read(key.prompt)
+        self._is_whole = bool(self.profile.max_edit) and self.asked.is_document
         self._embedder = engine.models.embedder_for(self.asked.language).get(engine.settings.model_wait)
 
     def by_meaning(self) -> Lookup:
@@ -84,32 +94,53 @@ class Search:
 
     def read_entry(self, id: str) -> Entry | None:
         entry = self.engine.store.read(id, self.engine.clock())
+        if entry:
+            self.grounds.add(entry)
         return entry if entry and not entry.exact_only else None
 
     def nearest(self, floor: float | None = None) -> Iterator[tuple[str, float]]:
         """Other prompts' entries from the threshold on, or the floor if given, nearest first, with their cosines."""
-        engine, key, asked = self.engine, self.key, self.asked
+        (space, (group, vector)), owners = self._place, OwnerFilter(*self.key.owner)
+        floor = self.threshold if floor is None else floor
+        least = floor if self._is_whole else self.asked.least_cosine(floor)
+        self.grounds.probes.append(found := Probe(space, (vector, owners, group, least, _SHORTLIST), []))
+        return (each for each in found.run(self.engine.store, self.engine.clock()) if key_id(each[0]) != self.key.id)
+
+    def may_be_grouped(self, cosine: float) -> bool:
+        space, (group, vector) = self._place
+        return self.engine.store.may_be_grouped(space, vector, group, cosine)
+
+    @cached_property
+    def _place(self) -> tuple[str, Point]:
+        """Where it searches, once all that could be found there has its vector."""
+        engine, asked = self.engine, self.asked
         if asked.language:
             space = foreign_space(self._embedder, asked.template)
         else:
             space = engine.indexer.embedder(engine.settings.model_wait)[1].for_lookup(asked)
-        whole = bool(self.profile.max_edit) and asked.is_document
-        group, vector = probe(self._embedder, key, asked, whole)
+        point = probe(self._embedder, self.key, asked, self._is_whole)
 
         def is_in_group(stored: Key) -> bool:
-            return any(whole or group_of(each, self.read(each.prompt)) == group for each in self.in_scope(stored))
+            found = (
+                self._is_whole or group_of(each, self.read(each.prompt)) == point[0] for each in self.in_scope(stored)
+            )
+            return any(found)
 
-        self._complete = engine.indexer.catch_up_for_lookup(space, key.owner, is_in_group)
-        floor = self.threshold if floor is None else floor
-        least, owners = floor if whole else asked.least_cosine(floor), OwnerFilter(*key.owner)
-        found = engine.store.nearest(space.name, vector, owners, group, least, _SHORTLIST, engine.clock())
-        return (each for each in found if key_id(each[0]) != key.id)
+        self._complete = engine.indexer.catch_up_for_lookup(space, self.key.owner, is_in_group)
+        self.grounds.lasting &= self._complete
+        return space.name, point
 
     def in_scope(self, stored: Key) -> list[Key]:
         return [each for each in (*stored.aliases, stored) if each.scope == self.key.scope]
 
     def unfit(self, entry: Entry) -> Check | None:
         """What rules an entry out whatever its question says."""
+        found = self._unfit(entry)
+        self.grounds.lasting &= found is None
+        self.grounds.names += self.standing.names
+        return found
+
+    def _unfit(self, entry: Entry) -> Check | None:
         if entry.freshness != "fresh":
             return Reason.FRESHNESS.check(False, "it is stale")
         if reason := surroundings.missing_detail(entry, self.decision.reading.whole):
@@ -145,8 +176,12 @@ class Search:
 
     def remembered_verdict(self, entry: Entry, outcome: Outcome) -> Check | None:
         """What the user's `verify` said of this pair before. It has no say where the rules settled the matter."""
-        user = self.engine.user_verifier
-        return user.recall(entry, self.key.prompt) if user and outcome.score is not None else None
+        if not (user := self.engine.user_verifier) or outcome.score is None:
+            return None
+        verdict = user.recall(entry, self.key.prompt)
+        self.grounds.lasting &= verdict is not None and verdict.passed
+        self.grounds.names.append(user.mark(entry, self.key.prompt, False))
+        return verdict
 
     def last_word(self, entry: Entry, outcome: Outcome) -> Check:
         """A lookup calls this once at most, since the user's `verify` may be slow and dear."""
@@ -172,6 +207,7 @@ class Search:
                 try:
                     figure = self._measure(need)
                 except ModelUnavailableError as error:
+                    self.grounds.lasting = False
                     return Outcome([Reason.VERIFIER.check(False, f"only a change of form can match while {error}")])
                 need = rules.send(figure)
         except StopIteration as done:
@@ -191,6 +227,7 @@ class Search:
         if self._around is None:
             return True
         turns = self.engine.paths.as_served(self._around)
+        self.grounds.lasting &= tuple(turns) == self._around.turns
         pairs = surroundings.reworded_turns(context.unpack(entry.context).turns, turns)
         for stored, asked in (map(self.read, each) for each in pairs or ()):
             cosine = self._embedder.cosine(stored.embedded, asked.embedded)
@@ -216,12 +253,12 @@ class Search:
         return f"no earlier prompt{about} is similar enough (threshold {self.threshold:g}){unfinished}"
 
 
-def searches(engine: Engine, decision: Decision, profile: Profile) -> Iterator[Search]:
+def searches(engine: Engine, decision: Decision, profile: Profile, grounds: Grounds | None = None) -> Iterator[Search]:
     """Everywhere that a request's answer may be filed, the closest surroundings first."""
     reading, key = decision.reading, decision.request.key
     if (reading.filed_as.params, reading.filed_as.prompt) != (key.params, key.prompt):
-        yield Search(engine, decision, reading.filed_as, profile, reading.around)
-    yield Search(engine, decision, key, profile)
+        yield Search(engine, decision, reading.filed_as, profile, grounds, reading.around)
+    yield Search(engine, decision, key, profile, grounds)
 
 
 def refused(entry: Entry, similarity: float, check: Check) -> Lookup:

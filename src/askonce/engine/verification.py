@@ -35,7 +35,7 @@ class UserVerifier:
 
     def recall(self, entry: Entry, asked: str) -> Check | None:
         for same in (False, True):
-            if self._store.is_rejected([self._mark(entry, asked, same)], entry):
+            if self._store.is_rejected([self.mark(entry, asked, same)], entry):
                 return _check(same)
         return None
 
@@ -45,7 +45,7 @@ class UserVerifier:
             budget.check()
             budget.lift()
             return self._ask(entry, asked)
-        name = self._mark(entry, asked, True)
+        name = self.mark(entry, asked, True)
         with self._lock:
             self._running = {each: thread for each, thread in self._running.items() if thread.is_alive()}
             if name not in self._running and len(self._running) < _MAX_IN_BACKGROUND:
@@ -76,12 +76,12 @@ class UserVerifier:
         try:
             self._store.count_all(entry.owner, counted)
             if verdict.same is not None:
-                self._store.reject([self._mark(entry, asked, verdict.same)], entry)
+                self._store.reject([self.mark(entry, asked, verdict.same)], entry)
         except StoreError as error:
             log.warning("askonce: a verdict of verify was not kept: %s", error)
         return None if verdict.same is None else _check(verdict.same)
 
-    def _mark(self, entry: Entry, asked: str, same: bool) -> str:
+    def mark(self, entry: Entry, asked: str, same: bool) -> str:
         """Verdicts are filed with the rejections, under names of their own, and are cleared and erased with them."""
         return digest(f"verify {same} {self._identity} {entry.id} {digest(entry.response)} {asked}")
 

@@ -12,7 +12,7 @@ from askonce.config.profiles import FAR_THRESHOLD, Profile
 from askonce.core.entry import VOUCHER, Entry
 from askonce.core.keys import Key, Owner, hash_key
 from askonce.core.results import Lookup
-from askonce.engine import earned, rejections, semantic
+from askonce.engine import earned, rejections, rewordings, semantic
 from askonce.engine.engine import Engine
 from askonce.reading import layout
 from askonce.rules.admit import Decision
@@ -36,12 +36,12 @@ def very_question(engine: Engine, decision: Decision) -> Lookup | None:
     return Lookup(True, f"exact match; {_REASON}", "exact", row, 1.0, row.response)
 
 
-def by_meaning(engine: Engine, decision: Decision, profile: Profile) -> Lookup | None:
+def by_meaning(engine: Engine, decision: Decision, profile: Profile, grounds: rewordings.Grounds) -> Lookup | None:
     """A hit, or a refusal by a check. None if no row is near enough."""
     keys = _keys(decision.request.key, decision.reading.asked)
     standing, rows, miss = _standing(engine, decision, keys), dict[str, tuple[Entry, float]](), None
     for key in keys:  # for one question, the row of the request's own model stands
-        search = semantic.Search(engine, decision, key, profile)
+        search = semantic.Search(engine, decision, key, profile, grounds)
         search.standing = standing
         if not (near := list(islice(search.near(min(FAR_THRESHOLD, search.threshold)), earned.NEIGHBOURS))):
             continue

@@ -66,7 +66,7 @@ class Exchange:
     def _find(self) -> Steps[Lookup]:
         """Matching by meaning runs on the engine's own threads, and the call does not wait past its budget."""
         engine, decision = self._engine, self._decision
-        found, settled = yield from work(partial(lookup.exactly, engine, decision), self._quick)
+        found, settled = yield from work(partial(lookup.exactly, engine, decision, decision.stores), self._quick)
         if settled:
             return found
         budget, look_up = Budget(engine.settings.match_timeout), partial(lookup.by_meaning, engine, decision, found)

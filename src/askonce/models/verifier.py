@@ -32,7 +32,7 @@ class Verifier:
         if files.adapter is None or files.adapter.stem == "reranker":
             raise ValueError(_NO_ADAPTER)
         self._encoder = Encoder(files.graph(), files.tokenizer, WINDOW_TOKENS)
-        self._remembered = lru_cache(maxsize=512)(self._scores)
+        self._remembered = lru_cache(maxsize=4096)(self._scores)
 
     def score(self, one: str, other: str) -> float:
         """From 0 to 1, how surely one answer serves both. What it cannot read to the end scores 0."""

@@ -55,8 +55,10 @@ def load(path: Path) -> dict[str, Any]:
     from safetensors.numpy import load_file
 
     model: dict[str, Any] = load_file(path)
-    # Sums of these small integers are exact as doubles, so every machine gets the same scores.
-    model |= {name: model[name].astype(float) for name in ("window", "window_bias", "output")}
+    # Sums of these small integers are exact, a window's even as singles, so every machine gets the same scores.
+    model |= {
+        name: model[name].astype("f4" if name == "window" else "f8") for name in ("window", "window_bias", "output")
+    }
     model |= {kind: frozenset(model[f"small_talk.{kind}"].tolist()) for kind in KINDS}
     model["rows"] = dict(zip(model["keys"].tolist(), range(1, len(model["table"])), strict=True))
     return model
@@ -77,10 +79,11 @@ def scores(model: dict[str, Any], kind: Kind, words: list[str]) -> Any:
     import numpy as np
 
     rows = model["rows"]
-    vectors = model["table"][[[rows.get(key, 0) for key in word] for word in features(words, rows)]].sum(1, float)
-    windows = np.hstack((vectors[:-2], vectors[1:-1], vectors[2:]))
+    places = [rows.get(key, 0) for word in features(words, rows) for key in word]
+    vectors = model["table"].take(places, 0).reshape(len(words) + 2, 4, -1).sum(1, np.float32)
+    windows = np.concatenate((vectors[:-2], vectors[1:-1], vectors[2:]), 1)
     # A matrix product would wake the threads of BLAS, which cost more than they save on so little.
-    strongest = (np.einsum("wv,vf->wf", windows, model["window"]).max(0) + model["window_bias"]).clip(0)
+    strongest = np.maximum(np.einsum("wv,vf->wf", windows, model["window"]).max(0) + model["window_bias"], 0)
     return model["output"][KINDS.index(kind)] @ strongest
 
 

@@ -27,6 +27,7 @@ _FOREIGN_GRAMMAR = words(
     een ik mijn niet hoe wat van op di che non sono mio um uma não meu com em"""
 )
 _ALSO_FOREIGN = words("a i an in is was me do am as on no so to of we he her will also die")
+_ONLY_ENGLISH = (FUNCTION_WORDS | IMPERATIVES) - _ALSO_FOREIGN - _FOREIGN_GRAMMAR
 
 
 def unreadable(tokens: Sequence[Token]) -> str | None:
@@ -80,10 +81,7 @@ def seems_foreign(tokens: Sequence[Token]) -> bool:
     # A word that may be a typo is half a sign of another language.
     strange = sum(0.5 if spelling.corrections(token.text) else 1 for token in spoken if not token.known)
     foreign = sum(token.text in _FOREIGN_GRAMMAR and not token.capitalised for token in spoken)
-    english = sum(
-        token.text in FUNCTION_WORDS | IMPERATIVES and token.text not in _ALSO_FOREIGN | _FOREIGN_GRAMMAR
-        for token in spoken
-    )
+    english = sum(token.text in _ONLY_ENGLISH for token in spoken)
     if foreign > english and (foreign + strange > 1 or foreign * 4 >= len(spoken)):
         return True
     if english and not foreign:  # jargon, held together by English

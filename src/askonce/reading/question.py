@@ -97,11 +97,11 @@ class Question:
     def _weight(self) -> float:
         return _INSTRUCTION_WEIGHT if self.is_instruction else 1.0
 
-    @property
+    @cached_property
     def form(self) -> str:
         return " ".join(token.text for token in self.tokens)
 
-    @property
+    @cached_property
     def embedded(self) -> str:
         """What the embedder is given: equal for all forms of a question, and with likely typos put right."""
         if not self.tokens:

@@ -2,8 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from askonce.reading import quantities, spelling
 from askonce.reading.lexicon import (
@@ -15,13 +14,12 @@ from askonce.reading.lexicon import (
     FUNCTION_WORDS,
     words,
 )
-from askonce.reading.words import UNSPACED, normalised, stem
+from askonce.reading.words import UNSPACED, normalised, remembered, stem
 
 Kind = Literal["word", "number", "literal"]
 
 
-@dataclass(frozen=True, slots=True)
-class Token:
+class Token(NamedTuple):
     """One word, number or literal of a question."""
 
     text: str  # lower case, unless it is a literal: an identifier, path, symbol or quotation
@@ -43,7 +41,7 @@ class Token:
         return self.kind == "word" and (self.capitalised or not self.known or len(self.text) == 1)
 
     def respelled(self, text: str, known: bool = True) -> "Token":
-        return replace(self, text=text, stem=_stem(text), known=known)
+        return self._replace(text=text, stem=_stem(text), known=known)
 
 
 _DETACHED = re.compile(r"(?<=\w) (n't|'(?:s|m|re|ve|ll|d))\b", re.IGNORECASE)
@@ -103,16 +101,14 @@ def tokenize(text: str) -> tuple[Token, ...]:
         elif core in ("-", "–", "--") and not (brackets_count or named):
             before, core = ",", ""
         punctuation += before
-        for token in _read_chunk(core) if core else ():
-            opens_sentence = any(mark in punctuation for mark in ".?!:")
+        for token in _read_remembered(core) if core else ():
+            opens_sentence = bool(punctuation) and any(mark in punctuation for mark in ".?!:")
             capital = token.kind == "word" and token.raw[0].isupper() and token.text != "i"
             capital = capital and not (token.text in _NEVER_NAMES and token.raw.istitle())
             capitalised = (
                 capital and (not opens_sentence or not token.raw[1:].islower()) and token.raw != "A" * opens_sentence
             )
-            tokens.append(
-                replace(token, after_break=bool(punctuation), opens_sentence=opens_sentence, capitalised=capitalised)
-            )
+            tokens.append(Token(*token[:4], bool(punctuation), opens_sentence, capitalised, token.known))
             punctuation = ""
         punctuation += after
     return tuple(_with_numbers(_unless_shouted(tokens)))
@@ -157,6 +153,9 @@ def _read_chunk(chunk: str) -> Iterator[Token]:
         yield _literal(chunk)
 
 
+_read_remembered = remembered(lambda chunk: tuple(_read_chunk(chunk)), 8192, 40)
+
+
 def _is_unit(suffix: str | None, chunk: str) -> bool:
     """Letters after digits are a unit ("5kg", "2-hour") or a short tag ("2fa"), unless they make an id."""
     return suffix is None or "-" in chunk or suffix.lower() in quantities.UNITS or len(suffix) <= 2
@@ -188,7 +187,7 @@ def _number(text: str, raw: str) -> Token:
 
 
 def _as_number(token: Token, text: str) -> Token:
-    return replace(token, text=text, stem=text, kind="number", capitalised=False)
+    return token._replace(text=text, stem=text, kind="number", capitalised=False)
 
 
 def _literal(text: str) -> Token:
@@ -200,7 +199,7 @@ def _unless_shouted(tokens: list[Token]) -> list[Token]:
     small = [token for token in tokens[1:] if token.text in FUNCTION_WORDS and token.text not in ("i", "a", "'s")]
     plain = [token for token in tokens if token.kind == "word" and token.raw.islower() and token.is_content]
     if not plain and any(token.capitalised for token in small):
-        return [replace(token, capitalised=False) for token in tokens]
+        return [token._replace(capitalised=False) for token in tokens]
     return tokens
 
 
@@ -214,7 +213,7 @@ def _with_numbers(tokens: list[Token]) -> Iterator[Token]:
         elif token.text in quantities.ORDINALS:
             yield _as_number(token, quantities.ORDINALS[token.text])
         elif counted and token.text in quantities.UNITS:
-            yield replace(token, stem=stem(quantities.UNITS[token.text]), known=True, capitalised=False)
+            yield token._replace(stem=stem(quantities.UNITS[token.text]), known=True, capitalised=False)
         else:
             yield token
         at, counted = max(end, at + 1), end > at or token.kind == "number"

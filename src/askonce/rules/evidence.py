@@ -24,7 +24,7 @@ OBJECTED = "a check or the verifier objected"
 UNRELIABLE = "audits found too many wrong hits"
 
 _LEAST_WORDS, _READ_LENGTH = 4, 20_000
-_INSIDE = 0.6
+INSIDE = 0.6
 # A question must be this much more similar to the group than to any other entry.
 LEAD, LEAD_IF_CLOSED = 0.06, 0.04
 
@@ -46,7 +46,7 @@ def weakness(entry: Entry) -> str | None:
 def lead(inside: Sequence[float], outside: float) -> float | None:
     """By how much a question is nearer to a group than to all else. None if it does not lie well inside."""
     similarity = fmean(inside[:2])
-    return similarity - outside if similarity >= _INSIDE else None
+    return similarity - outside if similarity >= INSIDE else None
 
 
 def portable(members: Sequence[Entry], asked: str) -> list[Entry]:

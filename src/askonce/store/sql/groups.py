@@ -8,6 +8,7 @@ from askonce.store.records import Group
 from askonce.store.sql import entries
 from askonce.store.sql.dialect import LISTED, LISTED_NUMBERS, Connection
 
+_ADD = "INSERT INTO agreements (revision, group_number, strikes)"
 _MEMBERS = "agreements JOIN entries USING (revision)"
 _COUNTS = f"expires_at > ? AND exact_only = 0 AND NOT {entries.MARKED_WRONG}"
 
@@ -48,12 +49,12 @@ def join(connection: Connection, revision: int, agreeing: Sequence[str], conflic
     number = min((each for each in numbers if each > 0), default=revision)
     merged = f"UPDATE agreements SET group_number = ?, strikes = 0 WHERE group_number {LISTED_NUMBERS}"
     connection.execute(merged, (number, json.dumps(numbers)))
-    connection.executemany("INSERT INTO agreements VALUES (?, ?, 0)", [(x, number) for x, its in rows if its is None])
+    connection.executemany(f"{_ADD} VALUES (?, ?, 0)", [(x, number) for x, its in rows if its is None])
 
 
 def set_strikes(connection: Connection, id: str, strikes: int) -> None:
     """For the entry's whole group. One that has none gets a group of its own, under a number that no other can have."""
-    alone = "INSERT INTO agreements SELECT revision, -revision, 0 FROM entries WHERE id = ? ON CONFLICT DO NOTHING"
+    alone = f"{_ADD} SELECT revision, -revision, 0 FROM entries WHERE id = ? ON CONFLICT DO NOTHING"
     connection.execute(alone, (id,))
     its_group = f"group_number = (SELECT group_number FROM {_MEMBERS} WHERE id = ?)"
     connection.execute(f"UPDATE agreements SET strikes = ? WHERE {its_group}", (strikes, id))

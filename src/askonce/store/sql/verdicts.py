@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from functools import cache
 
 from askonce.core.keys import Key, Owner, OwnerFilter
 from askonce.core.text import digest
@@ -102,6 +103,15 @@ def marks(connection: Connection, subjects: Sequence[str]) -> list[Mark]:
         subjects,
     )
     return [Mark(id, target, same == 1) for id, target, same in rows]
+
+
+@cache
+def contested(names: int) -> str:
+    """It takes an entry's id, and then the names twice."""
+    listed = ", ".join("?" * names)
+    return f"""SELECT EXISTS (SELECT 1 FROM agreements JOIN entries USING (revision) WHERE id = ? AND strikes > 0)
+        OR EXISTS (SELECT 1 FROM rejections WHERE prompt IN ({listed}))
+        OR EXISTS (SELECT 1 FROM verdict_marks WHERE subject IN ({listed}))"""
 
 
 def move_from_journal(connection: Connection) -> None:

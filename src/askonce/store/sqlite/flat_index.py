@@ -27,6 +27,10 @@ _BATCH = 8192
 
 _ROWS = """SELECT vectors.id, namespace, principal, grouping, vector
            FROM vectors CROSS JOIN entries USING (revision) WHERE +space = ?"""
+_LAST_JOINED = "SELECT coalesce((SELECT seq FROM sqlite_sequence WHERE name = 'agreements'), 0)"
+# The vectors of entries that have joined a group since, and the new vectors of those that had.
+_GROUPED = """SELECT vectors.id FROM agreements CROSS JOIN vectors USING (revision) WHERE space = ?1 AND joined > ?2
+              UNION SELECT id FROM vectors CROSS JOIN agreements USING (revision) WHERE +space = ?1 AND id > ?3"""
 
 
 def decode(blobs: Sequence[bytes]) -> NDArray[np.float32]:
@@ -45,10 +49,11 @@ class FlatIndex:
     def __init__(self, database: Database, store_id: str, space: int) -> None:
         self._database, self._store_id, self._space = database, store_id, space
         self.path = file_of(database, space)
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
         self._snapshot: Snapshot | None = None
         self._tail = EMPTY
         self._through = 0
+        self._grouped, self._grouped_through = EMPTY, (0, 0)
         self._deleted_count = 0
         self._erasures_seen: object = None
 
@@ -79,6 +84,24 @@ class FlatIndex:
             if below_floor * 2 >= shortlist:
                 return
             done, shortlist = reached, shortlist * 4
+
+    def may_be_grouped(self, vector: Vector, group: str, floor: float) -> bool:
+        """By the signatures of the members of groups alone. Those that have left are kept until the next snapshot."""
+        with self._lock:
+            tables = self._current()
+            last, (joined, through) = self._database.rows(_LAST_JOINED)[0][0], self._grouped_through
+            if (last, self._through) != (joined, through):
+                new = self._database.rows(_GROUPED, (self._space, joined, through if joined else self._through))
+                ids = np.array(new, np.uint64).ravel()
+                found = [each[:, np.searchsorted(each[ID], ids).clip(max=each.shape[1] - 1)] for each in tables]
+                added = [each[:, each[ID] == ids] for each in found]
+                self._grouped = np.concatenate([self._grouped, *added], axis=1)
+                self._grouped_through = last, self._through
+            grouped = self._grouped
+        if not grouped.size:
+            return False
+        _, distances = signatures.candidates(grouped, signatures.sign_bits(vector[None]), {GROUP: label(group)}, floor)
+        return bool((distances <= signatures.cutoff(floor, sigmas=3)).any())
 
     def repair(self) -> bool:
         """Compare the file with the database and write it anew. Returns whether it was wrong."""
@@ -167,6 +190,7 @@ class FlatIndex:
 
     def _use_snapshot(self, snapshot: Snapshot) -> Snapshot:
         self._snapshot, self._tail, self._through, self._deleted_count = snapshot, EMPTY, snapshot.through, 0
+        self._grouped, self._grouped_through = EMPTY, (0, 0)
         return snapshot
 
     def _last_vector(self) -> int:

@@ -233,7 +233,12 @@ CREATE VIRTUAL TABLE words USING fts5(text, content='', columnsize=0, tokenize="
 
 _VERSION_3 = """
 -- Entries whose answers agree share a number. Its strikes count the newer answers in a row that did not.
-CREATE TABLE agreements (revision INTEGER PRIMARY KEY, group_number INTEGER NOT NULL, strikes INTEGER NOT NULL);
+CREATE TABLE agreements (
+    joined INTEGER PRIMARY KEY AUTOINCREMENT,
+    revision INTEGER NOT NULL UNIQUE,
+    group_number INTEGER NOT NULL,
+    strikes INTEGER NOT NULL
+);
 CREATE INDEX agreements_by_group ON agreements (group_number);
 """
 

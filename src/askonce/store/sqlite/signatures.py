@@ -6,7 +6,7 @@ contiguous and a scan reads only the fields it needs.
 
 import hashlib
 import math
-from functools import cache, lru_cache
+from functools import cache, lru_cache, reduce
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,10 +20,9 @@ WORDS = 6
 FIELDS = BITS + WORDS
 EMPTY: Table = np.empty((FIELDS, 0), np.uint64)
 
-_HEAD_WORDS = 2
+_FEW, _NEVER = 16, 2**16 - 1
 _BLOCK = 16_384  # columns at a time, to stay within the processor's cache
 _SAMPLE_STEP = 997
-_SIGMAS = 5.0
 
 
 @lru_cache(maxsize=4096)
@@ -33,39 +32,38 @@ def label(text: str) -> int:
 
 
 def sign_bits(vectors: NDArray[np.float32]) -> Table:
-    rotated = vectors @ _rotation(vectors.shape[1])
+    rotation = _rotation(vectors.shape[1])
+    # A matrix product would wake the threads of BLAS, which cost more than they save on so little.
+    rotated = np.einsum("nd,db->nb", vectors, rotation) if len(vectors) < _FEW else vectors @ rotation
     return np.packbits(rotated > 0, axis=1).view(np.uint64).T
 
 
 def candidates(table: Table, bits: Table, filters: dict[int, int], floor: float) -> tuple[Table, NDArray[np.uint16]]:
     """The ids that pass the filters and may reach the floor, with their Hamming distances."""
-    head_cutoff = _cutoff(floor, _HEAD_WORDS)
     # Whichever rules out more goes first: a narrow scope, or under a high floor the first words alone.
-    if _passing(table[:, ::_SAMPLE_STEP], filters).mean() < 1 / 8:
+    sample = _passing(table[:, ::_SAMPLE_STEP], filters)
+    if np.count_nonzero(sample) * 8 < len(sample):
         table = table[:, np.flatnonzero(_passing(table, filters))]
-    elif head_cutoff < 24 * _HEAD_WORDS:
-        near = _distances(table[BITS : BITS + _HEAD_WORDS], bits[:_HEAD_WORDS]) <= head_cutoff
-        table = table[:, np.flatnonzero(near)]
-    distances = _distances(table[BITS:], bits)
-    distances[~_passing(table, filters)] = np.iinfo(np.uint16).max
+    elif table.shape[1] > _SAMPLE_STEP and cutoff(floor, 2) < 48:
+        head = _distances(table[BITS : BITS + 2], bits)
+        near = np.flatnonzero(head <= cutoff(floor, 2))
+        near = near[head[near] + count_bits(table[BITS + 2, near] ^ bits[2]) <= cutoff(floor, 3)]
+        table = table[:, near]
+    distances = np.add(_distances(table[BITS : BITS + 3], bits), _distances(table[BITS + 3 :], bits[3:]), dtype="u2")
+    distances[~_passing(table, filters)] = _NEVER
     return table[ID], distances
 
 
 def _passing(table: Table, filters: dict[int, int]) -> NDArray[np.bool_]:
-    passes = np.ones(table.shape[1], np.bool_)
-    for field, value in filters.items():
-        passes &= table[field] == np.uint64(value)
-    return passes
+    passes = [table[field] == np.uint64(value) for field, value in filters.items()]
+    return reduce(np.logical_and, passes) if passes else np.ones(table.shape[1], np.bool_)
 
 
-def cutoff(floor: float) -> int:
-    return _cutoff(floor, WORDS)
-
-
-def _cutoff(floor: float, words: int) -> int:
+@lru_cache(maxsize=64)
+def cutoff(floor: float, words: int = WORDS, sigmas: float = 5) -> int:
     """The distance that a pair as similar as the floor all but never exceeds."""
     size, differing = 64 * words, math.acos(max(-1.0, min(1.0, floor))) / math.pi
-    return min(size, int(size * differing + _SIGMAS * math.sqrt(size * differing * (1 - differing))) + 4)
+    return min(size, int(size * differing + sigmas * math.sqrt(size * differing * (1 - differing))) + 4)
 
 
 def count_bits(words: Table) -> NDArray[np.uint8]:
@@ -79,11 +77,12 @@ def count_bits(words: Table) -> NDArray[np.uint8]:
     return np.asarray((((words + (words >> np.uint64(4))) & fours) * each_byte) >> np.uint64(56), np.uint8)
 
 
-def _distances(words: Table, bits: Table) -> NDArray[np.uint16]:
-    distances = np.empty(words.shape[1], np.uint16)
+def _distances(words: Table, bits: Table) -> NDArray[np.uint8]:
+    """Over at most three words, so that each fits in a byte."""
+    distances = np.empty(words.shape[1], np.uint8)
     for start in range(0, words.shape[1], _BLOCK):
         block = slice(start, start + _BLOCK)
-        count_bits(words[:, block] ^ bits).sum(axis=0, dtype=np.uint16, out=distances[block])
+        np.add.reduce(count_bits(words[:, block] ^ bits[: len(words)]), dtype=np.uint8, out=distances[block])
     return distances
 
 
@@ -93,6 +92,9 @@ def _rotation(dimensions: int) -> NDArray[np.float32]:
     shape = (max(dimensions, 64 * WORDS), min(dimensions, 64 * WORDS))
     # From a hash, since NumPy does not promise its random streams across versions.
     noise = np.frombuffer(hashlib.shake_128(b"askonce").digest(shape[0] * shape[1]), np.int8)
-    basis, triangle = np.linalg.qr(noise.reshape(shape) + 0.5)
-    basis *= np.sign(np.diag(triangle))
-    return np.ascontiguousarray(basis if dimensions >= 64 * WORDS else basis.T, np.float32)
+    basis = np.ascontiguousarray(noise.reshape(shape).T + 0.5)
+    # Gram-Schmidt by hand: on a busy machine the threads of LAPACK's QR wait seconds for each other.
+    for done, row in enumerate(basis):
+        row -= np.einsum("k,kd->d", np.einsum("kd,d->k", basis[:done], row), basis[:done])
+        row /= math.sqrt(row @ row)
+    return np.ascontiguousarray(basis.T if dimensions >= 64 * WORDS else basis, np.float32)

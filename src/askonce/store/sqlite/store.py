@@ -72,6 +72,10 @@ class SqliteStore(Store):
         for (number,) in self._database.rows("SELECT id FROM spaces WHERE name = ?", (space,)):
             yield from self._index(number).nearest(vector, owners, group, floor, shortlist, now)
 
+    def may_be_grouped(self, space: str, vector: Vector, group: str, floor: float) -> bool:
+        numbers = self._database.rows("SELECT id FROM spaces WHERE name = ?", (space,))
+        return any(self._index(number).may_be_grouped(vector, group, floor) for (number,) in numbers)
+
     def similarity(self, space: str, vector: Vector, id: str) -> float:
         from askonce.store.sqlite.flat_index import cosines
 
