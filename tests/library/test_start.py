@@ -4,8 +4,10 @@ import subprocess
 import sys
 
 import pytest
+from spellchecker import SpellChecker
 
 from askonce import Cache
+from askonce.reading import spelling
 from demo.provider import Provider
 
 MODELS = {"numpy", "safetensors", "spellchecker", "py3langid", "onnxruntime", "tokenizers", "huggingface_hub"}
@@ -82,3 +84,14 @@ threading.Thread(target=late).start()"""
     loaded_by(script, store)
     with Cache(store) as cache:
         assert cache.get("m", "q") and cache.get("m", QUESTION)
+
+
+def test_a_hit_by_meaning_imports_no_http_client(store):
+    with Cache(store) as cache:
+        cache.set("m", QUESTION, ANSWER)
+    script = "assert askonce.Cache(sys.argv[1]).lookup('m', 'How can I reset my password?')"
+    assert not loaded_by(script, store) & {"httpx", "httpx2", "requests", "py3langid"}
+
+
+def test_the_dictionary_is_the_one_that_its_package_would_load():
+    assert spelling._frequencies() == SpellChecker(distance=1).word_frequency.dictionary

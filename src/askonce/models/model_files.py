@@ -70,10 +70,15 @@ def find(name: str) -> ModelFiles | None:
         raise FileNotFoundError(f"the folder must hold tokenizer.json and one of {', '.join(WEIGHTS)}")
     if not _HUB_NAME.fullmatch(name):
         raise FileNotFoundError("it is neither a folder nor a Hugging Face name such as owner/model")
-    from huggingface_hub import try_to_load_from_cache
+    # The cache's layout is documented, and importing the code that reads it would bring an HTTP client along.
+    from huggingface_hub.constants import HF_HUB_CACHE
+
+    copy = Path(HF_HUB_CACHE, f"models--{name.replace('/', '--')}")
 
     def cached(revision: str | None, file: str) -> Path | None:
-        return Path(at) if isinstance(at := try_to_load_from_cache(name, file, revision=revision), str) else None
+        if revision is None and (main := copy / "refs" / "main").is_file():
+            revision = main.read_text("utf-8")
+        return at if revision and (at := copy / "snapshots" / revision / file).is_file() else None
 
     # A copy of another revision that is already here goes on working.
     copies = (_collect(partial(cached, each), name in catalog.ADAPTED) for each in (catalog.REVISIONS.get(name), None))

@@ -1,5 +1,8 @@
 """Which words are English, and what an unknown one may be a slip for."""
 
+import gzip
+import json
+import pkgutil
 import re
 from functools import cache, lru_cache
 
@@ -38,9 +41,10 @@ UNMISTAKABLE_LENGTH = 8
 @cache
 def _frequencies() -> dict[str, int]:
     with budget.loading():
-        from spellchecker import SpellChecker
-
-        return dict(SpellChecker(distance=1).word_frequency.dictionary)
+        # SpellChecker itself takes three times as long to load this file.
+        packed = pkgutil.get_data("spellchecker", "resources/en.json.gz") or b""
+        frequencies: dict[str, int] = json.loads(gzip.decompress(packed))
+        return frequencies
 
 
 @lru_cache(maxsize=20_000)
