@@ -22,6 +22,7 @@ QUICK = (
     "purge",
     "prefix",
     "meaning",
+    "startup",
 )
 # These fill large stores, install other packages or run long.
 NAMES = (*QUICK, "bot", "agent_memory", "store", "eviction", "scale", "rivals", "proxy", "soak")

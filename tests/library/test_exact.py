@@ -126,3 +126,11 @@ def test_odd_text_comes_back_as_it_went_in(cache, text):
     assert (entry.prompt, entry.response, entry.params) == (text, text, {text: text})
     assert [match.entry.id for match in cache.query(text)] == ([stored.id] if text.strip() else [])
     assert cache.invalidate(stored.id) == [stored.id]
+
+
+def test_params_that_python_finds_equal_keep_their_own_keys_however_often_they_are_asked(cache):
+    params = {"n": 1}
+    cache.set("m", "q", "one", params)
+    assert cache.get("m", "q", params) and cache.get("m", "q", {"n": 1.0})
+    params["n"] = True
+    assert cache.get("m", "q", params) is None

@@ -37,6 +37,8 @@ def test_under_exact_the_library_loads_no_model(store):
 cache.set("m", "Context: It is blue.\\nQuestion: What colour is it?", "Blue.")
 assert cache.fetch("m", {QUESTION!r}, lambda: {ANSWER!r}, {{"system": "Be brief."}}).entry
 assert not cache.fetch("m", "Make up a PIN", lambda: "Use 583921.").entry
+cache.correct(cache.set("m", "q", "a").id, "b")
+assert cache.check().ok and cache.stats().entries == 3
 cache.close()"""
     assert not loaded_by(script, store) & MODELS
 

@@ -133,7 +133,8 @@ def import_(
             output.note(f"To stay within its limits, the store evicted {counted(done.evicted)}.")
         if done.secret_adopted:
             output.note("The store now has the export's secret. Restart every server and program that uses it.")
-        if done.to_embed and not no_embed and engine.settings.embedder and not engine.mode.recording:
+        wanted = engine.settings.embedder and engine.models.match_by_meaning and not engine.mode.recording
+        if done.to_embed and not no_embed and wanted:
             _embed(engine, done.to_embed)
 
 

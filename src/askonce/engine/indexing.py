@@ -81,7 +81,7 @@ class Indexer:
 
     def derive(self, key: Key, answer: Answer) -> IndexData:
         """Nothing, if the model is not there: the entry is stored all the same and caught up later."""
-        if not self._indexes:
+        if not (self._indexes and self._models.match_by_meaning):
             return IndexData()
         try:
             _, spaces = self.embedder(None if self._settings.model_wait is None else 0)

@@ -123,7 +123,7 @@ def counted_under(counters: Counter[str], prefix: str) -> dict[str, int]:
 def check(engine: Engine) -> CheckReport:
     """The store is checked before anything is added to it: a damaged one must stay as it is."""
     report = engine.store.check()
-    if not report.entries:
+    if not (report.entries and engine.models.match_by_meaning):
         return report
     try:
         _, spaces = engine.indexer.embedder(engine.settings.model_wait)

@@ -52,6 +52,8 @@ def _similar(engine: Engine, key: Key, by_meaning: bool) -> Iterator[Entry]:
 
 
 def _nearest(engine: Engine, key: Key) -> list[str]:
+    if not engine.models.match_by_meaning:
+        return []
     try:
         embedder, spaces = engine.indexer.embedder(0)
         vector = embedder.embed(read(key.prompt).embedded)
