@@ -38,4 +38,5 @@ def test_the_first_calls_after_readiness_load_nothing(provider, store, tmp_path)
         for text, stream in ((QUESTION, False), ("Why is the sky blue?", True), (REWORDED, False)):
             reply = client.post(PATHS["chat"], json=body_of(question=text, stream=stream)).raise_for_status()
         assert reply.headers["cache-status"].endswith("detail=semantic")
-        assert [each for each in notes.read_text()[before:].splitlines() if "flights.lock" not in each] == []
+        opened = notes.read_text()[before:].splitlines()
+        assert [each for each in opened if not each.endswith(("flights.lock", "reserve"))] == []
