@@ -12,7 +12,7 @@ from pathlib import Path
 from askonce import Cache
 from bench import data, postgres, report
 from bench.servers import resident_mib
-from bench.soak import bursts, faults, traffic
+from bench.soak import bursts, faults, purges, traffic
 from bench.soak.traffic import PHASES, VIOLATIONS, Board, Phase
 
 MOST_GROWTH_MIB = 24
@@ -115,6 +115,8 @@ def _soak(
                 in_bursts[phase] = bursts.send(survivor.url, phase.name, burst_share, phase != Phase.STORE_FAILS)
                 if phase != Phase.CALM:
                     outcome.growth_in_bursts += resident_mib(survivor.pid) - before
+            if phase == Phase.CALM:
+                in_bursts[phase] += purges.run(store, victim.url, scratch, burst_share)
             outcome.seconds.append(time.monotonic() - began)
 
         for pipe in pipes:

@@ -26,6 +26,7 @@ import httpx2
 
 from askonce import Cache
 from askonce.core.errors import StoreError
+from bench.soak import purges
 from bench.soak.bursts import BURST_CALLS, SHED
 from demo.provider import Provider, Request, Script
 
@@ -38,6 +39,7 @@ VIOLATIONS = (
     "acknowledged writes lost",
     "model calls failed",
     "answers of bursts not stored",
+    purges.LOST,
 )
 EVENTS = (
     *("node 0 hits", "node 1 hits", "forwarded", "streams", "calls to the dead node", "proxy entries invalidated"),
@@ -45,6 +47,7 @@ EVENTS = (
     "library calls refused",
     BURST_CALLS,
     SHED,
+    *(purges.PURGED, purges.CALLS),
     *VIOLATIONS,
 )
 

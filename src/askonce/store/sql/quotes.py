@@ -52,7 +52,7 @@ class _Sign(NamedTuple):
     part: str
     answer: int
     owner: Owner
-    tags: list[str]
+    tags: str
 
 
 def delete_of_entries(connection: Connection, ids: Sequence[str], spared_kind: str | None) -> None:
@@ -83,10 +83,10 @@ def delete_holding(connection: Connection, owners: OwnerFilter, holds: Callable[
 
 
 def _quoting(connection: Connection, ids: Sequence[str], records: Sequence[_Record]) -> list[_Record]:
-    signs, masked, clues = defaultdict(list), set(), set()
+    signs, masked, clues = defaultdict(list), set(), set[bytes]()
     has_reviews = any(each.kind not in _CONVERSATIONS for each in records)
     for entry in _entries(connection, ids):
-        sign = _Sign("prompt", hash(entry.response.strip()), entry.owner, entry.tags)
+        sign = _Sign("prompt", hash(entry.response.strip()), entry.owner, entry.tags_json)
         # A review cuts long texts, but has the id of the entry that it offered, and a digest of the key that was asked.
         names = (entry.prompt, entry.question, entry.id, digest(entry.key.scope + entry.prompt) if has_reviews else "")
         for text in (texts := set(map(str.strip, names)) - {""}):
@@ -94,7 +94,7 @@ def _quoting(connection: Connection, ids: Sequence[str], records: Sequence[_Reco
         if len(ids) <= _FEW:
             clues.update(map(_clue, (*texts, entry.response.strip())))
         if len(entry.response) >= _TELLING_LENGTH:
-            signs[sign.answer].append(sign._replace(part="answer"))
+            signs[sign.answer].append(_Sign("answer", *sign[1:]))
         signs.setdefault(sign.answer, [])
         if '"@variables"' in entry.params_json or '"@scope"' in entry.params_json:
             masked.add(entry.owner)
@@ -119,7 +119,8 @@ def _proves(sign: _Sign, record: _Record, found: set[int]) -> bool:
         return sign.owner == record.owner and (sign.part == "prompt" or record.kind == REQUEST_KIND)
     # A conversation belongs to the caller, and has its end user as a tag. Once it is deleted it cannot be continued,
     # so the same question with another answer is not enough.
-    of_user = _caller(sign.owner) == _caller(record.owner) and any(json.dumps(tag) in record.tags for tag in sign.tags)
+    shares_tag = any(json.dumps(tag) in record.tags for tag in json.loads(sign.tags))
+    of_user = shares_tag and _caller(sign.owner) == _caller(record.owner)
     return (sign.owner == record.owner or of_user) and (sign.answer in found or not record.entries)
 
 

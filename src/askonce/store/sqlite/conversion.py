@@ -17,8 +17,8 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("askonce")
 
-# The free disk that is needed, in sizes of the store.
-_ROOM_FOR_KEY, _ROOM_FOR_FORMAT_1 = 2.5, 1.2
+# The free disk that is needed, in sizes of the store: a little over the peaks that were measured.
+_ROOM_FOR_KEY, _ROOM_FOR_FORMAT_1 = 2.3, 1.1
 
 
 def migrate(database: "Database") -> None:
