@@ -115,8 +115,6 @@ def _soak(
                 in_bursts[phase] = bursts.send(survivor.url, phase.name, burst_share, phase != Phase.STORE_FAILS)
                 if phase != Phase.CALM:
                     outcome.growth_in_bursts += resident_mib(survivor.pid) - before
-            if phase == Phase.CALM:
-                in_bursts[phase] += purges.run(store, victim.url, scratch, burst_share)
             outcome.seconds.append(time.monotonic() - began)
 
         for pipe in pipes:
@@ -135,6 +133,8 @@ def _soak(
             spend(Phase.STORE_FAILS)
         spend(Phase.RECOVERED)
         outcome.memory = {name: (early[name], resident_mib(pid)) for name, pid in watched.items()}
+        # Not earlier, or the pages that it frees would let writes go on while the disk is full.
+        in_bursts[Phase.RECOVERED] += purges.run(store, victim.url, scratch, burst_share)
         with faults.Node(store, provider.url, scratch, models=True) as matching:
             matching.wait_until_ready()
             board.phase.value, began = Phase.OVERLOADED, time.monotonic()
