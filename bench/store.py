@@ -27,18 +27,10 @@ def run() -> None:
             cache.query("build both index files")
         with Cache(folder) as cache:
             rows = [
-                semantic_lookup(cache, unseen[:700]),
                 *recall(cache, embedded[:ENTRIES], stored, unseen[700:1200]),
                 write(cache, stored, unseen[1200:]),
             ]
     report.table(f"Store, {ENTRIES:,} entries of 1 KB", ["Operation", "Median", "Beside", "Target", ""], rows)
-
-
-def semantic_lookup(cache: Cache, unseen: list[str]) -> list[str]:
-    embedder, _ = cache._engine.indexer.embedder(None)
-    ours, bare = report.side_by_side(unseen, lambda text: cache.lookup(MODEL, text, PARAMS), embedder.passage_afresh)
-    what = f"semantic lookup ({cache.stats().semantic_hits} of {len(unseen)} hit)"
-    return report.ratio_row(what, ours, "bare embedding", bare, 2)
 
 
 def recall(cache: Cache, embedded: np.ndarray, stored: list[str], unseen: list[str]) -> list[list[str]]:

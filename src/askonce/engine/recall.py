@@ -7,7 +7,7 @@ from askonce.core import budget
 from askonce.core.keys import Key
 from askonce.core.results import Lookup
 from askonce.engine import audit, groups
-from askonce.engine.engine import Engine
+from askonce.engine.engine import NO_ENTRY, Engine
 from askonce.engine.rewordings import Grounds, Rewording, state_of
 from askonce.rules.admit import Decision
 from askonce.store.records import JournalRecord
@@ -26,6 +26,7 @@ def keep(
     known, entry = None, found.entry
     if entry and grounds.lasting and grounds.watched <= {entry.version_id}:
         grounds.names = list(dict.fromkeys([*grounds.names, *grounds.entries]))
+        grounds.is_alone, engine.has_rewordings = _is_alone(engine, decision, grounds), True
         texts = (matched.prompt, matched.params, entry.response, *found.neighbour_answers, review and review.body)
         size = sum(len(each or "") for each in texts)
         known = Rewording(entry.version_id, replace(found, entry=None), matched, profile, grounds, review, size)
@@ -33,10 +34,10 @@ def keep(
 
 
 def at_once(engine: Engine, decision: Decision, may_audit: bool) -> Lookup | None:
-    """If no entry has come or gone since. It is quick enough for an event loop."""
+    """If no entry has come or gone since, so that not even the exact lookup is needed. It suits an event loop."""
     request = decision.request
     known = engine.rewordings.get(decision) if engine.store.is_local and not decision.directives.no_cache else None
-    if not known or engine.error_rates.level(request.key.owner.namespace, request.profile):
+    if not (known and known.grounds.is_alone) or engine.error_rates.level(request.key.owner.namespace, request.profile):
         return None
     return _again(engine, decision, known, request.profile, 0.0, may_audit, may_search=False)
 
@@ -65,11 +66,12 @@ def _again(
     if is_old or (profile is not known.profile and profile != known.profile):
         return None
     mark, is_contested = store.standing(grounds.names, known.version_id, now)
-    if is_contested or engine.sheet_written_at(known.matched.owner.namespace) != grounds.sheet:
+    if is_contested or (may_search and engine.sheet_written_at(known.matched.owner.namespace) != grounds.sheet):
         return None
     if mark is None or mark != grounds.mark:
         if not (may_search and _finds_the_same(engine, known, now)):
             return None
+        grounds.is_alone = _is_alone(engine, decision, grounds)
         grounds.mark = mark
     if grounds.groups:
         found = store.groups_of(list(grounds.groups), now)
@@ -87,6 +89,12 @@ def _again(
     if hit.hit and known.review:
         store.append_journal(known.review._replace(at=now))
     return hit
+
+
+def _is_alone(engine: Engine, decision: Decision, grounds: Grounds) -> bool:
+    """This is asked anew after the mark was taken, since an entry may have come just before."""
+    request = decision.request
+    return grounds.sheet is None and engine.exact(request.key, earlier=request.earlier).reason == NO_ENTRY
 
 
 def _finds_the_same(engine: Engine, known: Rewording, now: float) -> bool:

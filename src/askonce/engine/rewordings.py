@@ -53,6 +53,7 @@ class Grounds:
     watched: set[str] = field(default_factory=set)
     names: list[str] = field(default_factory=list)  # under which a verdict or rejection would be filed
     groups: dict[str, tuple[int, int] | None] = field(default_factory=dict)  # by version: its group's number and size
+    is_alone: bool = False  # as of the mark, the request had no entry of its own, and its namespace no sheet
     lasting: bool = True  # False: something had a say that can change with no trace in the store
 
     def add(self, entry: Entry) -> None:

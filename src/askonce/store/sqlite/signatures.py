@@ -23,6 +23,7 @@ EMPTY: Table = np.empty((FIELDS, 0), np.uint64)
 _FEW, _NEVER = 16, 2**16 - 1
 _BLOCK = 16_384  # columns at a time, to stay within the processor's cache
 _SAMPLE_STEP = 997
+_HIGH_FLOOR = 0.87
 
 
 @lru_cache(maxsize=4096)
@@ -44,12 +45,13 @@ def candidates(table: Table, bits: Table, filters: dict[int, int], floor: float)
     sample = _passing(table[:, ::_SAMPLE_STEP], filters)
     if np.count_nonzero(sample) * 8 < len(sample):
         table = table[:, np.flatnonzero(_passing(table, filters))]
-    elif table.shape[1] > _SAMPLE_STEP and cutoff(floor, 2) < 48:
-        head = _distances(table[BITS : BITS + 2], bits)
-        near = np.flatnonzero(head <= cutoff(floor, 2))
-        near = near[head[near] + count_bits(table[BITS + 2, near] ^ bits[2]) <= cutoff(floor, 3)]
-        table = table[:, near]
-    distances = np.add(_distances(table[BITS : BITS + 3], bits), _distances(table[BITS + 3 :], bits[3:]), dtype="u2")
+    elif table.shape[1] > _SAMPLE_STEP and floor >= _HIGH_FLOOR:
+        table = table[:, _near_by_two_words(table, bits, floor)]
+    distances = np.empty(table.shape[1], np.uint16)
+    for start in range(0, table.shape[1], _BLOCK):
+        block = slice(start, start + _BLOCK)
+        counts = count_bits(table[BITS:, block] ^ bits)
+        np.add.reduce(counts[:3] + counts[3:], dtype=np.uint16, out=distances[block])
     distances[~_passing(table, filters)] = _NEVER
     return table[ID], distances
 
@@ -59,11 +61,28 @@ def _passing(table: Table, filters: dict[int, int]) -> NDArray[np.bool_]:
     return reduce(np.logical_and, passes) if passes else np.ones(table.shape[1], np.bool_)
 
 
-@lru_cache(maxsize=64)
-def cutoff(floor: float, words: int = WORDS, sigmas: float = 5) -> int:
+def _near_by_two_words(table: Table, bits: Table, floor: float) -> NDArray[np.intp]:
+    """Counting bits is the slow step, so it counts once: the places at which either word differs."""
+    most, near = _most(64, 1 - (1 - _differing(floor)) ** 2, 5) + 2, np.empty(table.shape[1], np.bool_)
+    for start in range(0, table.shape[1], 2 * _BLOCK):
+        block = slice(start, start + 2 * _BLOCK)
+        either = table[BITS, block] ^ bits[0]
+        either |= table[BITS + 1, block] ^ bits[1]
+        np.less_equal(count_bits(either), most, out=near[block])
+    return np.flatnonzero(near)
+
+
+def cutoff(floor: float, sigmas: float = 5) -> int:
     """The distance that a pair as similar as the floor all but never exceeds."""
-    size, differing = 64 * words, math.acos(max(-1.0, min(1.0, floor))) / math.pi
-    return min(size, int(size * differing + sigmas * math.sqrt(size * differing * (1 - differing))) + 4)
+    return min(64 * WORDS, _most(64 * WORDS, _differing(floor), sigmas) + 4)
+
+
+def _differing(cosine: float) -> float:
+    return math.acos(max(-1.0, min(1.0, cosine))) / math.pi
+
+
+def _most(trials: int, chance: float, sigmas: float) -> int:
+    return int(trials * chance + sigmas * math.sqrt(trials * chance * (1 - chance)))
 
 
 def count_bits(words: Table) -> NDArray[np.uint8]:
@@ -75,15 +94,6 @@ def count_bits(words: Table) -> NDArray[np.uint8]:
     words = words - ((words >> np.uint64(1)) & ones)
     words = (words & twos) + ((words >> np.uint64(2)) & twos)
     return np.asarray((((words + (words >> np.uint64(4))) & fours) * each_byte) >> np.uint64(56), np.uint8)
-
-
-def _distances(words: Table, bits: Table) -> NDArray[np.uint8]:
-    """Over at most three words, so that each fits in a byte."""
-    distances = np.empty(words.shape[1], np.uint8)
-    for start in range(0, words.shape[1], _BLOCK):
-        block = slice(start, start + _BLOCK)
-        np.add.reduce(count_bits(words[:, block] ^ bits[: len(words)]), dtype=np.uint8, out=distances[block])
-    return distances
 
 
 @cache
