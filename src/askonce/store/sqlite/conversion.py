@@ -3,17 +3,17 @@
 import logging
 import sqlite3
 import time
-from typing import TYPE_CHECKING
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Protocol
 
 from askonce.core.errors import StoreError, StoreFullError
+from askonce.store.cipher import Cipher
 from askonce.store.sql import encryption
 from askonce.store.sql.dialect import LOCK_WAIT_SECONDS
 from askonce.store.sqlite import schema
 from askonce.store.sqlite.connection import Connection
 from askonce.store.sqlite.reserve import PAGE_BYTES, free_bytes
-
-if TYPE_CHECKING:
-    from askonce.store.sqlite.database import Database
 
 log = logging.getLogger("askonce")
 
@@ -21,7 +21,20 @@ log = logging.getLogger("askonce")
 _ROOM_FOR_KEY, _ROOM_FOR_FORMAT_1 = 2.3, 1.1
 
 
-def migrate(database: "Database") -> None:
+class Opening(Protocol):
+    """A database that is not in use yet."""
+
+    path: Path
+    cipher: Cipher
+    network: str | None  # the type of its file system, if that is shared
+
+    def connection(self) -> AbstractContextManager[Connection]: ...
+    def reading(self) -> AbstractContextManager[Connection]: ...
+    def locked(self, wait: float) -> AbstractContextManager[Connection]: ...
+    def writing(self) -> AbstractContextManager[Connection]: ...
+
+
+def migrate(database: Opening) -> None:
     with database.reading() as connection:
         version = schema.version(connection, database.path)
         key_id = key_id_of(connection, version)
@@ -41,7 +54,7 @@ def migrate(database: "Database") -> None:
         encryption.convert(connection, database.path)
 
 
-def rewrite_if_converted(database: "Database") -> None:
+def rewrite_if_converted(database: Opening) -> None:
     """Free pages and the log still hold the values from before a conversion."""
     with database.connection() as connection:
         if not connection.execute(encryption.NEEDS_REWRITE).fetchall():
@@ -58,7 +71,7 @@ def rewrite_if_converted(database: "Database") -> None:
         connection.execute(encryption.REWRITTEN)
 
 
-def _leave_wal(database: "Database") -> None:
+def _leave_wal(database: Opening) -> None:
     """The log's index is in shared memory, which two machines do not share. A rollback journal needs only locks."""
     where = f"{database.path.parent} is on a network file system ({database.network})"
     advice = "Put the store on a local disk, or share it through PostgreSQL"
@@ -75,10 +88,11 @@ def _leave_wal(database: "Database") -> None:
     )
 
 
-def _require_room(database: "Database", version: int, key_id: str) -> None:
+def _require_room(database: Opening, version: int, key_id: str) -> None:
     """Or the work would fill the disk for every other program too, only to be rolled back."""
     rekeying = version and key_id != database.cipher.key_id
-    size = database.rows("PRAGMA page_count")[0][0] * PAGE_BYTES
+    with database.connection() as connection:
+        size = connection.execute("PRAGMA page_count").fetchone()[0] * PAGE_BYTES
     needed = size * (_ROOM_FOR_KEY if rekeying else _ROOM_FOR_FORMAT_1 if version == 1 else 0)
     if (free := free_bytes(database.path.parent)) < needed:
         work = "changing the encryption of" if rekeying else "upgrading"
