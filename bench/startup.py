@@ -41,7 +41,8 @@ if sys.platform == "linux":
 def run() -> None:
     chance = random.Random(0)
     words = ["".join(chance.choices(string.ascii_lowercase, k=chance.randint(2, 8))) for _ in range(2000)]
-    answers = [" ".join(chance.choices(words, k=200))[:1024] for _ in range(100)]
+    # An exact hit never reads the word index, so answers of one long word only make the store quicker to fill.
+    answers = ["".join(chance.choices(string.ascii_lowercase, k=1024)) for _ in range(100)]
     stored = {" ".join(chance.choices(words, k=12)): chance.choice(answers) for _ in range(ENTRIES)}
     compileall.compile_dir(Path(askonce.__file__).parent, quiet=1)  # as pip does, and did for diskcache
     with tempfile.TemporaryDirectory() as scratch:
