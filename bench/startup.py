@@ -75,23 +75,26 @@ def fill(ours: Path, theirs: Path, stored: dict[str, str]) -> None:
 def exact_hit(ours: Path, theirs: Path, stored: list[str]) -> list[list[str]]:
     """Both sides count their hits."""
     with Cache(ours) as cache, diskcache.Cache(str(theirs), statistics=True) as peer:
-        calls: dict[str, Callable[[str], object]] = {
-            "diskcache": lambda prompt: peer.get(peer_key(prompt)),
-            "get": lambda prompt: cache.get(MODEL, prompt, PARAMS),
-            "lookup": lambda prompt: cache.lookup(MODEL, prompt, PARAMS),
-            "get_or_compute": lambda prompt: cache.get_or_compute(MODEL, prompt, str, PARAMS),
-        }
-        chance, times = random.Random(1), {name: list[float]() for name in calls}
-        # In long turns, as a program would use either: each keeps its own pages warm.
-        for _ in range(TURNS):
-            for name, call in calls.items():
-                times[name] += report.side_by_side(chance.choices(stored, k=TURN), call)[0]
-        assert 3 * peer.stats(enable=False)[0] == cache.stats().exact_hits == 3 * TURNS * TURN
-    peers = times.pop("diskcache")
-    return [
-        report.ratio_row("exact hit", times.pop("get"), "diskcache", peers, 0.8),
-        *(_beside(f"the same by `{name}`", each, peers) for name, each in times.items()),
-    ]
+        chance = random.Random(1)
+
+        def times(call: Callable[[str], object]) -> tuple[list[float], list[float]]:
+            """In long turns, as a program would use either: each keeps its own pages warm."""
+            own, peers = [], []
+            for turn in (chance.choices(stored, k=TURN) for _ in range(TURNS)):
+                own += report.side_by_side(turn, call)[0]
+                peers += report.side_by_side(turn, lambda prompt: peer.get(peer_key(prompt)))[0]
+            return own, peers
+
+        get, peers = times(lambda prompt: cache.get(MODEL, prompt, PARAMS))
+        rows = [
+            report.ratio_row("exact hit", get, "diskcache", peers, 0.8),
+            _beside("the same by `lookup`", *times(lambda prompt: cache.lookup(MODEL, prompt, PARAMS))),
+            _beside(
+                "the same by `get_or_compute`", *times(lambda prompt: cache.get_or_compute(MODEL, prompt, str, PARAMS))
+            ),
+        ]
+        assert peer.stats(enable=False)[0] == cache.stats().exact_hits == 3 * TURNS * TURN
+    return rows
 
 
 def first_hit(ours: Path, theirs: Path, prompt: str) -> list[list[str]]:

@@ -129,8 +129,8 @@ class Engine:
 
     def get(self, key: Key) -> Entry | None:
         """`exact` and `account` in one, for a plain hit that needs no reason. On None, ask those."""
-        entry = self.store.read(key.id, now := self.clock())
-        if entry is None or entry.watched or entry.bill or objection(entry, NO_DIRECTIVES):
+        entry = self.store.read_plain(key, now := self.clock())
+        if entry is None or objection(entry, NO_DIRECTIVES):
             return None
         self.store.record_hit(entry, "exact_hits", now)
         return entry

@@ -28,6 +28,12 @@ SELECT id, namespace, model,
        {MARKED_WRONG} AS wrong
 FROM entries JOIN texts USING (revision)
 """
+# Each column costs, so this leaves out what the key holds, and the entries that need more than their own row.
+SELECT_PLAIN = f"""
+SELECT response, created_at, accessed_at, hits, ttl, stale_window, tokens, tokens_estimated, tags, exact_only, context
+FROM entries JOIN texts USING (revision)
+WHERE id = ? AND watched = 0 AND wire IS NULL AND bill IS NULL AND NOT {MARKED_WRONG}
+"""
 
 _TABLES = "entries texts prompts tags lineage sources versions snapshots snapshot_uses links agreements vectors spaces"
 _ENTRY_COLUMNS = """entries (id, namespace, principal, model, created_at, ttl, stale_window, expires_at, watched,
@@ -52,6 +58,20 @@ def from_row(row: Sequence[Any], now: float) -> Entry:
         ttl, stale_window, age, freshness_at(age, ttl, stale_window), tokens, estimated == 1,
         principal, params, tags, watched == 1, exact_only == 1, wire, bill, id, context, bool(wrong),
     )  # fmt: skip
+
+
+def from_plain_row(key: Key, row: Sequence[Any], now: float) -> Entry | None:
+    id, (namespace, principal), model, prompt, params, _ = key
+    response, created_at, accessed_at, hits, ttl, stale_window, tokens, estimated, tags, exact_only, context = row
+    age = now - created_at if now > created_at else 0.0
+    try:
+        return Entry(
+            id, namespace, model, prompt, response.decode(), created_at, accessed_at, hits,
+            ttl, stale_window, age, freshness_at(age, ttl, stale_window), tokens, estimated == 1,
+            principal, params, tags, False, exact_only == 1, None, None, id, context.decode(),
+        )  # fmt: skip
+    except UnicodeDecodeError:
+        return None
 
 
 def where(owners: OwnerFilter, selectors: Iterable[Selector] = ()) -> tuple[str, list[object]]:

@@ -127,10 +127,15 @@ class Store(Purges):
     def read(self, id: str, now: float) -> Entry | None:
         """The entry, however old. The caller checks its owner. Here and in searches, an id names one version."""
         rows = self._database.rows(_READ, (id,))
-        if not rows:
-            return None
-        entry = entries.from_row(rows[0], now)
-        if pending := self._buffer.pending.hits.get(id):
+        return self._with_pending(entries.from_row(rows[0], now)) if rows else None
+
+    def read_plain(self, key: Key, now: float) -> Entry | None:
+        """A quicker `read` for the usual entry of the library. None says only that `read` must be asked."""
+        rows = self._database.rows(entries.SELECT_PLAIN, (key.id,))
+        return self._with_pending(entries.from_plain_row(key, rows[0], now)) if rows else None
+
+    def _with_pending(self, entry: Entry | None) -> Entry | None:
+        if entry and (pending := self._buffer.pending.hits.get(entry.version_id)):
             entry.hit_count += pending[0]
             entry.last_accessed_at = pending[1]
         return entry
