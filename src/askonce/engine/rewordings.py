@@ -2,7 +2,7 @@
 
 import math
 import threading
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import NamedTuple
@@ -103,7 +103,7 @@ class Rewordings:
 
     def _reset(self) -> None:
         self._lock, self._bytes = threading.Lock(), 0
-        self._known: dict[str, dict[Hashable, Rewording]] = {}
+        self._known: dict[str, dict[object, Rewording]] = {}
 
 
 def state_of(entry: Entry) -> int:
@@ -114,12 +114,12 @@ def _size(rewording: Rewording | None) -> int:
     return rewording.size + _BYTES_EACH if rewording else 0
 
 
-def _variant(decision: Decision) -> Hashable:
+def _variant(decision: Decision) -> object:
     """All that the rules see of a request beside its key, which may leave some of it out."""
     request = decision.request
     prompt = request.hinted.whole if request.hinted else request.prompt
     own_key, earlier = request.hinted and request.hinted.own_key.id, request.earlier and request.earlier.key.id
     said = prompt and digest(repr((prompt._replace(key_of=None), request.traits, request.formats, request.system)))  # type: ignore[arg-type]
-    sources = tuple(request.options.get("sources", ())), bool(request.options.get("derived_from"))
+    sources = tuple(map(str, request.options.get("sources", ()))), bool(request.options.get("derived_from"))
     flags = request.automatic, request.can_compute, decision.keeps_history, tuple(request.traits)
     return request.profile, said, own_key, earlier, sources, flags, request.end_users, request.key.context
