@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 from starlette.types import Receive, Scope, Send
 
+from askonce.proxy import descriptors
 from bench import data, load, report
 from bench.load.callers import Result, body_of, burst
 from bench.servers import server
@@ -22,6 +23,7 @@ from bench.servers import server
 PROVIDER_SECONDS, RATE, SECONDS = 1, 80, 4
 # Capacity is the highest rate, in steps of this factor, at which this share of the lookups is still completed.
 STEP, KEPT_UP = 1.25, 0.95
+_LEAST_RATE, _DESCRIPTORS = 10, 4096
 _DATA_VARIABLE = "BENCH_DATA"
 _EXACT_ONLY = b"only an exact match will do"
 
@@ -50,13 +52,17 @@ class Run(NamedTuple):
 
 def run() -> None:
     questions = _questions()
+    descriptors.raise_limit()  # past capacity, over a thousand calls may be open
     command = [sys.executable, "-m", "uvicorn", "--port", "PORT", "--log-level", "warning", "--lifespan", "off"]
     command += ["--app-dir", str(data.ROOT), f"{__name__}:provider"]
-    with server(command, "/", {_DATA_VARIABLE: str(data.folder)}) as upstream, load.started(upstream) as (url, _):
+    with (
+        server(command, "/", {_DATA_VARIABLE: str(data.folder)}) as upstream,
+        load.started(upstream, _DESCRIPTORS) as (url, _),
+    ):
         first = [_offer(url, questions, 1, 1) for _ in range(3)]
         skipped = _offer(url, questions, RATE, SECONDS, load.SKIP)
         usual = at_capacity = _offer(url, questions, RATE, 2 * SECONDS)
-        while not at_capacity.kept_up:
+        while not at_capacity.kept_up and at_capacity.rate > _LEAST_RATE:
             at_capacity = _offer(url, questions, at_capacity.rate / STEP, SECONDS)
         while usual.kept_up and (faster := _offer(url, questions, at_capacity.rate * STEP, SECONDS)).kept_up:
             at_capacity = faster
