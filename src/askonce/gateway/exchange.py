@@ -23,6 +23,7 @@ from askonce.rules.admit import PROVIDER_DOWN, Decision
 
 # How long a request that needs another's answer as an entry waits for the write, before it makes its own call.
 _WRITE_WAIT_SECONDS = 3.0
+_QUICK_LENGTH = 2000  # reading a longer prompt would hold up the event loop for milliseconds
 
 
 class Exchange:
@@ -66,7 +67,8 @@ class Exchange:
     def _find(self) -> Steps[Lookup]:
         """Matching by meaning runs on the engine's own threads, and the call does not wait past its budget."""
         engine, decision = self._engine, self._decision
-        found, settled = yield from work(partial(lookup.exactly, engine, decision, decision.stores), self._quick)
+        quick = self._quick and len(self._key.prompt) <= _QUICK_LENGTH
+        found, settled = yield from work(partial(lookup.exactly, engine, decision, decision.stores), quick)
         if settled:
             return found
         budget, look_up = Budget(engine.settings.match_timeout), partial(lookup.by_meaning, engine, decision, found)

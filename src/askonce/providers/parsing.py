@@ -33,7 +33,7 @@ _ABSENT = object()
 _SIGNATURE = re.compile(r"signatures?_*$|^encrypted_", re.IGNORECASE)
 _LINK = re.compile(r"(?:https?|gs|s3|file)://", re.IGNORECASE)
 # Claude Code opens its system text with this, and one of its values changes with each call.
-BILLING_LINE = re.compile(r"\s*x-anthropic-billing-header:(?: ?[\w-]+=[^;\s]*;?)+\s*", re.IGNORECASE)
+BILLING_LINE = re.compile(r"(?:(?<!\s)\s++)?x-anthropic-billing-header:(?: ?[\w-]+=[^;\s]*;?)+\s*", re.IGNORECASE)
 _LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 
 

@@ -54,12 +54,18 @@ _TAIL_LENGTH = 120
 _MAX_ROUNDS = 6
 
 
-def without_courtesy(text: str) -> str:
-    """A text that is nothing but courtesy is kept, since then the courtesy is the message."""
+def without_greeting(text: str) -> str:
     bare = text.strip()
     for _ in range(_MAX_ROUNDS):
-        if leading := _LEADING.match(bare):
-            bare = bare[leading.end() :]
+        if not (leading := _LEADING.match(bare)):
+            break
+        bare = bare[leading.end() :]
+    return bare
+
+
+def without_courtesy(text: str) -> str:
+    """A text that is nothing but courtesy is kept, since then the courtesy is the message."""
+    bare = without_greeting(text)
     tail = max(0, len(bare) - _TAIL_LENGTH)
     about_words = _ABOUT_WORDS.search(bare, tail)
     for _ in range(_MAX_ROUNDS):

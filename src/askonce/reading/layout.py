@@ -34,7 +34,7 @@ _QUESTION = re.compile(
     re.IGNORECASE | re.MULTILINE,
 )
 _CLOSING = re.compile(
-    rf"{_LINE}(?:#+ |\*\*)?(?:(?:helpful|final|your) )?(?:answer|response)\**:?\**\s*\Z|</(?:question|query)>"
+    rf"{_LINE}(?:#+ |\*\*)?(?:(?:helpful|final|your) )?(?:answer|response)\**+:?\**+\s*+\Z|</(?:question|query)>"
     rf"|{_LINE}(?:#+ |\*\*)?(?:instructions?|rules|guidelines|chat history)(?:\**:|[ \t]*$)",
     re.IGNORECASE | re.MULTILINE,
 )

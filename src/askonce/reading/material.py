@@ -7,7 +7,7 @@ import re
 import textwrap
 from typing import NamedTuple
 
-from askonce.reading.courtesy import without_courtesy
+from askonce.reading.courtesy import without_courtesy, without_greeting
 from askonce.reading.lexicon import AUXILIARIES, IMPERATIVES, QUESTION_WORDS
 from askonce.reading.words import normalised, split
 
@@ -26,11 +26,12 @@ _OPENERS = _ASKING | {"i", "here", "briefly", "in", "tl", "tldr"}
 _BOUNDARY = re.compile(r"(?<=[.?!:])\s+|\n\s*")
 _LABEL = re.compile(r"\n\s*\w+:$")
 _FORM_MARKS = re.compile(
-    r"""[.,;:!"'()–]++(?![\w(])|(?<![\w)])["'(]++|(?<=[^\W\d])[,-](?=[^\W\d])|(?<=\s)[–-]++(?=\s)"""
+    r"""(?<![.,;:!"'()–])[.,;:!"'()–]++(?!\w)"""  # tried once for a run of marks, not from each of them
+    r"""|(?<![\w)])["'(]++|(?<=[^\W\d])[,-](?=[^\W\d])|(?<=\s)[–-]++(?=\s)"""
 )
 # Where there are sums or calls, brackets, dashes and exclamation marks are no mere punctuation.
 _FORMULA = re.compile(r"[=<>^*+]|\w\((?!s\))|\d ?[-/] ?\(|\) ?[-/] ?\d|\d - \d")
-_FORM_MARKS_IN_FORMULA = re.compile(r"""[.,;:"']++(?!\w)""")
+_FORM_MARKS_IN_FORMULA = re.compile(r"""(?<![.,;:"'])[.,;:"']++(?!\w)""")
 _NAMES_CODE = re.compile(
     r"\b(?:this|these|the|my|following|given|a) (?:[\w+#]+ )?"
     r"(?:code|function|method|snippet|program|script|class|command|query|regex|expression|sql|yaml|json|config)\b",
@@ -119,7 +120,11 @@ def code_form(material: Material) -> str:
 
 def asks(sentence: str) -> bool:
     """Whether it is a question or an order, by its mark or its opening."""
-    return sentence.endswith(("?", "？", "؟")) or not _ASKING.isdisjoint(_opening(sentence)[:1])
+    if sentence.endswith(("?", "？", "؟")):
+        return True
+    # Most sentences of a document are settled by their first word, in a tenth of the time.
+    first = without_greeting(sentence[:MAX_QUESTION_LENGTH]).partition(" ")[0].lower()
+    return first in _ASKING if first.isascii() and first.isalpha() else not _ASKING.isdisjoint(_opening(sentence)[:1])
 
 
 def _opening(line: str) -> list[str]:
@@ -133,8 +138,8 @@ def _split_unfenced(prompt: str, beside_fence: bool = False) -> Material:
     head, rest = (found[found.lastindex or 0], text[found.end() :]) if found else ("", "")
     introduces = head.rstrip().endswith(":")
     if _is_instruction(head) or _is_about_code(head):
-        runs_on = found and found[1] and _CODE.search(rest.partition("\n")[0])
-        if (runs_on and introduces) or (_POINTS_AT_CODE.search(head) and (introduces or _opens_as_code(rest))):
+        runs_on = introduces and found and found[1] and _CODE.search(rest.partition("\n")[0])
+        if runs_on or (_POINTS_AT_CODE.search(head) and (introduces or _opens_as_code(rest))):
             return _split_code(f"{head}\n\n{rest}")
         # A short text that is handed over is material as much as a long one is.
         short = len(text) <= MAX_QUESTION_LENGTH and (_POINTS.search(head) or "?" not in rest)

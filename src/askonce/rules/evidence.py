@@ -17,6 +17,7 @@ SHORT = "answers are too short to show anything"
 GENERIC = "answers would fit any question"
 PERSONAL = "answers are about their askers"
 DATA = "answers are data"
+LONG = "answers are too long to compare"
 NO_GROUP = "no similar questions have answers that agree"
 TOO_FEW = "too few answers agree so far"
 UNCLEAR = "another answer's question is about as similar"
@@ -31,9 +32,10 @@ LEAD, LEAD_IF_CLOSED = 0.06, 0.04
 
 def weakness(entry: Entry) -> str | None:
     """Why it shows nothing that this answer agrees with another."""
-    answer = entry.response[:_READ_LENGTH]
-    if answers.is_data(entry.response):
+    if answers.is_data(answer := entry.response):
         return DATA
+    if len(answer) > _READ_LENGTH and len(answer := answers.without_thoughts(answer)) > _READ_LENGTH:
+        return LONG
     if len(words.plain_words(answer)) < _LEAST_WORDS:
         return SHORT
     if len(answer) <= MAX_LENGTH and not classify("assistant", answer).possible <= {Label.LIVE}:

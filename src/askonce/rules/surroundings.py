@@ -3,7 +3,6 @@ unless the application declared that context irrelevant."""
 
 import re
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
 
 from askonce.core import context
 from askonce.core.context import Context, Passage, Turn
@@ -148,14 +147,13 @@ def _application_text(prompt: Prompt) -> list[Layout]:
 
 def _about_the_user(prompt: Prompt, question: str) -> Iterator[str]:
     for frame, _, passages in _application_text(prompt._replace(question=question)):
-        yield from (each for each in passages if _tells_of_user(each, in_doubt=bool(_FIELD.search(each))))
+        yield from (each for each in passages if _tells_of_user(each, bool(_FIELD.search(each))))
         said = words.sentences(re.sub("\0\\w+\0", "\n", frame))
         if telling := list(filter(_tells_of_user, said)):
             yield from [*telling, *filter(_FIELD.search, said)]  # the further lines of a record say little alone
 
 
-@lru_cache(maxsize=4096)
-def _tells_of_user(text: str, in_doubt: bool = True) -> bool:
+def _is_about_user(text: str, in_doubt: bool = True) -> bool:
     """A sentence that only gives a variable's value was declared irrelevant. One that says more of it was not."""
     for sentence in words.sentences(text):
         *before, after = map(roots_of, _VARIABLE.split(sentence))
@@ -167,6 +165,9 @@ def _tells_of_user(text: str, in_doubt: bool = True) -> bool:
             if _ABOUT_THE_USER.match(sentence) or Label.PERSONAL in (labels.possible if in_doubt else labels.sure):
                 return True
     return False
+
+
+_tells_of_user = words.remembered(_is_about_user, 4096)
 
 
 def _details(reading: Reading, answer: str) -> tuple[str, ...]:
