@@ -18,6 +18,7 @@ QUICK = (
     "conversations",
     "load",
     "load.overload",
+    "load.growth",
     "writers",
     "purge",
     "prefix",

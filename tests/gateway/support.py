@@ -15,6 +15,7 @@ import uvicorn
 
 import askonce
 from askonce.proxy.app import App
+from askonce.proxy.connection import Connection
 
 APIS = ("chat", "responses", "messages")
 PATHS = {"chat": "/v1/chat/completions", "responses": "/v1/responses", "messages": "/v1/messages"}
@@ -78,6 +79,7 @@ class Proxy:
         config = uvicorn.Config(
             App(cache),
             interface="asgi3",
+            http=Connection,
             ws="websockets-sansio",
             log_config=None,
             access_log=False,

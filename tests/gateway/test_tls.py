@@ -41,14 +41,17 @@ def write_certificate(path):
 
 @contextmanager
 def serving(store, provider, *flags):
+    """It must stop in good order, and without the half minute that a TLS session may wait for its client."""
     command = [sys.executable, "-m", "askonce", "serve", "--port", "0", "--store", store]
     command += ["--upstream", f"bedrock=anthropic:{provider.url}", *flags]
     env = os.environ | {"ASKONCE_EMBEDDER": "off"}
     with subprocess.Popen(command, env=env, stdout=subprocess.PIPE, text=True) as process:
         try:
             yield re.search(r"https?://\S+", process.stdout.readline())[0]
+            process.terminate()
+            assert process.wait(25) == 0
         finally:
-            process.kill()  # a graceful stop waits half a minute for an idle client to end its TLS session
+            process.kill()
 
 
 def test_boto3_is_cached_with_a_bedrock_api_key(provider, store, tmp_path, monkeypatch):
@@ -68,7 +71,7 @@ def test_boto3_is_cached_with_a_bedrock_api_key(provider, store, tmp_path, monke
         assert b"answer 1" in client.invoke_model(**asked)["body"].read()
         events = client.invoke_model_with_response_stream(**asked)["body"]
         assert any(b"answer 1" in event["chunk"]["bytes"] for event in events)
-        client.close()
+    client.close()  # so its connection was open, and idle, as the server stopped
     assert [request.headers["authorization"] for request in provider.requests] == ["Bearer ABSK-test"]
 
 

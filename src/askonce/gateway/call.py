@@ -36,8 +36,12 @@ class Arrival(NamedTuple):
     refusal: str | None = None  # if not, why
 
 
-def _unread(raw: RawReply) -> Arrival:
-    return Arrival(raw.body)
+class Hooks(NamedTuple):
+    """What a call's maker does with its outcome. A call drops them as it ends, or the two would form a cycle."""
+
+    arrive: Callable[[RawReply], Arrival] = lambda raw: Arrival(raw.body)  # for a whole reply of status 200
+    on_unread: Callable[[UnreadReply], None] | None = None  # for each call that leaves nothing else to record
+    on_end: Callable[[], None] = lambda: None  # however the call ends; it may run twice
 
 
 class HttpCall:
@@ -53,16 +57,9 @@ class HttpCall:
         body: bytes,
         framing: str = "unknown",
         is_terminal: Callable[[Event], bool] | None = lambda event: False,
-        arrive: Callable[[RawReply], Arrival] = _unread,
-        on_end: Callable[[], None] = lambda: None,
-        on_unread: Callable[[UnreadReply], None] | None = None,
         queue: WorkQueue | None = None,
     ) -> None:
-        """`arrive` gets a whole reply of status 200, and `on_unread` each call that leaves nothing else to record.
-
-        Without `is_terminal`, a stream ends with its body. `on_end` runs however the call ends, and may run twice.
-        The bookkeeping is done in `queue`, or without one on the spot.
-        """
+        """Without `is_terminal`, a stream ends with its body. The bookkeeping is done in `queue`, if there is one."""
         self.body, self.framing, self.queue = body, framing, queue
         self.broadcast = Broadcast()
         self.arrived = False  # the whole reply is here
@@ -72,9 +69,8 @@ class HttpCall:
         self.echo: Json = {}  # the caller's own fields, which the reply repeats
         self.given_up = False  # it failed because its caller stopped waiting, which others need not
         self.started, self.concluded, self.ended = new_signal(), new_signal(), new_signal()
-        self.begun: Future[bool] = Future()  # true at the first byte of an answer; false if none is to come
-        self._is_terminal, self._arrive, self._on_end = is_terminal, arrive, on_end
-        self._on_unread = on_unread
+        self.begun: Future[bool] = new_signal()  # true at the first byte of an answer; false if none is to come
+        self._is_terminal, self.hooks = is_terminal, Hooks()
         self.head, self.head_at = Head(0, []), 0.0
         self._format: streams.Format | None = None
         self._parser: streams.Parser | None = None
@@ -153,7 +149,7 @@ class HttpCall:
         if not self._is_answer():
             return Arrival(body)
         try:
-            return self._arrive(RawReply(self.framing, body))
+            return self.hooks.arrive(RawReply(self.framing, body))
         except RefusedError:
             raise
         except Exception as fault:
@@ -167,7 +163,7 @@ class HttpCall:
             self.concluded.set_result(None)
             self._mark_begun(False)
             if not self.arrived:
-                self._on_end()  # at once, or a retry could join the call that has just failed
+                self.hooks.on_end()  # at once, or a retry could join the call that has just failed
             record, queue = partial(self._record, take, broken), self.queue
             if queue is None:
                 record()
@@ -184,8 +180,8 @@ class HttpCall:
         try:
             if take and (record := take().record):
                 refusal = record()
-            elif self._on_unread:
-                self._on_unread(UnreadReply(self.head.status, self._body(), broken, self.given_up))
+            elif on_unread := self.hooks.on_unread:
+                on_unread(UnreadReply(self.head.status, self._body(), broken, self.given_up))
         except Exception as fault:
             log.warning("askonce: an answer was not stored: %s", fault)
         finally:
@@ -195,7 +191,7 @@ class HttpCall:
         if self.mark:
             self.refusal, self.mark = refusal, None if refusal else "stored"
         try:
-            self._on_end()
+            self.hooks.on_end()
         finally:
-            self._received = []  # the call is part of a cycle, and may stay until a full collection
+            self._received, self.hooks = [], Hooks()
             self.ended.set_result(None)

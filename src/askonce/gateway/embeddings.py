@@ -11,7 +11,7 @@ from askonce.engine import fetch, writes
 from askonce.engine.fetch import Plan
 from askonce.engine.singleflight import Flight
 from askonce.gateway import forwarding, keys
-from askonce.gateway.call import OVERTAKEN, Arrival, HttpCall
+from askonce.gateway.call import OVERTAKEN, Arrival, Hooks, HttpCall
 from askonce.gateway.context import Context
 from askonce.gateway.headers import Controls, hit_headers, read_reply_headers, stale_headers
 from askonce.gateway.replay import RawReply
@@ -59,15 +59,8 @@ class EmbeddingsExchange:
             return (yield from self._serve(lambda oldest: hit_headers(oldest, served.reason, self._denied)))
         if lead is None:
             forwarding.require_permission(self._engine.mode, self._decision.directives, "not every input is stored")
-        arrive, on_end = partial(self._arrive, lead), partial(self._on_end, lead)
-        self._call = call = HttpCall(
-            self._incoming.encode(self._body),
-            "json",
-            arrive=arrive,
-            on_end=on_end,
-            on_unread=self._on_unread,
-            queue=self._engine.workers.writes,
-        )
+        self._call = call = HttpCall(self._incoming.encode(self._body), "json", queue=self._engine.workers.writes)
+        call.hooks = Hooks(partial(self._arrive, lead), self._on_unread, partial(self._on_end, lead))
         self._context.load_prices()
         self._sent_at = self._engine.clock()
         reader = yield from forwarding.opened(call)

@@ -33,7 +33,7 @@ from askonce.providers.registry import ANSWER_APIS, EMBEDDING_APIS
 from askonce.rules.admit import Decision, admit
 from askonce.rules.hints import HINTS_FIELD, read_hints
 from askonce.rules.reads import is_read
-from askonce.rules.request import Request
+from askonce.rules.request import NO_DIRECTIVES, Request
 from askonce.rules.samples import as_sample, asks_for_variety
 
 T = TypeVar("T")
@@ -185,7 +185,8 @@ class Gateway:
         echo = parsed.echo | {responses_state.PREVIOUS: incoming.continues} if incoming.continues else parsed.echo
         replayer = Replayer(api, parsed.framing, echo)
         request = former_keys.request_of(self.engine, incoming, controls, parsed, replayer.unusable)
-        replayer.request, decision = request, admit(request, self.engine.settings)
+        replayer.request = request._replace(directives=NO_DIRECTIVES)  # they refer to the replayer
+        decision = admit(request, self.engine.settings)
         if api.keeps_replies:
             whole = responses_state.continued(body, incoming.earlier_items)
             replayer.new_id = self._context.conversations.new_id

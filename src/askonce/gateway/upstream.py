@@ -7,7 +7,7 @@ from functools import cached_property, partial
 from askonce.engine import fetch, reviews
 from askonce.engine.singleflight import Flight
 from askonce.gateway import identity
-from askonce.gateway.call import OVERTAKEN, WRITE_FAILED, Arrival, HttpCall
+from askonce.gateway.call import OVERTAKEN, WRITE_FAILED, Arrival, Hooks, HttpCall
 from askonce.gateway.context import Context
 from askonce.gateway.headers import read_reply_headers
 from askonce.gateway.replay import RawReply, Replayer
@@ -45,9 +45,6 @@ class UpstreamCall:
             incoming.encode(incoming.body),
             parsed.framing,
             self._api.is_terminal if self._api.has_terminal_event else None,
-            self._arrive,
-            self._on_end,
-            self._on_unread,
             self._engine.workers.writes,
         )
         self.call.echo, self._on_stored = replayer.echo, replayer.on_served
@@ -80,7 +77,7 @@ class UpstreamCall:
             raise
         if settings.breakpoints and (sent := self._layout):
             self.call.begun.add_done_callback(lambda _: self._context.placer.report(sent, self._scope))
-        self._sent_at = self._engine.clock()
+        self.call.hooks, self._sent_at = Hooks(self._arrive, self._on_unread, self._on_end), self._engine.clock()
         self.call.begun.add_done_callback(lambda _: setattr(self, "_began_at", self._engine.clock()))
 
     def _rewrite(self, gated: bool) -> None:

@@ -4,6 +4,7 @@ import hashlib
 import ipaddress
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from askonce.config.settings import Settings
@@ -16,6 +17,7 @@ TOKEN_HEADER = "x-askonce-token"
 _RELAYED = re.compile(
     r"forwarded|(?:(?<!user)-|client)ip$|^(?:via$|cdn-loop$|x-original-(?:ur[il]|host|for$|proto|remote)|x-envoy-)"
 )
+_is_relayed = lru_cache(256)(_RELAYED.search)
 
 
 class Caller(NamedTuple):
@@ -55,7 +57,7 @@ def check_direct(headers: Mapping[str, str], settings: Settings, http_version: s
     if settings.needs_token:
         return
     # Unless it is told otherwise, nginx adds no header and rewrites Host, but it speaks HTTP/1.0.
-    if sign := "HTTP/1.0" if http_version == "1.0" else next(filter(_RELAYED.search, headers), None):
+    if sign := "HTTP/1.0" if http_version == "1.0" else next(filter(_is_relayed, headers), None):
         raise RefusedError(
             403,
             f"this request seems to have come through a proxy ({sign}), which needs an access token: "

@@ -1,6 +1,5 @@
 """Running the application on uvicorn."""
 
-import gc
 import inspect
 import multiprocessing
 import os
@@ -25,8 +24,9 @@ from askonce.config.load import load_settings
 from askonce.config.settings import Settings
 from askonce.core.errors import ConfigError
 from askonce.gateway.recordings.folder import folder_of
-from askonce.proxy import access, descriptors, logs
+from askonce.proxy import access, descriptors, logs, memory
 from askonce.proxy.app import App
+from askonce.proxy.connection import Connection
 from askonce.proxy.provider_keys import ProviderKeys
 from askonce.proxy.upstreams import configured
 from askonce.rules.modes import MODES
@@ -34,8 +34,6 @@ from askonce.rules.modes import MODES
 SHUTDOWN_SECONDS = 120
 # Lookups run Python in threads. At the default 5 ms, a hit would wait that long for its turn.
 _SWITCH_SECONDS = 0.0002
-# At the default of 700, each call under way would be examined several times over.
-_YOUNG_OBJECTS = 10_000
 
 
 def serve(arguments: dict[str, Any], announce: Callable[[str], None]) -> None:
@@ -55,7 +53,7 @@ def serve(arguments: dict[str, Any], announce: Callable[[str], None]) -> None:
             _tune_process()
             # After its own orderly shutdown, uvicorn raises the signal again.
             signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-            return uvicorn.Server(_config(App(cache, _freeze_heap), settings)).run([listener])
+            return uvicorn.Server(_config(App(cache, memory.watch), settings)).run([listener])
         cache.close()
         # The arguments reach a worker through a pipe, so none shows on a command line.
         config = _config(partial(_worker_app, arguments, settings.log_level), settings, factory=True)
@@ -116,14 +114,8 @@ class _Supervisor(Multiprocess):
 
 def _tune_process() -> None:
     sys.setswitchinterval(_SWITCH_SECONDS)
-    gc.set_threshold(_YOUNG_OBJECTS)
+    memory.set_up()
     descriptors.raise_limit()
-
-
-def _freeze_heap() -> None:
-    """A full collection stops every request while it walks the modules and word lists, which never go."""
-    gc.collect()
-    gc.freeze()
 
 
 def _worker_app(arguments: dict[str, Any], log_level: str) -> App:
@@ -140,13 +132,14 @@ def _worker_app(arguments: dict[str, Any], log_level: str) -> App:
         logs.log.exception("a worker failed")
         raise SystemExit(1) from None  # any status but uvicorn's own for a failed start, so that it is tried again
     logs.set_level(log_level)
-    return App(cache, _freeze_heap)
+    return App(cache, memory.watch)
 
 
 def _config(app: Callable[..., Any], settings: Settings, **more: Any) -> uvicorn.Config:
     return uvicorn.Config(
         app,
         interface="asgi3",
+        http=Connection,
         ws="websockets-sansio",
         ws_max_size=settings.max_body_bytes,
         log_config=None,

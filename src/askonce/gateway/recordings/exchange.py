@@ -8,7 +8,7 @@ from askonce.core.errors import StoreError
 from askonce.core.keys import hash_key
 from askonce.engine.engine import Engine
 from askonce.gateway import forwarding, keys
-from askonce.gateway.call import Arrival, HttpCall
+from askonce.gateway.call import Arrival, Hooks, HttpCall
 from askonce.gateway.headers import Controls, reason_header
 from askonce.gateway.recordings import databases, file_format, requests, secrets
 from askonce.gateway.recordings.folder import File, Folder
@@ -57,13 +57,9 @@ class RecordedExchange:
         self._file = None if asked.no_store else folder.reserve(self._step, label or self._request["path"])
         is_terminal = api.is_terminal if api and api.has_terminal_event else None
         self._call = call = HttpCall(
-            self._incoming.encode(body),
-            self._framing,
-            is_terminal,
-            self._arrive,
-            on_unread=self._on_unread,
-            queue=self._engine.workers.writes,
+            self._incoming.encode(body), self._framing, is_terminal, self._engine.workers.writes
         )
+        call.hooks = Hooks(self._arrive, self._on_unread)
         self._sent_at = self._engine.clock()
         folder.under_way.add(call)
         call.ended.add_done_callback(lambda _: folder.under_way.discard(call))
