@@ -13,7 +13,7 @@ POSTS = ("verdict", "search", "correct", "correct-group", "preview", "invalidate
 
 def judge(proxy, verdict, outcome="hit"):
     [review] = proxy.http.get(f"{API}/reviews", params={"outcome": outcome}).json()["reviews"]
-    return proxy.http.post(f"{API}/verdict", json={"ids": review["ids"], "verdict": verdict})
+    return proxy.http.post(f"{API}/verdict", json={"ids": review["ids"], "verdict": verdict, "seen": review["seen"]})
 
 
 def test_only_the_shell_loads_without_the_operators_token(serve):
@@ -36,7 +36,7 @@ def test_an_action_needs_a_json_post_from_the_same_origin(serve):
     assert http.get(url, params=body).status_code == 405
     for bad, status in (([], 400), ({}, 400), (body | {"cascade": "no"}, 400), ({"id": "x" * 2**20}, 413)):
         assert http.post(url, json=bad).status_code == status
-    assert http.post(url, json={"ids": ["absent"]}).json() == {"deleted": []}
+    assert http.post(url, json=body).status_code == 409  # it was not previewed
     assert proxy.cache.entry(*body["ids"])
 
 
@@ -80,9 +80,9 @@ def test_overview_and_findings_follow_the_traffic(serve, provider):
 @pytest.mark.both_stores
 def test_verdicts_outlive_the_server_and_export_for_calibrate(serve, tmp_path):
     proxy = with_a_hit(serve)
-    assert judge(proxy, "right").json() == {"pairs": 1}
+    assert judge(proxy, "right").json()["pairs"] == 1
     assert ask(proxy, REWORDED)
-    assert judge(proxy, "wrong").json() == {"pairs": 1}
+    assert judge(proxy, "wrong").json()["pairs"] == 1
     assert judge(proxy, "maybe").status_code == 400
     proxy.close()
     (tmp_path / "pairs.jsonl").write_bytes(serve().http.get(f"{API}/pairs").content)

@@ -46,6 +46,9 @@ class Review:
     stored_names: list[str] = field(default_factory=list, repr=False)
     asked_id: str = field(default="", repr=False)  # under which the request's own answer is stored
     own_version: str = field(default="", repr=False)  # the entry's, if it was asked its own prompt
+    conversation: str = field(default="", repr=False)  # a digest of the earlier turns on both sides, if there are any
+    turns: list[list[str]] = field(default_factory=list, repr=False)  # the last ones asked, each as role and text
+    stored_turns: list[list[str]] = field(default_factory=list, repr=False)  # the entry's, where they differ
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,16 +1,15 @@
 """The list on the Entries page, and deleting from it. Nothing here counts as a hit or a query."""
 
+from collections.abc import Iterable
 from itertools import islice
 from typing import Any
-
-from starlette.exceptions import HTTPException
 
 from askonce.core import validation
 from askonce.core.entry import Entry
 from askonce.core.errors import InvalidInputError, ModelUnavailableError
 from askonce.core.keys import ALL_OWNERS, key_id
-from askonce.core.text import digest
 from askonce.dashboard.arguments import owners_in, page_of, paging, whole_number
+from askonce.dashboard.shown import require, seen
 from askonce.engine.engine import Engine
 from askonce.engine.reviews import caller_name
 from askonce.engine.wanted_words import WantedWords
@@ -43,6 +42,7 @@ def search(engine: Engine, arguments: dict[str, Any]) -> object:
         **engine.store.labels(_LABELS)._asdict(),
         "namespaces": engine.store.namespaces(),
         "entries": shown,
+        "held": _held(engine, arguments, found[match] if counts else None),
         "match": match,
         "counts": counts,
         "mostByMeaning": browse.MAX_BY_MEANING,
@@ -64,16 +64,16 @@ def preview(engine: Engine, arguments: dict[str, Any]) -> object:
         "derived": len(set(ids) - chosen),
         "entries": listed,
         "next": offset + _PREVIEWED if offset + _PREVIEWED < len(ids) else None,
-        "seen": _ids_digest(ids),
+        "seen": _seen(engine, ids),
     }
 
 
 def invalidate(engine: Engine, arguments: dict[str, Any]) -> object:
-    """With a preview's `seen`, it refuses if the entries to delete have changed since that preview."""
+    """It needs the preview's `seen`. An entry that is derived after that check stays."""
     selected, ids = _doomed(engine, arguments)
-    if "seen" in arguments and arguments["seen"] != _ids_digest(ids):
-        raise HTTPException(409, "the entries changed since the preview, and nothing was deleted")
-    return {"deleted": engine.store.invalidate_ids(ALL_OWNERS, selected, arguments.get("cascade", False), False)}
+    require(arguments, _seen(engine, ids))
+    cascade = arguments.get("cascade", False)
+    return {"deleted": engine.store.invalidate_ids(ALL_OWNERS, selected, cascade, False, only=set(ids))}
 
 
 def row(engine: Engine, entry: Entry, words: WantedWords = _NO_WORDS) -> dict[str, Any]:
@@ -83,6 +83,8 @@ def row(engine: Engine, entry: Entry, words: WantedWords = _NO_WORDS) -> dict[st
     return {
         "id": entry.id,
         "version": entry.version_id,
+        "seen": seen([entry]),
+        "vouched": entry.is_vouched,
         "question": words.passage(entry.question),
         "where": where,
         "passage": words.passage(text),
@@ -136,5 +138,12 @@ def _doomed(engine: Engine, arguments: dict[str, Any]) -> tuple[list[str], list[
     return selected, engine.store.invalidate_ids(ALL_OWNERS, selected, cascade, True)
 
 
-def _ids_digest(ids: list[str]) -> str:
-    return digest(" ".join(sorted(ids)))
+def _seen(engine: Engine, ids: list[str]) -> str:
+    return seen(filter(None, map(engine.read, ids)))
+
+
+def _held(engine: Engine, arguments: dict[str, Any], found: Iterable[str] | None) -> dict[str, str]:
+    """The `seen` of each ticked entry that is still in the list. With no search, that is any that exists."""
+    ticked = set(validation.names("ticked", arguments.get("ticked", ())))
+    ids = ticked if found is None else (id for id in found if key_id(id) in ticked)
+    return {entry.id: seen([entry]) for id in ids if (entry := engine.read(id))}

@@ -1,16 +1,16 @@
 """The page of one entry: its text, all that it is linked to, and its correction."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from starlette.exceptions import HTTPException
 
 from askonce.core import context, validation
-from askonce.core.entry import Entry
-from askonce.core.keys import ALL_OWNERS
+from askonce.core.entry import VOUCHER, Entry
+from askonce.core.keys import ALL_OWNERS, OwnerFilter
 from askonce.core.shapes import entry_json
-from askonce.core.text import digest
 from askonce.dashboard.entries import row
+from askonce.dashboard.shown import require, seen
 from askonce.engine import corrections, stats
 from askonce.engine.engine import END_USER_TAG, Engine
 from askonce.engine.reviews import caller_name
@@ -24,6 +24,7 @@ def detail(engine: Engine, arguments: dict[str, Any]) -> object:
     group, others = group_of(engine, entry)
     edges = engine.store.edges(entry.version_id)
     similar = [edge for edge in edges if edge.relation == "similar" and edge.id not in others]
+    derived = derived_from(engine, [entry])  # before the lists, which then have all that `seen` covers
     linked = {
         "parents": list(lineage(engine, entry, "parent")),
         "children": list(lineage(engine, entry, "child")),
@@ -40,7 +41,9 @@ def detail(engine: Engine, arguments: dict[str, Any]) -> object:
             "state": browse.state_of(engine, entry),
             "withheld": engine.withheld(entry),
             "uncorrectable": corrections.obstacle(entry),
-            "seen": digest(entry.response),
+            "vouched": entry.is_vouched,
+            "seen": seen([entry], derived),
+            "derived": len(derived),
         },
         "group": group and group | {"entries": [_linked(engine, id, 1) for id in others[:_MAX_LISTED]]},
         "links": {
@@ -52,16 +55,23 @@ def detail(engine: Engine, arguments: dict[str, Any]) -> object:
 
 def correct(engine: Engine, arguments: dict[str, Any]) -> object:
     entry = entry_in(engine, arguments)
+    derived = derived_from(engine, [entry])
+    require(arguments, seen([entry], derived))
+    text = validation.text("response", arguments.get("response"))
     try:
-        if arguments.get("seen") != digest(entry.response):
-            raise corrections.ChangedError("the answer was replaced since you opened it, and nothing was corrected")
-        return {"deleted": corrections.correct(engine, entry, validation.text("response", arguments.get("response")))}
+        return {"deleted": corrections.correct(engine, entry, text, {each.version_id for each in derived})}
     except corrections.ChangedError as error:
         raise HTTPException(409, str(error)) from None
 
 
 def group_of(engine: Engine, entry: Entry) -> tuple[dict[str, Any] | None, list[str]]:
     """How its group stands, and the ids of the other members, expired ones too."""
+    if entry.is_vouched:
+        rows = next(
+            (each for each in vouched_groups(engine, entry.namespace) if each[0].response == entry.response), []
+        )
+        others = [each.version_id for each in rows if each.id != entry.id]
+        return vouched_standing(rows) if others else None, others
     group = engine.store.groups_of([entry.version_id], engine.clock()).get(entry.version_id)
     others = [id for id in engine.store.members(group.number) if id != entry.version_id] if group else []
     if not (group and others):
@@ -70,6 +80,24 @@ def group_of(engine: Engine, entry: Entry) -> tuple[dict[str, Any] | None, list[
     is_stopped = any(key.scope in stopped for key in (entry.key, *entry.key.aliases))
     state = "stopped" if is_stopped else stats.group_state(engine, group)
     return {"size": group.size, "hits": group.hits, "state": state, "needed": stats.needed(engine)}, others
+
+
+def vouched_groups(engine: Engine, namespace: str | None) -> list[list[Entry]]:
+    """A sheet's rows with one answer are a group, of which the store keeps no record."""
+    groups: dict[tuple[str, str], list[Entry]] = {}
+    for each in engine.store.walk(OwnerFilter(namespace, VOUCHER), (), engine.clock()):
+        groups.setdefault((each.namespace, each.response), []).append(each)
+    return [sorted(rows, key=lambda each: -each.hit_count) for rows in groups.values()]
+
+
+def vouched_standing(rows: Sequence[Entry]) -> dict[str, Any]:
+    live = [each for each in rows if each.freshness != "expired"]
+    return {"size": len(live), "hits": sum(each.hit_count for each in live), "state": "vouched"}
+
+
+def derived_from(engine: Engine, entries: Sequence[Entry]) -> list[Entry]:
+    ids = dict.fromkeys(id for each in entries for id, _ in lineage(engine, each, "child"))
+    return [each for id in ids if (each := engine.store.read(id, engine.clock()))]
 
 
 def lineage(engine: Engine, entry: Entry, direction: str) -> Iterator[tuple[str, int]]:

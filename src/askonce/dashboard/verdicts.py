@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterable
 from difflib import SequenceMatcher
 from typing import Any
 
@@ -9,9 +10,11 @@ from starlette.exceptions import HTTPException
 
 from askonce.core import validation
 from askonce.core.keys import ALL_OWNERS
+from askonce.core.reports import Review
 from askonce.core.shapes import review_json
-from askonce.core.text import well_formed
+from askonce.core.text import digest, well_formed
 from askonce.dashboard.arguments import owners_in, page_of, paging
+from askonce.dashboard.shown import require
 from askonce.engine import reviews, verdicts
 from askonce.engine.engine import Engine
 from askonce.rules.case import Reason
@@ -43,6 +46,7 @@ def submit(engine: Engine, arguments: dict[str, Any]) -> object:
     ids = validation.names("ids", arguments.get("ids"))
     verdict = validation.choice("verdict", arguments.get("verdict"), (*verdicts.VERDICTS, "undo"))
     all_callers = validation.flag("allCallers", arguments.get("allCallers", False))
+    require(arguments, _standing(engine, ids))
     try:
         if verdict == "undo":
             verdicts.undo(engine, ALL_OWNERS, ids)
@@ -50,7 +54,7 @@ def submit(engine: Engine, arguments: dict[str, Any]) -> object:
             verdicts.give(engine, ALL_OWNERS, ids, verdict, all_callers)
     except verdicts.ReviewGoneError as error:
         raise HTTPException(404, f"{error}; reload the page") from None
-    return {"pairs": len(verdicts.pairs(engine, ALL_OWNERS))}
+    return {"pairs": len(verdicts.pairs(engine, ALL_OWNERS)), "seen": _standing(engine, ids)}
 
 
 def pairs(engine: Engine, arguments: dict[str, Any]) -> bytes:
@@ -72,6 +76,9 @@ def _card(group: reviews.Group) -> dict[str, Any]:
     return review_json(first) | {
         "ids": [each.id for each in members],
         "at": max(each.at for each in members),
+        "seen": _seen(members),
+        "turns": first.turns,
+        "storedTurns": first.stored_turns,
         "count": group.times,
         "verdict": group.verdict,
         "allCallers": group.all_callers,
@@ -86,6 +93,16 @@ def _card(group: reviews.Group) -> dict[str, Any]:
         "otherAnswerCount": len(others),
         "binding": first.refused_by in _BINDING,
     }
+
+
+def _seen(members: Iterable[Review]) -> str:
+    """The verdicts that a new one would replace."""
+    return digest(repr(sorted({(each.id, each.verdict, each.all_callers) for each in members if each.verdict})))
+
+
+def _standing(engine: Engine, ids: Iterable[str]) -> str:
+    given = reviews.judged(engine, ALL_OWNERS)
+    return _seen(given[id].review for id in ids if id in given)
 
 
 def _differences(a: str, b: str) -> tuple[Runs, Runs]:

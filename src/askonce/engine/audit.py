@@ -10,6 +10,7 @@ from askonce.engine import rejections, reviews
 from askonce.engine.engine import UNEARNED, Engine
 from askonce.ledger import accounts
 from askonce.ledger.accounts import Bill
+from askonce.reading.request import Reading
 from askonce.reading.variables import Variables
 from askonce.rules import evidence
 from askonce.rules.request import Request
@@ -62,7 +63,8 @@ def conclude(engine: Engine, request: Request, audit: Audit, fresh: str, began: 
         engine.store.count(key.owner, "unjudged")
         return
     if not agreed and engine.settings.history:
-        reviews.record(engine, request, served, began, audit.purpose, fresh)
+        turns = Reading(key, request.prompt).around.turns
+        reviews.record(engine, request, turns, served, began, audit.purpose, fresh)
     if audit.purpose == "shadow":
         credit = accounts.for_hit(Bill.unpack(entry.bill), "shadow", 0) if entry.bill else {}
         counted = {f"shadow_{served.kind}_hits": 1, f"shadow_{served.kind}_wrong": int(not agreed)}

@@ -2,7 +2,7 @@
 
 import json
 import secrets
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from contextlib import suppress
 
 from askonce.core import validation
@@ -24,16 +24,21 @@ class ChangedError(InvalidInputError):
     """The entry is no longer as its editor saw it."""
 
 
-def correct(engine: Engine, entry: Entry, text: str) -> list[str]:
+def correct(engine: Engine, entry: Entry, text: str, only: Set[str] | None = None) -> list[str]:
     """Its lifetime starts anew. Returns the ids of the entries that were derived from the old answer, and deleted."""
-    corrected, removed = correct_all(engine, [entry], text)
+    corrected, removed = correct_all(engine, [entry], text, only)
     if not corrected:
-        raise ChangedError("the answer was replaced or deleted meanwhile, and nothing was corrected")
+        raise ChangedError("the entry was changed or deleted meanwhile, and nothing was corrected")
     return removed
 
 
-def correct_all(engine: Engine, entries: Sequence[Entry], text: str) -> tuple[list[str], list[str]]:
-    """The ids corrected and those deleted. The text must suit every entry, and one that has changed is left alone."""
+def correct_all(
+    engine: Engine, entries: Sequence[Entry], text: str, only: Set[str] | None = None
+) -> tuple[list[str], list[str]]:
+    """The ids corrected and those deleted. The text must suit every entry, and one that has changed is left alone.
+
+    So is one whose correction would delete a derived version that is not in `only`.
+    """
     if not validation.text("response", text).strip():
         raise InvalidInputError("the corrected answer is empty; delete the entry instead")
     if any(_is_json(entry.response) for entry in entries) and not _is_json(text):
@@ -43,7 +48,7 @@ def correct_all(engine: Engine, entries: Sequence[Entry], text: str) -> tuple[li
     if len(entries) == 1 and engine.store.groups_of([entries[0].version_id], engine.clock()):
         engine.store.set_strikes(entries[0].version_id, 1)  # the rest of its group may be as outdated
     removed = {
-        entry.id: engine.store.replace_answer(entry, answer, index_data, engine.clock())
+        entry.id: engine.store.replace_answer(entry, answer, index_data, engine.clock(), only)
         for entry, answer, index_data in zip(entries, answers, derived, strict=True)
     }
     if len(entries) > 1:  # each has left its group, and they now agree

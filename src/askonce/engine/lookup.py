@@ -100,7 +100,7 @@ def by_meaning(engine: Engine, decision: Decision, found: Lookup, may_audit: boo
         similar = audit.select(engine, matched, similar, profile, withheld, may_audit, struck)
     if similar.hit and similar.entry:
         engine.paths.note(reading.around, reading.asked, similar.entry.question, similar.entry.response)
-    review = reviews.record(engine, request, similar, began) if decision.keeps_history else None
+    review = reviews.record(engine, request, reading.around.turns, similar, began) if decision.keeps_history else None
     if not found.hit:
         recall.keep(engine, decision, similar, matched, profile, grounds, review)
     return _explained(found, similar)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from askonce.core.context import Turn, unpack
 from askonce.core.keys import OwnerFilter
 from askonce.core.reports import Review
 from askonce.core.results import Lookup
@@ -12,12 +13,13 @@ from askonce.core.text import digest
 from askonce.engine.engine import END_USER_TAG, Engine
 from askonce.engine.rejections import keys_to, names_of, shared_names
 from askonce.rules.request import Request
-from askonce.store.records import ENTRY_TAG, JournalRecord, ReviewVerdict
+from askonce.store.records import ENTRY_TAG, TURNS_TAG, JournalRecord, ReviewVerdict
 
 # Each outcome is bounded apart, so that a flood of hits does not push out the disagreements.
 OUTCOMES = ("hit", "refused", "disagreed")
 JUDGED = "judged"
 MAX_LENGTH = 4000
+_LAST_TURNS = 6
 _MAX_COMPARED_LENGTH = 20_000  # disagreements are few, and may lie anywhere in the answers
 
 
@@ -41,7 +43,13 @@ class Group(NamedTuple):
 
 
 def record(
-    engine: Engine, request: Request, found: Lookup, began: float, audit: str = "", fresh: str | None = None
+    engine: Engine,
+    request: Request,
+    turns: Sequence[Turn],
+    found: Lookup,
+    began: float,
+    audit: str = "",
+    fresh: str | None = None,
 ) -> JournalRecord | None:
     """A review is dated from when its request `began`, so that an erasure since then covers it."""
     key, entry = request.key, found.entry or found.refused
@@ -51,6 +59,7 @@ def record(
     own = found.kind == "exact" and not entry.is_vouched  # or one caller's verdict would withhold it from all
     question, namespace = entry.question if own else found.question or key.prompt, key.owner.namespace
     answer, room = digest(entry.response), _MAX_COMPARED_LENGTH if audit else MAX_LENGTH
+    stored_turns, asked_digests = unpack(entry.context).turns, {turn.digest for turn in turns}
     review = Review(
         id=digest(key.id + entry.id + answer + (fresh or "")),
         at=began,
@@ -75,9 +84,13 @@ def record(
         stored_names=shared_names(namespace, [entry.question]),
         asked_id=key.id,
         own_version=entry.version_id if own else "",
+        conversation=digest(" ".join(turn.digest for turn in (*turns, *stored_turns))) if turns else "",
+        turns=_quoted(turns),
+        stored_turns=_quoted([turn for turn in stored_turns if turn.text and turn.digest not in asked_digests]),
     )
     # It quotes two people's prompts, and must go when either is erased.
     tags = (*history_tags(engine, request, entry.id), *(tag for tag in entry.tags if tag.startswith(END_USER_TAG)))
+    tags += (TURNS_TAG,) if review.turns or review.stored_turns else ()
     note = JournalRecord(outcome, key.owner, began, tuple(dict.fromkeys(tags)), packed(review))
     engine.store.append_journal(note)
     return note
@@ -148,6 +161,11 @@ def _readable(engine: Engine, owners: OwnerFilter, outcomes: Sequence[str]) -> d
     }
 
 
+def _quoted(turns: Sequence[Turn]) -> list[list[str]]:
+    """A long turn is left out, not cut: deleting an entry finds only whole texts."""
+    return [[turn.role, turn.text if len(turn.text) <= MAX_LENGTH else ""] for turn in turns[-_LAST_TURNS:]]
+
+
 def _pairing(review: Review) -> tuple[str, ...]:
     return review.entry_id, review.answer_digest, *review.prompt_digests
 
@@ -163,7 +181,7 @@ def _by_question(reviews: Iterable[Review]) -> dict[tuple[str, ...], list[Review
     for each in reviews:
         forms = (*each.stored_names[:1], *each.asked_names[:1]) or (each.namespace, each.stored, each.asked or each.id)
         answer = each.answer_digest or each.answer if each.outcome == "disagreed" else ""
-        groups.setdefault((*forms, answer), []).append(each)
+        groups.setdefault((*forms, answer, each.conversation), []).append(each)
     return groups
 
 

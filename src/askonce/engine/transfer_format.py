@@ -267,6 +267,10 @@ def _check_review(review: Review) -> None:
         validation.text(f"the review's {name}", getattr(review, name))
     for name in ("prompt_digests", "asked_names", "stored_names"):
         validation.names(f"the review's {name}", getattr(review, name))
+    validation.text("the review's conversation", review.conversation)
+    for turn in (*review.turns, *review.stored_turns):
+        if not isinstance(turn, list) or list(map(type, turn)) != [str, str]:
+            raise validation.refuse("each of the review's turns", "a role and a text", turn)
     validation.text("the review's fresh_answer", review.fresh_answer or "")
     validation.count("the review's count", review.count, 0)
 

@@ -82,7 +82,8 @@ def _marks(review: Review, owner: Owner, same: bool, all_callers: bool) -> list[
     if review.outcome == "refused" or (review.outcome == "hit" and not same):
         return [
             *product(review.prompt_digests, [answer, review.entry_id]),
-            *product(wider, [answer, *review.stored_names]),
+            # In another conversation, the same two questions may well mean something else.
+            *product(wider, [answer, *(() if review.conversation else review.stored_names)]),
         ]
     return list(product([*review.prompt_digests, *wider], [answer]))
 

@@ -27,6 +27,7 @@ MAX_JOURNAL_RECORDS = 2000  # of each kind
 REPLY_KIND, REPLY_RECORDS, REPLY_BYTES = "reply", 25, 4
 REQUEST_KIND = "request"
 ENTRY_TAG = "entry:"  # before the id of each entry whose text a journal record or a verdict holds
+TURNS_TAG = "earlier-turns"  # on a review that also quotes turns, which may be those of any entry
 TIMELINE_HOURS = 90 * 24
 
 

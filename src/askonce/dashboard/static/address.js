@@ -17,6 +17,12 @@ export function changed(changes) {
   return address(path || "overview", { ...Object.fromEntries(params), page: "", ...changes });
 }
 
+/** An entry's address holds that of the list that led to it, however many entries lie between. */
+export function entryAddress(version) {
+  const { id, params } = here();
+  return address(`entries/${version}`, { from: id ? params.get("from") : location.hash.slice(1) });
+}
+
 export const redraw = () => dispatchEvent(new Event("redraw"));
 
 /** Goes there, or shows the page anew if that is where it is. */

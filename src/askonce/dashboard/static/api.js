@@ -1,6 +1,8 @@
 // The token is kept for this tab only, and travels in a header, never in a URL or a cookie.
 const TOKEN = "askonce-token";
 
+export const hasToken = () => sessionStorage.getItem(TOKEN) !== null;
+
 /** A GET, or with a body a POST. A failure throws an Error with the reply's `status`. */
 export async function request(path, body) {
   const token = sessionStorage.getItem(TOKEN);

@@ -1,5 +1,6 @@
 // Building the page. A string child becomes a text node: nothing is ever parsed as markup.
 import { changed, here } from "./address.js";
+import { hasToken } from "./api.js";
 import { number } from "./format.js";
 
 function fill(element, attributes, children) {
@@ -54,9 +55,13 @@ export function pager({ total, page, pageSize }) {
     page * pageSize < total && link(page + 1, "Next →"));
 }
 
-export const baseUrls = () =>
-  h("pre", { class: "text" },
-    `export OPENAI_BASE_URL=${location.origin}/v1\nexport ANTHROPIC_BASE_URL=${location.origin}`);
+export const baseUrls = () => [
+  h("pre", { class: "text" }, ["OPENAI", "ANTHROPIC"].flatMap((sdk) => [
+    `export ${sdk}_BASE_URL=${location.origin}${sdk === "OPENAI" ? "/v1" : ""}`,
+    ...(hasToken() ? [`export ${sdk}_CUSTOM_HEADERS="X-Askonce-Token: $ASKONCE_TOKEN"`] : []),
+  ]).join("\n")),
+  hasToken() && muted("Set ASKONCE_TOKEN to one of this server's tokens first. Where an SDK does not read those variables, add X-Askonce-Token to its default headers."),
+];
 
 /** Opens a modal dialog, which goes when it is closed or the address changes. */
 export function wideDialog(content) {
@@ -74,16 +79,17 @@ export function notify(message) {
   noticeTimer = setTimeout(() => (notice.textContent = ""), 8000);
 }
 
-/** A button that is off while its action runs, and says so if that fails. */
+/** A button that is off while its action runs, and says so if that fails. Unlike `disabled`, this keeps the focus. */
 export function button(label, action, kind = "") {
   const click = async () => {
-    element.disabled = true;
+    if (element.ariaDisabled) return;
+    element.ariaDisabled = "true";
     try {
       await action();
     } catch (error) {
       notify(error.message);
     }
-    element.disabled = false;
+    element.ariaDisabled = null;
   };
   const element = h("button", { type: "button", class: kind, click }, label);
   return element;

@@ -4,21 +4,17 @@ import { previewDeletion } from "./deletion.js";
 import { baseUrls, button, empty, h, menu, muted, namespaceMenu, pager, show, tabs } from "./dom.js";
 import { entry } from "./entry.js";
 import { counted, number } from "./format.js";
-import { row, STATES } from "./rows.js";
+import { modelName, row, STATES } from "./rows.js";
+import { selectionOf, tickedIds } from "./selection.js";
 
 const FILTERS = ["text", "namespace", "model", "tag", "state"];
-let lastList = "#entries";
-// The selection outlasts a turn of the page, but not another search. With `all`, the ids are those left out.
-let selection = {};
 
-export const entries = (params, id) => (id ? entry(id, lastList) : listing(params));
+export const entries = (params, id) => (id ? entry(id, `#${params.get("from") || "entries"}`) : listing(params));
 
 async function listing(params) {
-  lastList = location.hash;
   const asked = Object.fromEntries(params);
-  const found = await api("search", asked);
+  const found = await api("search", { ...asked, ticked: tickedIds() });
   const search = { ...Object.fromEntries(FILTERS.map((name) => [name, asked[name]])), match: found.match };
-  if (selection.of !== JSON.stringify(search)) selection = { of: JSON.stringify(search), all: false, ids: new Set() };
   const input = h("input", {
     type: "search", value: asked.text, dir: "auto", "aria-label": "Search entries", "data-focus": !asked.page,
     placeholder: 'Words, "a phrase", a question or the start of an id',
@@ -32,7 +28,7 @@ async function listing(params) {
     h("form", { class: "row", submit }, input, h("button", { class: "primary" }, "Search")),
     h("div", { class: "row filters" },
       namespaceMenu(found.namespaces),
-      menu("model", "Model", "All models", found.models),
+      menu("model", "Model", "All models", found.models.map((each) => [each, modelName(each)])),
       menu("tag", "Tag", "All tags", found.tags),
       menu("state", "State", "All states", Object.entries(STATES))),
     found.note ? muted(found.note) : asked.text && tabs("match", {
@@ -51,23 +47,24 @@ const nothing = (narrowed) =>
 
 function results(found, search) {
   const bar = h("div", { class: "row spread selection" });
-  const boxes = found.entries.map(({ id }) => h("input", { type: "checkbox", "aria-label": "Select", change: () => toggle(id) }));
-  const toggle = (id) => {
-    if (!selection.ids.delete(id)) selection.ids.add(id);
+  const selection = selectionOf(search, found);
+  const boxes = found.entries.map((each) => h("input", { type: "checkbox", "aria-label": "Select", change: () => toggle(each) }));
+  const toggle = (entry) => {
+    selection.toggle(entry);
     update();
   };
   const selectAll = (all) => {
-    Object.assign(selection, { all, ids: new Set() });
+    selection.setAll(all);
     update();
   };
   const remove = () =>
-    previewDeletion(selection.all ? { search, except: [...selection.ids] } : { ids: [...selection.ids] }, () => {
-      selection = {};
+    previewDeletion(selection.order(), () => {
+      selection.setAll(false);
       redraw();
     });
   function update() {
-    const count = selection.all ? found.total - selection.ids.size : selection.ids.size;
-    boxes.forEach((box, index) => (box.checked = selection.all !== selection.ids.has(found.entries[index].id)));
+    const count = selection.count();
+    boxes.forEach((box, index) => (box.checked = selection.has(found.entries[index].id)));
     show(bar,
       h("strong", {}, counted(found.total, "entry", "entries"), count > 0 && `, ${number(count)} selected`),
       h("div", { class: "row" },

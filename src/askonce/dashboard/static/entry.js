@@ -5,7 +5,8 @@ import { badge, button, card, facts, h, labelled, muted, notify, show, warning }
 import { counted, duration, moment, number } from "./format.js";
 import { graph } from "./graph.js";
 import { standing } from "./groups.js";
-import { row, STATES } from "./rows.js";
+import { callerName, modelName, row, STATES } from "./rows.js";
+import { untick } from "./selection.js";
 
 const WHY = {
   fallback: () => "It has expired, but is still served while the provider fails (stale_if_error).",
@@ -35,6 +36,7 @@ export async function entry(id, list) {
     h("div", { class: "columns" },
       card("Entry",
         WHY[entry.state] && warning(WHY[entry.state](entry)),
+        entry.vouched && h("div", { class: "row" }, badge("Vouched", "good"), muted("It came from a sheet, and comes before what callers have stored. Change the sheet too, or its next import undoes a change made here.")),
         entry.turns.map((turn) => labelled(`Earlier turn, ${turn.role}`, turn.text)),
         labelled(entry.question === entry.prompt ? "Prompt" : "Question", entry.question),
         entry.question !== entry.prompt &&
@@ -43,9 +45,9 @@ export async function entry(id, list) {
       card("Details",
         facts([
           ["State", STATES[entry.state]],
-          ["Model", entry.model],
+          ["Model", modelName(entry.model)],
           ["Namespace", entry.namespace],
-          ["Caller", entry.caller],
+          ["Caller", callerName(entry)],
           ["Stored", moment(entry.createdAt)],
           ["Lifetime", entry.ttlSeconds == null ? "unlimited" : duration(entry.ttlSeconds)],
           ["Hits", number(entry.hitCount)],
@@ -70,18 +72,27 @@ export async function entry(id, list) {
 function edit(place, entry, children, group, cancel) {
   const editor = h("textarea", { rows: 8, dir: "auto", "aria-label": "Corrected answer" }, entry.response);
   const problem = h("div", { class: "stack" });
-  const derived = children.entries.filter((each) => each.state !== "gone").length + children.total - children.entries.length;
-  let { seen } = entry;
+  const losses = h("div", { class: "stack" });
+  const showLosses = ({ derived }, { entries }) =>
+    show(losses, derived > 0 && [
+      muted(`Saving another answer deletes the ${counted(derived, "entry", "entries")} derived from the old one.`),
+      h("div", { class: "list scrolling short" }, entries.filter((each) => each.state !== "gone").map((each) => row(each))),
+    ]);
+  let shown = entry;
+  showLosses(entry, children);
   const save = async () => {
     try {
-      const { deleted } = await api("correct", { id: entry.version, response: editor.value, seen });
+      const { deleted } = await api("correct", { id: entry.version, response: editor.value, seen: shown.seen });
+      untick([entry.id]);
       notify(deleted.length ? `Corrected, and ${counted(deleted.length, "derived entry", "derived entries")} deleted.` : "Corrected.");
       redraw();
     } catch (error) {
       if (error.status !== 409) return show(problem, warning(`Not saved: ${error.message}.`));
-      const now = (await api(`entry?id=${encodeURIComponent(entry.version)}`)).entry;
-      seen = now.seen;
-      show(problem, warning("The answer was replaced meanwhile. Save again to overwrite it."), labelled("It is now", now.response));
+      const { entry: now, links } = await api(`entry?id=${encodeURIComponent(entry.version)}`);
+      show(problem, now.response === shown.response
+        ? warning("Not saved: the entries derived from this one have changed. Look them over, and save again.")
+        : [warning("The answer was replaced meanwhile. Save again to overwrite it."), labelled("It is now", now.response)]);
+      showLosses((shown = now), links.children);
     }
   };
   show(place,
@@ -89,9 +100,9 @@ function edit(place, entry, children, group, cancel) {
     muted(
       entry.ttlSeconds != null && `It is served for ${duration(entry.ttlSeconds)} from now, and then the model is asked again. `,
       /\{\{\w+\}\}/.test(entry.response) && "A name in {{braces}} is filled in for each caller. ",
-      group && "The others in its group keep their answers. ",
-      derived > 0 && `Saving deletes the ${counted(derived, "entry", "entries")} derived from the old answer.`),
+      group && "The others in its group keep their answers."),
     problem,
-    h("div", { class: "row" }, button("Save", save, "primary"), button("Cancel", cancel)));
+    losses,
+    h("div", { class: "row" }, button("Save", save, "primary"), button("Cancel", () => (shown === entry ? cancel() : redraw()))));
   editor.focus();
 }

@@ -1,4 +1,5 @@
 // An entry's direct links: parents above it, children below, and similar entries on either side.
+import { entryAddress } from "./address.js";
 import { h, svg } from "./dom.js";
 import { number } from "./format.js";
 
@@ -30,7 +31,7 @@ function place(kind, index, count) {
 }
 
 const dot = ({ entry, x, y, label }, kind) =>
-  svg(entry?.version ? "a" : "g", { href: entry?.version && `#entries/${entry.version}`, class: `node ${kind}` },
+  svg(entry?.version ? "a" : "g", { href: entry?.version && entryAddress(entry.version), class: `node ${kind}` },
     entry?.question && svg("title", {}, entry.question.map(([text]) => text)),
     svg("circle", { cx: x, cy: y, r: RADIUS + (kind === "own" ? 3 : 0) }),
     svg("text", { x, y }, label));

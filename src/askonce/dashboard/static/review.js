@@ -1,3 +1,4 @@
+import { entryAddress, redraw } from "./address.js";
 import { api, request } from "./api.js";
 import { badge, button, card, empty, h, labelled, marked, muted, namespaceMenu, notify, pager, show, tabs } from "./dom.js";
 import { counted, moment, number } from "./format.js";
@@ -10,22 +11,28 @@ const NOTHING = {
   judged: ["No verdicts yet", "Each verdict that you give stays here until you undo it."],
 };
 const SEEN = { hit: "Served", refused: "Refused", disagreed: "Disagreed" };
+const ROLES = { user: "User", assistant: "Assistant", other: "Other" };
 const NAMED = 3;
 
 export async function review(params) {
   const outcome = Object.hasOwn(OUTCOMES, params.get("outcome")) ? params.get("outcome") : "hit";
   const found = await api(`reviews?${new URLSearchParams({ ...Object.fromEntries(params), outcome })}`);
   const exporting = h("div", {});
-  const offer = (count) => show(exporting, count > 0 && button(`Export ${counted(count, "pair", "pairs")}`, download));
-  offer(found.pairs);
   const [title, advice] = found.history ? NOTHING[outcome] : ["History is off", "Set history = true to keep reviews."];
-  const order = outcome === "judged" ? "the latest verdict first" : `${number(found.open)} without a verdict, the most frequent first`;
+  const summary = muted();
+  const update = (opened, pairs) => {
+    found.open += opened;
+    const order = outcome === "judged" ? "the latest verdict first" : `${number(found.open)} without a verdict, the most frequent first`;
+    show(summary, `${counted(found.total, "pair", "pairs")}, ${order}.`);
+    show(exporting, pairs > 0 && button(`Export ${counted(pairs, "pair", "pairs")}`, download));
+  };
+  update(0, found.pairs);
   return [
     h("div", { class: "row spread" },
       tabs("outcome", OUTCOMES, outcome),
       h("div", { class: "row" }, namespaceMenu(found.namespaces), exporting)),
     found.total
-      ? [muted(`${counted(found.total, "pair", "pairs")}, ${order}.`), found.reviews.map((each) => pairing(each, offer))]
+      ? [summary, found.reviews.map((each) => pairing(each, update))]
       : empty(title, muted(advice)),
     pager(found),
   ];
@@ -38,7 +45,11 @@ async function download() {
   notify("Next: askonce calibrate pairs.jsonl");
 }
 
-function pairing(each, offer) {
+const conversation = (title, turns) =>
+  turns.length > 0 && h("div", {}, h("h3", {}, title), h("div", { class: "text turns" }, turns.map(([role, text]) =>
+    h("p", { dir: "auto" }, h("strong", {}, `${ROLES[role] ?? ROLES.other}: `), text || "(too long to keep, or not text)"))));
+
+function pairing(each, update) {
   const listed = (names, many) => (names.length > NAMED ? counted(names.length, "", many) : names.join("; "));
   const facts = [moment(each.at * 1000), each.namespace, listed(each.callers, "callers")];
   const isOwn = ![...each.stored, ...each.asked].some(([, differs]) => differs);
@@ -48,14 +59,17 @@ function pairing(each, offer) {
       each.models.length > 0 && badge(listed(each.models, "models")),
       each.similarity != null && badge(`similarity ${each.similarity.toFixed(2)}`),
       h("span", {}, facts.filter(Boolean).join(" · ")),
-      each.entryId && h("a", { href: `#entries/${each.entryId}` }, "Open the entry")),
+      each.entryId && h("a", { href: entryAddress(each.entryId) }, "Open the entry")),
+    h("div", { class: "columns" },
+      conversation("Earlier turns of the stored question, where they differ", each.storedTurns),
+      conversation("Last turns before the question", each.turns)),
     h("div", { class: "columns" },
       isOwn ? labelled("Asked, as stored", marked(each.asked)) : [labelled("Stored", marked(each.stored)), labelled("Asked", marked(each.asked))]),
     muted(each.reason),
     each.truncated && muted("A prompt is cut here. A verdict covers the whole of it, but the pair is not exported."),
     each.binding && muted("This refusal is not about the wording, so a verdict does not lift it."),
     answers(each),
-    verdict(each, offer));
+    verdict(each, update));
 }
 
 function answers(each) {
@@ -74,25 +88,42 @@ function answers(each) {
     unlisted > 0 && muted(`And ${number(unlisted)} more.`));
 }
 
-function verdict(each, offer) {
-  const actions = h("div", { class: "row" });
+/** The three buttons never move, or a second click would land on another one. */
+function verdict(each, update) {
   const refusal = each.outcome === "refused";
+  let isSending = false;
   const give = (verdict, allCallers = false) => async () => {
-    offer((await api("verdict", { ids: each.ids, verdict, allCallers })).pairs);
-    settle(verdict === "undo" ? null : verdict, allCallers, 0);
+    if (isSending) return;
+    isSending = true;
+    try {
+      const { pairs, seen } = await api("verdict", { ids: each.ids, verdict, allCallers, seen: each.seen });
+      update((verdict === "undo") - (each.verdict === null), pairs);
+      Object.assign(each, { verdict: verdict === "undo" ? null : verdict, allCallers, judged: 0, seen });
+      settle();
+      standing.focus({ preventScroll: true }); // not a button, which a repeated key would press
+    } catch (error) {
+      if (error.status !== 409) throw error;
+      notify("Another verdict was given meanwhile, so yours was not. This is how it stands now.");
+      redraw();
+    } finally {
+      isSending = false;
+    }
   };
-  const forAll = () => button(refusal ? "Different for all callers" : "Reject for all callers", give("wrong", true), "danger");
-  const settle = (verdict, allCallers, judged) =>
-    show(actions,
-      verdict === null && [
-        button(refusal ? "Same question" : "Right", give("right")),
-        button(refusal ? "Different" : "Reject", give("wrong"), "danger"),
-        forAll(),
-        judged > 0 && muted(`${number(judged)} of these ${number(each.ids.length)} have an earlier verdict.`),
-      ],
+  const right = button(refusal ? "Same question" : "Right", give("right"));
+  const wrong = button(refusal ? "Different" : "Reject", give("wrong"), "danger");
+  const forAll = button(refusal ? "Different for all callers" : "Reject for all callers", give("wrong", true), "danger");
+  const undo = button("Undo", give("undo"));
+  const standing = h("div", { class: "row", tabindex: -1 });
+  function settle() {
+    const { verdict, allCallers, judged } = each;
+    right.disabled = wrong.disabled = verdict !== null;
+    forAll.disabled = verdict === "right" || allCallers;
+    show(standing,
+      verdict === null && judged > 0 && muted(`${number(judged)} of these ${number(each.ids.length)} have an earlier verdict.`),
       verdict === "right" && badge(refusal ? "Marked the same" : "Marked right", "good"),
-      verdict === "wrong" && [badge(allCallers ? "Marked wrong for all callers" : "Marked wrong", "bad"), !allCallers && forAll()],
-      (verdict !== null || judged > 0) && button("Undo", give("undo")));
-  settle(each.verdict, each.allCallers, each.judged);
-  return actions;
+      verdict === "wrong" && badge(allCallers ? "Marked wrong for all callers" : "Marked wrong", "bad"),
+      (verdict !== null || judged > 0) && undo);
+  }
+  settle();
+  return h("div", { class: "row" }, right, wrong, forAll, standing);
 }

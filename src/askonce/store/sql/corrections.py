@@ -1,8 +1,10 @@
 """Changing an entry's answer where it stands."""
 
+from collections.abc import Set
 from dataclasses import replace
 
 from askonce.core.entry import Entry
+from askonce.core.keys import ALL_OWNERS
 from askonce.core.text import digest
 from askonce.store.records import Answer, IndexData, StoreLimits
 from askonce.store.sql import entries, graph, invalidation, spaces, transfer, usage, withdrawals
@@ -10,13 +12,23 @@ from askonce.store.sql.dialect import Connection
 
 
 def replace_answer(
-    connection: Connection, seen: Entry, answer: Answer, index_data: IndexData, limits: StoreLimits, now: float
+    connection: Connection,
+    seen: Entry,
+    answer: Answer,
+    index_data: IndexData,
+    limits: StoreLimits,
+    now: float,
+    only: Set[str] | None,
 ) -> list[str] | None:
     """Lineage and sources go by id, and so they stay."""
     id, former = seen.version_id, digest(seen.response)
     row = connection.execute(f"{entries.SELECT} WHERE id = ? AND digest = ?", (id, former)).fetchone()
     if row is None:
         return None
+    if only is not None:
+        outdated = graph.outdated_descendants(connection, id, digest(answer.text))
+        if not only >= set(entries.existing(connection, ALL_OWNERS, outdated)):
+            return None
     stored = transfer.as_exported(connection, entries.from_row(row, now), True)
     answer = replace(answer, exact_only=stored.answer.exact_only, bill=stored.answer.bill)
     revision = entries.insert(connection, stored.key, answer, stored.options, now, limits)

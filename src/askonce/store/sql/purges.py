@@ -1,7 +1,7 @@
 """Deleting on request. A purge is one transaction, unless the disk is too full for that."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence, Set
 
 from askonce.core.errors import StoreError
 from askonce.core.keys import OwnerFilter, key_id
@@ -60,12 +60,14 @@ class Purges(Transactions, ABC):
         cascade: bool,
         dry_run: bool,
         holds: Callable[[list[str]], object] | None = None,
+        only: Set[str] | None = None,
     ) -> list[str]:
-        """The journal's and the verdicts' texts that `holds` accepts go too, entry or not."""
+        """The journal's and the verdicts' texts that `holds` accepts go too, entry or not. Keys outside `only` stay."""
 
         def find(connection: Connection) -> list[str]:
             connection.allow_long_transaction()
-            return invalidation.find_keys(connection, owners, ids, cascade)
+            found = invalidation.find_keys(connection, owners, ids, cascade)
+            return [id for id in found if only is None or key_id(id) in only]
 
         def step(connection: Connection, most: int) -> tuple[list[str], bool]:
             removed, done = self._delete(connection, owners, (), find, most)

@@ -19,7 +19,7 @@ from askonce.core.entry import Entry
 from askonce.core.keys import Owner, OwnerFilter, key_id
 from askonce.core.text import digest
 from askonce.store.cipher import UndecryptableError
-from askonce.store.records import REPLY_KIND, REQUEST_KIND
+from askonce.store.records import REPLY_KIND, REQUEST_KIND, TURNS_TAG
 from askonce.store.sql import chunks, entries, journal, stored_text, verdicts
 from askonce.store.sql.dialect import LISTED, LISTED_NUMBERS, Connection, in_pages
 
@@ -45,6 +45,10 @@ class _Record(NamedTuple):
     tags: str
     entries: list[str]
 
+    @property
+    def has_turns(self) -> bool:
+        return self.kind in _CONVERSATIONS or f'"{TURNS_TAG}"' in self.tags
+
 
 class _Sign(NamedTuple):
     """What else must hold for a record that has one of an entry's texts to be quoting that entry."""
@@ -66,7 +70,7 @@ def delete_of_entries(connection: Connection, ids: Sequence[str], spared_kind: s
                 continue
             if not keys.isdisjoint(each.entries):
                 gone.append(each)
-            elif (each.kind in _CONVERSATIONS or not each.entries) and _caller(each.owner) in callers:
+            elif (each.has_turns or not each.entries) and _caller(each.owner) in callers:
                 unread.append(each)
     _delete(connection, gone + (_quoting(connection, ids, unread) if unread else []))
 
@@ -116,7 +120,7 @@ def _clue(text: str) -> bytes:
 
 def _proves(sign: _Sign, record: _Record, found: set[int]) -> bool:
     if record.kind != REPLY_KIND:
-        return sign.owner == record.owner and (sign.part == "prompt" or record.kind == REQUEST_KIND)
+        return sign.owner == record.owner and (sign.part == "prompt" or record.has_turns)
     # A conversation belongs to the caller, and has its end user as a tag. Once it is deleted it cannot be continued,
     # so the same question with another answer is not enough.
     shares_tag = any(json.dumps(tag) in record.tags for tag in json.loads(sign.tags))

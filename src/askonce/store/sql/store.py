@@ -7,7 +7,7 @@ import math
 import re
 import time
 from abc import abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from typing import Literal, TypeVar
 
 from askonce.core import reports
@@ -362,10 +362,15 @@ class Store(Purges):
         with self._database.connection() as connection:
             return browsing.namespaces(connection)
 
-    def replace_answer(self, seen: Entry, answer: Answer, index_data: IndexData, now: float) -> list[str] | None:
-        """Returns the ids of the derived entries that it deletes; None if the entry no longer has the answer seen."""
+    def replace_answer(
+        self, seen: Entry, answer: Answer, index_data: IndexData, now: float, only: Set[str] | None = None
+    ) -> list[str] | None:
+        """Returns the ids of the derived entries that it deletes.
+
+        None if the entry no longer has the answer seen, or if a version outside `only` would be deleted.
+        """
         with self._writing() as connection:
-            removed = corrections.replace_answer(connection, seen, answer, index_data, self._limits, now)
+            removed = corrections.replace_answer(connection, seen, answer, index_data, self._limits, now, only)
         return None if removed is None else key_ids(removed)
 
     def has_backlog(self, space: str) -> bool:

@@ -14,6 +14,8 @@ from askonce.store.sql.dialect import LISTED, LISTED_NUMBERS, Connection
 _NO_TEXT = {
     "stored": "",
     "asked": "",
+    "turns": [],
+    "stored_turns": [],
     "truncated": False,
     "answer": "",
     "answer_length": 0,
