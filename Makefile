@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install test test-lowest test-beside test-old-sdks test-frameworks test-ollama lint demo bench train train-labels
+.PHONY: install test test-lowest test-beside test-old-sdks test-frameworks test-ollama lint docs demo bench train train-labels
 
 install: $(INSTALLED)
 
@@ -33,6 +33,9 @@ lint: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+docs: $(INSTALLED)
+	$(BIN)/python -m docs.generate
 
 demo: $(INSTALLED)
 	$(BIN)/python -m demo

@@ -165,3 +165,8 @@ def test_each_project_has_its_own_private_store(project, tmp_path, monkeypatch):
     assert location(project=project) == default
     with pytest.raises(ConfigError, match="not a folder"):
         Cache(project=tmp_path / "missing")
+
+
+def test_stats_work_when_the_default_profile_earns_nothing():
+    with Cache(embedder=None, default_profile="strict") as cache:
+        assert cache.stats().earned.needed == 3

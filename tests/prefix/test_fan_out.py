@@ -11,7 +11,12 @@ from tests.gateway.support import APIS, BROKEN, STATUS_ERRORS, until, user
 # ruff: noqa: F811
 LONG = "Follow the house rules. " * 400
 MODELS = {"messages": "claude-sonnet-4-5", "chat": "gpt-5.6", "responses": "gpt-5.6"}
-FOR_EVER = 600
+WAIT = "askonce.gateway.upstream.FAN_OUT_WAIT_SECONDS"
+
+
+@pytest.fixture(autouse=True)
+def wait_for_ever(monkeypatch):
+    monkeypatch.setattr(WAIT, 600)
 
 
 def ask(caller, question, api="chat", prefix=LONG, model="gpt-4o", **options):
@@ -35,7 +40,7 @@ def held(provider, pool, caller, **options):
 
 @pytest.mark.parametrize("api", APIS)
 def test_the_rest_go_at_the_first_token(connect, provider, pool, gate, api):
-    caller = connect(fan_out=True, breakpoints=True, fan_out_wait=FOR_EVER)
+    caller = connect(fan_out=True, breakpoints=True)
     options, end = {"api": api, "model": MODELS[api], "stream": True}, type(gate)()
     ask(caller, "the first sight of the prefix", **options)
     provider.script(gates={0: gate, 3: end})  # the headers come at once, and are not a token
@@ -50,7 +55,7 @@ def test_the_rest_go_at_the_first_token(connect, provider, pool, gate, api):
 
 @pytest.mark.parametrize("failure", [{"status": 529}, {"drop": True, "stop_after": 0}])
 def test_a_failure_releases_the_rest(connect, provider, pool, gate, failure):
-    caller = connect(fan_out=True, fan_out_wait=FOR_EVER)
+    caller = connect(fan_out=True)
     provider.script(hold=gate, **failure)
     leader = lead(provider, pool, caller)
     followers = held(provider, pool, caller)
@@ -62,7 +67,7 @@ def test_a_failure_releases_the_rest(connect, provider, pool, gate, failure):
 @pytest.mark.parametrize(
     ("settings", "both", "follower"),
     [
-        pytest.param({"fan_out": True, "fan_out_wait": 0.05}, {}, {}, id="the wait is bounded"),
+        pytest.param({"fan_out": True}, {}, {}, id="the wait is bounded"),
         pytest.param({}, {}, {}, id="off by default"),
         pytest.param({"fan_out": True}, {}, {"prefix": "Other. " + LONG}, id="another prefix"),
         pytest.param({"fan_out": True}, {}, {"key": "another"}, id="another key"),
@@ -70,8 +75,10 @@ def test_a_failure_releases_the_rest(connect, provider, pool, gate, failure):
         pytest.param({"fan_out": True}, {"api": "messages", "model": MODELS["messages"]}, {}, id="no breakpoint"),
     ],
 )
-def test_a_request_overtakes_a_silent_one(connect, provider, pool, gate, settings, both, follower):
-    caller = connect(**{"fan_out_wait": FOR_EVER} | settings)
+def test_a_request_overtakes_a_silent_one(connect, provider, pool, gate, monkeypatch, settings, both, follower):
+    if settings and not (both or follower):
+        monkeypatch.setattr(WAIT, 0.05)
+    caller = connect(**settings)
     provider.script(hold=gate)
     leader = lead(provider, pool, caller, **both)
     assert ask(caller, "follower", **both | follower).text
@@ -82,7 +89,7 @@ def test_a_request_overtakes_a_silent_one(connect, provider, pool, gate, setting
 
 @pytest.mark.parametrize("expired", [False, True])
 def test_a_warm_prefix_holds_nobody_until_it_expires(connect, provider, pool, gate, clock, expired):
-    caller = connect(fan_out=True, fan_out_wait=FOR_EVER)
+    caller = connect(fan_out=True)
     ask(caller, "warms it")
     clock.advance(601 if expired else 599)
     provider.script(hold=gate)
@@ -117,7 +124,7 @@ def test_without_the_gate_one_request_at_a_time_pays_for_a_write(connect, provid
 
 
 def test_those_who_wait_at_the_gate_are_marked(connect, provider, pool, gate):
-    caller = connect(fan_out=True, breakpoints=True, fan_out_wait=FOR_EVER)
+    caller = connect(fan_out=True, breakpoints=True)
     options = {"api": "messages", "model": MODELS["messages"]}
     ask(caller, "the first sight of the prefix", **options)
     provider.script(hold=gate)

@@ -70,7 +70,7 @@ def unannounced(area, present):
 def documented(lines):
     """Those whose last name the manual shows as code, in either of the spellings of a field."""
     root = HERE.parents[1]
-    pages = [root / "README.md", *(page for page in (root / "docs").glob("*.md") if page.name not in _NOT_FOR_USERS)]
+    pages = [root / "README.md", *(page for page in (root / "docs").rglob("*.md") if page.name not in _NOT_FOR_USERS)]
     code = " ".join(found for page in pages for found in re.findall(r"(?s)```.*?```|`[^`]+`", page.read_text("utf-8")))
     shown = {*re.findall(r"[\w-]+", code), *re.findall(r"\w+", code)}
 

@@ -38,9 +38,10 @@ def leader(store):
 
 
 @pytest.mark.parametrize("fate", ["answers", "killed", "hangs"])
-def test_callers_wait_for_another_process_and_then_compute_at_most_once(open_cache, store, fate):
+def test_callers_wait_for_another_process_and_then_compute_at_most_once(open_cache, store, monkeypatch, fate):
+    monkeypatch.setattr("askonce.engine.singleflight.MAX_WAIT_SECONDS", 0.3 if fate == "hangs" else 60)
     # Caches share nothing but the store, so each of these is a node.
-    nodes = [open_cache(embedder=None, flight_wait=0.3 if fate == "hangs" else 60) for _ in range(3)]
+    nodes = [open_cache(embedder=None) for _ in range(3)]
     nodes, computed = nodes[:1] if fate == "hangs" else nodes, []
 
     def compute():

@@ -15,7 +15,7 @@ Settings = dict[str, Any]
 
 # The library checks these paths, so that every front end words a mistake alike.
 _FOLDER = click.Path(file_okay=False, readable=False)
-_SETTINGS = {
+SETTINGS = {
     "store": click.option("--store", type=click.Path(readable=False), help="The store. [default: one per project]"),
     "project": click.option(
         "--project", type=_FOLDER, help="The project. [default: the nearest folder with a config file or .git]"
@@ -36,10 +36,10 @@ def settings_options(command: Callback) -> Callback:
 
     @functools.wraps(command)
     def gather(**arguments: Any) -> None:
-        settings = {name: value for name in _SETTINGS if (value := arguments.pop(name)) is not None}
+        settings = {name: value for name in SETTINGS if (value := arguments.pop(name)) is not None}
         command(settings=settings, **arguments)
 
-    return stack(*_SETTINGS.values())(gather)
+    return stack(*SETTINGS.values())(gather)
 
 
 def all_namespaces_option(command: Callback) -> Callback:

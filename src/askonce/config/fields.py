@@ -1,29 +1,33 @@
-"""Declaring a setting once: its default, its check, and who may set it."""
+"""Declaring a setting once: its annotation gives its check, and says who may set it.
+
+pydantic would do this too, but importing it nearly doubles the time to a new process's first hit.
+"""
 
 import json
-from collections.abc import Callable, Collection
-from dataclasses import field, fields
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import MISSING, fields
+from types import UnionType
+from typing import Annotated, Any, NamedTuple, TypeAlias, TypeVar, get_args
 
 from askonce.core import validation
 from askonce.core.errors import ConfigError, InvalidInputError
 
 T = TypeVar("T")
+Check = Callable[[str, Any], Any]
 
 
 class Rule(NamedTuple):
     """How one setting is validated, and where its value may come from."""
 
-    check: Callable[[str, Any], Any]
-    # A config file that was merely found may be a stranger's, so `found.screen` decides on these.
+    check: Check
+    default: Any = None
     trusted_only: bool = False
-    # In a variable the value is plain text; every other kind is read as JSON.
-    text: bool = False
+    text: bool = False  # in a variable the value is plain text; every other kind is read as JSON
 
     def apply(self, key: str, value: object, origin: str) -> Any:
         try:
             return self.check(key, value)
-        except (InvalidInputError, ConfigError) as error:
+        except InvalidInputError as error:
             raise ConfigError(f"{origin}: {error}") from None
 
     def parse(self, variable: str) -> object:
@@ -35,16 +39,41 @@ class Rule(NamedTuple):
             return variable  # its check says what was wanted
 
 
-def setting(default: T, check: Callable[[str, Any], Any], *, trusted_only: bool = False, text: bool = False) -> T:
-    return field(default_factory=lambda: default, metadata={"rule": Rule(check, trusted_only, text)})
-
-
 def rules_of(settings_class: type[Any]) -> dict[str, Rule]:
-    return {each.name: each.metadata["rule"] for each in fields(settings_class) if each.metadata}
+    rules = {}
+    for each in fields(settings_class):
+        if hasattr(each.type, "__metadata__"):
+            kind, check, *marks = get_args(each.type)
+            is_text = str in (get_args(kind) if isinstance(kind, UnionType) else [kind])
+            default = {} if each.default is MISSING else each.default
+            rules[each.name] = Rule(check, default, "trusted" in marks, is_text)
+    return rules
 
 
-def defaults_of(settings_class: type[Any]) -> dict[str, Any]:
-    return {each.name: each.default_factory() for each in fields(settings_class) if callable(each.default_factory)}
+def optional(check: Check) -> Check:
+    return lambda what, value: None if value is None else check(what, value)
+
+
+def table(of: str, check_key: Check, check_value: Check) -> Check:
+    """The check of a table whose keys the user chooses."""
+
+    def check(what: str, value: object) -> dict[str, Any]:
+        if not isinstance(value, Mapping):  # the value is not repeated, since it may be a secret
+            raise InvalidInputError(f"{what} must be a table of {of} (in a variable, a JSON object)")
+        return {
+            check_key(f"each key of {what}", key): check_value(f"{what}.{key}", each) for key, each in value.items()
+        }
+
+    return check
+
+
+def record(what: str, value: object, checks: Mapping[str, Check]) -> dict[str, Any]:
+    """The checked members of a table whose keys are fixed."""
+    if not isinstance(value, Mapping):
+        raise validation.refuse(what, "a table", value)
+    for unknown in value.keys() - checks.keys():
+        raise InvalidInputError(unknown_key(str(unknown), checks, f"{what}."))
+    return {key: checks[key](f"{what}.{key}", each) for key, each in value.items()}
 
 
 def unknown_key(key: str, known: Collection[str], prefix: str = "") -> str:
@@ -57,15 +86,25 @@ def unknown_key(key: str, known: Collection[str], prefix: str = "") -> str:
 
 def without_duplicates(pairs: list[tuple[str, object]]) -> dict[str, object]:
     """JSON lets the last of two equal keys win silently; TOML refuses them."""
-    table: dict[str, object] = {}
+    members: dict[str, object] = {}
     for key, value in pairs:
-        if key in table:
+        if key in members:
             raise ValueError(f"the key {key!r} is given twice")
-        table[key] = value
-    return table
+        members[key] = value
+    return members
 
 
 def lifetime(what: str, value: object) -> float | None:
     """TOML has no null, so "never" says that entries do not expire."""
     never = isinstance(value, str) and value.lower() == "never"
     return None if never else validation.lifetime(what, value)
+
+
+# A config file that was merely found may be a stranger's, so `found.screen` decides on the settings with this mark.
+Trusted: TypeAlias = Annotated[T, "trusted"]
+Flag = Annotated[bool, validation.flag]
+Count = Annotated[int, validation.count]
+Seconds = Annotated[float, validation.seconds]
+Lifetime = Annotated[float | None, lifetime]
+Fraction = Annotated[float, validation.fraction]
+OptionalFraction = Annotated[float | None, validation.fraction]

@@ -6,13 +6,11 @@ from functools import partial
 from pathlib import Path
 from typing import Literal
 
-from askonce.config import fields
-from askonce.config.settings import Settings
+from askonce.config.settings import RULES
 from askonce.core.errors import ConfigError
 
 log = logging.getLogger("askonce")
 
-_RULES = fields.rules_of(Settings)
 # Without these, askonce is no less strict or private. Any other key may protect the user, and is never just dropped.
 _DISPENSABLE = {
     *("share_credentials", "share_end_users", "variables", "ignore_headers", "ignore_cookies", "ignore_no_store"),
@@ -25,7 +23,7 @@ _OPTIONAL_MODELS = ("embedder", "reranker", "multilingual_embedder", "multilingu
 
 def screen(file: Path, given: Mapping[str, object], replaced: Collection[str]) -> dict[str, object]:
     """The settings to obey. `replaced` are the keys for which a variable or an argument wins anyway."""
-    guarded = [key for key in given if key in _RULES and _RULES[key].trusted_only]
+    guarded = [key for key in given if key in RULES and RULES[key].trusted_only]
     fates = {key: "skip" if key in replaced else _fate(key, given[key], file) for key in guarded}
     why = "a config file found in a project may be a stranger's"
     how = "To trust this file, name it with config=, --config or ASKONCE_CONFIG."
@@ -38,7 +36,7 @@ def screen(file: Path, given: Mapping[str, object], replaced: Collection[str]) -
 
 def _fate(key: str, value: object, file: Path) -> Literal["obey", "warn", "stop"]:
     # Checking a function's name would import it, so a value is checked here only for the keys that need it.
-    check, default = partial(_RULES[key].apply, key, value, str(file)), getattr(Settings(file.parent), key)
+    check, default = partial(RULES[key].apply, key, value, str(file)), RULES[key].default
     if key == "ignore_metadata":  # the list replaces the default one, so it can narrow, widen, or do both
         names = set(check())
         return "obey" if names <= set(default) else "warn" if names >= set(default) else "stop"

@@ -8,18 +8,15 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from askonce.config import fields, found
-from askonce.config.profiles import Profile, build_profiles
+from askonce.config import fields, found, profiles
 from askonce.config.project import default_store, find_config, find_project
-from askonce.config.settings import Settings, location
+from askonce.config.settings import RULES, Settings, location
 from askonce.core.errors import ConfigError
 
 log = logging.getLogger("askonce")
 
 MAX_FILE_BYTES = 1024 * 1024
-RULES = fields.rules_of(Settings)
 _PREFIX = "ASKONCE_"
-_UNSET_BY_NONE = ("recordings", "token", "openai_key", "anthropic_key")
 _PATH_KEYS = ("store", "provider_rules", "recordings", "tls_cert", "tls_key")
 _MODEL_KEYS = ("embedder", "verifier", "reranker", "multilingual_embedder", "multilingual_verifier")
 # Kubernetes, like Docker's links, sets these for each Service named askonce or askonce-something.
@@ -48,14 +45,13 @@ def load_settings(arguments: Mapping[str, object]) -> Settings:
     for key, value, origin in (*earlier, *later):
         if key not in RULES:
             raise ConfigError(f"{origin}: {fields.unknown_key(key, RULES)}")
-        is_unset = value is None and key in _UNSET_BY_NONE
-        checked, origins[key] = None if is_unset else RULES[key].apply(key, value, origin), origin
+        checked, origins[key] = RULES[key].apply(key, value, origin), origin
         values[key] = values.get(key, {}) | checked if key == "upstreams" else checked  # a flag adds to the file's
         for name, table in values.pop("profiles", {}).items():
             tables[name], table_origins[name] = tables.get(name, {}) | table, origin
 
-    shared = {key: values[key] for key in fields.rules_of(Profile) if key in values}
-    values["profiles"] = build_profiles(tables, shared, table_origins)
+    shared = {key: values[key] for key in profiles.RULES if key in values}
+    values["profiles"] = profiles.build_profiles(tables, shared, table_origins)
     values["store"] = values.get("store") or str(default_store(project))
     settings = Settings(project, **values, mask_is_from_file=origins.get("mask") == str(file))
     if settings.default_profile not in settings.profiles:

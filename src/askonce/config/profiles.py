@@ -3,56 +3,51 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Annotated, Any
 
 from askonce.config import fields
-from askonce.config.fields import setting
+from askonce.config.fields import Flag, Fraction, Lifetime, OptionalFraction, Seconds, optional
 from askonce.core import template, validation
-from askonce.core.errors import ConfigError
+from askonce.core.errors import ConfigError, InvalidInputError
 
 # A threshold below the first asks for far matches, on the verifier's word alone.
 CLOSE_THRESHOLD, FAR_THRESHOLD = 0.92, 0.45
-DEFAULT_CONFIDENCE = 0.85
-
-
-def _threshold(what: str, value: object) -> float | None:
-    return None if value is None else validation.fraction(what, value)
 
 
 def _neighbours(what: str, value: object) -> int:
     return 0 if value == 0 else validation.count(what, value, 2, 32)
 
 
-def check_max_error(what: str, value: object) -> float | None:
-    return None if value is None else validation.number(what, value, 1e-6, 0.5, "a share above 0 and at most 0.5")
-
-
-def _template(what: str, value: object) -> str | None:
-    return None if value is None else template.check(what, validation.text(what, value))
+_Template = Annotated[str | None, optional(template.check)]
+ErrorTarget = Annotated[
+    float | None, optional(partial(validation.number, low=1e-6, high=0.5, wanted="a share above 0 and at most 0.5"))
+]
 
 
 @dataclass(frozen=True)
 class Profile:
-    """The matching settings for one kind of request."""
+    """The matching settings for one kind of request. `make docs` makes the manual's reference from their comments."""
 
     name: str
     configured: bool = False  # the operator has written a table for it
     floor: float = FAR_THRESHOLD  # for hits that evidence or a reviewer allows; a threshold that was given replaces it
-    is_closed: bool = (
-        False  # its questions are known to repeat: groups get more trust, and pairs keep a close threshold
-    )
-    threshold: float | None = setting(CLOSE_THRESHOLD, _threshold)  # None: exact matches only
-    confidence: float = setting(DEFAULT_CONFIDENCE, validation.fraction)  # the least score from the verifier
-    multilingual: bool = setting(False, validation.flag)
-    strict: bool = setting(False, validation.flag)  # every prompt has an operator key, whatever its verb
-    template: str | None = setting(None, _template)
-    max_edit: float = setting(0, validation.fraction)  # the share of a document's words that may change
-    neighbours: int = setting(3, _neighbours)  # so many answers must agree before far hits are earned; 0 for never
-    audit_rate: float | None = setting(None, validation.fraction)  # None: only earned hits are audited
-    max_error: float | None = setting(None, check_max_error)
-    samples: str = setting("fresh", partial(validation.choice, options=("fresh", "shared")))
-    ttl: float | None = setting(86_400, fields.lifetime)
-    stale_while_revalidate: float = setting(0, validation.seconds)
+    is_closed: bool = False  # its questions are known to repeat: groups get more trust, and pairs must still be close
+
+    # The least similarity, 0 to 1, or none for exact matches only; below 0.92, fewer checks apply.
+    threshold: Annotated[float | None, optional(validation.fraction)] = CLOSE_THRESHOLD
+    confidence: Fraction = 0.85  # The least score from the verifier, 0 to 1.
+    multilingual: Flag = False  # Match other languages than English by meaning too.
+    strict: Flag = False  # Give every prompt an operator key, whatever its verb, and earn no hits.
+    template: _Template = None  # The shape of the prompts, with `{question}` once.
+    max_edit: Fraction = 0  # The share of a document's words that may change.
+    neighbours: Annotated[int, _neighbours] = 3  # So many answers, 2 to 32, must agree to earn hits; 0 for never.
+    # The share of hits by meaning that is computed afresh and compared; if unset, only some earned hits are.
+    audit_rate: OptionalFraction = None
+    max_error: ErrorTarget = None  # The target for wrong answers per hit, above 0 and at most 0.5; it needs audits.
+    # Whether repeats that ask for variety get new answers (`fresh`) or one answer (`shared`).
+    samples: Annotated[str, partial(validation.choice, options=("fresh", "shared"))] = "fresh"
+    ttl: Lifetime = 86_400  # How long an entry without sources is fresh, unless the call gives a lifetime.
+    stale_while_revalidate: Seconds = 0  # How long it is served as stale after that.
 
     def pairwise(self) -> "Profile":
         """For one prompt against another: a threshold that counts on neighbours does not hold without them."""
@@ -76,23 +71,15 @@ BUILT_IN: dict[str, dict[str, Any]] = {
     | {"audit_rate": 0.05, "max_error": 0.02},
 }
 
-_RULES = fields.rules_of(Profile) | {"extends": fields.Rule(validation.name)}
+RULES = fields.rules_of(Profile)
+_CHECKS = {key: rule.check for key, rule in RULES.items()} | {"extends": validation.name}
 
 
-def check_tables(what: str, tables: object) -> dict[str, dict[str, Any]]:
-    if not isinstance(tables, Mapping):
-        raise validation.refuse(what, "a table of profiles", tables)
-    checked: dict[str, dict[str, Any]] = {}
-    for name, table in tables.items():
-        path = f"{what}.{validation.name('a profile name', name)}"
-        if not isinstance(table, Mapping):
-            raise validation.refuse(path, "a table", table)
-        for key in table.keys() - _RULES.keys():
-            raise ConfigError(fields.unknown_key(str(key), _RULES, f"{path}."))
-        checked[name] = {key: _RULES[key].check(f"{path}.{key}", value) for key, value in table.items()}
+def check_tables(what: str, tables: object) -> object:
+    checked = fields.table("profiles", validation.name, partial(fields.record, checks=_CHECKS))(what, tables)
     # Code that asks for this profile relies on what its name says.
     if checked.get("exact", {}).get("threshold") is not None:
-        raise ConfigError(f"{what}.exact.threshold cannot be set: that profile never matches by meaning")
+        raise InvalidInputError(f"{what}.exact.threshold cannot be set: that profile never matches by meaning")
     return checked
 
 

@@ -32,7 +32,8 @@ def cut(template: str, prompt: str) -> tuple[str, str, str] | None:
     return (prompt[:start], prompt[start:end], prompt[end:]) if end > start else None
 
 
-def check(what: str, template: str) -> str:
+def check(what: str, value: object) -> str:
+    template = validation.text(what, value)
     if _PLACEHOLDER.findall(template).count("question") != 1:
         raise InvalidInputError(f"{what} must hold {{question}} exactly once")
     before, after = _literals(template)

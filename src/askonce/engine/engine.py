@@ -103,7 +103,7 @@ class Engine:
 
     @lazy.part
     def flights(self) -> singleflight.SingleFlight:
-        return singleflight.SingleFlight(self.store, self.settings.flight_wait)
+        return singleflight.SingleFlight(self.store)
 
     @lazy.part
     def _sources_in(self) -> Callable[[Path], fingerprints.Sources]:

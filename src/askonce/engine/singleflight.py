@@ -17,6 +17,8 @@ from askonce.rules.admit import Decision
 from askonce.store.records import EntryOptions, StoreVersion
 from askonce.store.sql.store import Store
 
+MAX_WAIT_SECONDS = 120  # for another process's flight
+
 # The flights that the current call is inside of: joining one of them would be waiting for itself.
 _enclosing: ContextVar[tuple["Flight", ...]] = ContextVar("askonce_flights", default=())
 
@@ -62,9 +64,8 @@ class Flight:
 class SingleFlight:
     """The flights under way in this process, by key."""
 
-    def __init__(self, store: Store, wait: float) -> None:
-        """`wait` bounds the wait for another process's flight."""
-        self._store, self._wait = store, wait
+    def __init__(self, store: Store) -> None:
+        self._store = store
         self._reset()
         forking.in_forked_child(self, SingleFlight._reset)
 
@@ -128,5 +129,5 @@ class SingleFlight:
 
     def _reset(self) -> None:
         self._lock = threading.Lock()
-        self._locks = ProcessLocks(self._store, self._wait)
+        self._locks = ProcessLocks(self._store, MAX_WAIT_SECONDS)
         self.active: dict[str, Flight] = {}

@@ -25,6 +25,8 @@ from askonce.rules.admit import Decision
 from askonce.rules.keep import keep
 from askonce.store.records import Answer, JournalRecord
 
+FAN_OUT_WAIT_SECONDS = 10
+
 
 class UpstreamCall:
     """A request for an answer that goes to the provider: rewritten for its prefix cache, billed and stored."""
@@ -67,7 +69,7 @@ class UpstreamCall:
             if gated and self._layout:
                 wait_for, warms = self._context.gate.enter(self._layout, self._engine.clock(), self._scope)
                 if wait_for:
-                    yield Pause(wait_for, settings.fan_out_wait)
+                    yield Pause(wait_for, FAN_OUT_WAIT_SECONDS)
                 elif warms:
                     self.call.begun.add_done_callback(
                         lambda begun: self._context.gate.report(warms, self._engine.clock(), begun.result())

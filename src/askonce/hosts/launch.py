@@ -14,7 +14,7 @@ from itertools import chain
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
-from askonce.config.load import RULES
+from askonce.config.settings import RULES
 
 NAME = "askonce"
 _MARKS = {"args": "--by-init", "env_vars": "ASKONCE_BY_INIT"}

@@ -6,7 +6,8 @@ from contextlib import contextmanager
 from typing import Any
 
 from askonce.cache import Cache
-from askonce.config.load import RULES, load_settings
+from askonce.config.load import load_settings
+from askonce.config.settings import RULES
 from askonce.providers.registry import VENDORS
 
 _AT_ROOT = ("openai", "anthropic")

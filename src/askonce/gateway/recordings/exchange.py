@@ -7,6 +7,7 @@ from functools import partial
 from askonce.core.errors import StoreError
 from askonce.core.keys import hash_key
 from askonce.engine.engine import Engine
+from askonce.engine.singleflight import MAX_WAIT_SECONDS
 from askonce.gateway import forwarding, keys
 from askonce.gateway.call import Arrival, Hooks, HttpCall
 from askonce.gateway.headers import Controls, reason_header
@@ -42,7 +43,7 @@ class RecordedExchange:
     def respond(self) -> Steps[Reply]:
         folder, api, asked, body = self._folder, self._api, self._controls.directives, self._incoming.body
         for earlier in [call for call in folder.under_way.copy() if call.concluded.done()]:  # it may name their replies
-            yield Pause(earlier.ended, self._engine.settings.flight_wait)
+            yield Pause(earlier.ended, MAX_WAIT_SECONDS)
         if api and api.keeps_replies:
             self._body, is_sent_whole = folder.run.chains.written_out(self._sent)
             body = compact(self._body).encode() if is_sent_whole else body
