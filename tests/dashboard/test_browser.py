@@ -143,12 +143,11 @@ def test_search_tells_words_from_meaning_and_finds_what_is_kept(site, page):
     site.ask([user("I bought a zither."), {"role": "assistant", "content": "A fine one."}, user("Can I return it?")])
     site.open("entries")
     search(page, "refund")
-    expect(page.locator(".passage")).to_have_text([re.compile(rf"^….*{OLD}$")])
-    page.get_by_role("link", name="Only by meaning").click()
+    expect(page.locator(".by-words .passage")).to_have_text([re.compile(rf"^….*{OLD}$")])
     shows(page, re.compile("money back.*similarity"))
     for text, found in (("退款", "怎么退货"), (id[:8], "What are the terms?"), ("zither", "in an earlier turn")):
         search(page, text)
-        expect(page.locator(".entry")).to_have_text([re.compile(re.escape(found))])
+        expect(page.locator(".by-words .entry")).to_have_text([re.compile(re.escape(found))])
 
 
 def test_an_expired_fallback_is_found_and_labelled(site, page):

@@ -77,7 +77,8 @@ def test_every_api_can_say_another_text_whole_and_as_a_stream():
         api = sample.api
         changed = api.with_text(sample.reply, NEW, lambda: "0" * 32)
         for reply in (changed, api.fold(sse.parse(sse.encode(api.unfold(changed, "stream")))).reply):
-            assert list(api.parse_reply(reply, bare_request(api)).choices) == [(NEW, "finished", [])], api.name
+            before, after = (api.parse_reply(each, bare_request(api)).choices for each in (sample.reply, reply))
+            assert list(after) == [(NEW, "finished", [])] * len(before), api.name
 
 
 def test_the_proxy_replays_a_correction(serve, provider):
@@ -115,7 +116,7 @@ def test_embeddings_cannot_be_corrected(serve):
     proxy = serve()
     proxy.http.post("/v1/embeddings", json={"model": "e", "input": "a"})
     until(proxy.cache.entries)
-    with pytest.raises(InvalidInputError, match="single answer in text"):
+    with pytest.raises(InvalidInputError, match="only text for one prompt"):
         proxy.cache.correct(proxy.cache.entries()[0].entry.id, "[1]")
 
 

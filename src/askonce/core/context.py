@@ -34,6 +34,7 @@ class Context(NamedTuple):
     details: tuple[str, ...] = ()
     # Within a scope, the answer's words that its request lacked. Instructions that hold one may bear on the answer.
     unprompted: tuple[str, ...] = ()
+    schema: str = ""  # as JSON: what the request demands of its answer, and so of a correction. `null` for nothing
 
     def packed(self) -> str:
         kept = {name: value for name, value in self._asdict().items() if value}
@@ -52,6 +53,7 @@ def unpack(packed: str) -> Context:
         bool(found.cites_positions),
         tuple(map(_text, found.details)),
         tuple(map(_text, found.unprompted)),
+        _text(found.schema),
     )
 
 

@@ -15,37 +15,31 @@ from askonce.engine.reviews import caller_name
 from askonce.engine.wanted_words import WantedWords
 from askonce.search import browse
 
-_PAGE, _PREVIEWED, _LABELS = 50, 500, 500
-_MATCHES = ("words", "meaning")
+_PAGE, _NEAR, _PREVIEWED, _LABELS = 50, 25, 500, 500
 _NO_WORDS = WantedWords("")
 
 
 def search(engine: Engine, arguments: dict[str, Any]) -> object:
     text, filters = _search_in(arguments)
+    words, found = WantedWords(text), []
     if text or filters.state:
-        found, note = _found(engine, text, filters)
-        match = _match_in(arguments, found)
-        place, words = paging(arguments, len(found[match]), _PAGE), WantedWords(text)
-        shown = [
-            row(engine, entry, words) | {"similarity": found[match][id]}
-            for id in page_of(list(found[match]), place)
-            if (entry := engine.store.read(id, engine.clock()))
-        ]
-        counts = {name: len(ids) for name, ids in found.items()}
+        found = browse.by_words(engine, filters, text)
+        place = paging(arguments, len(found), _PAGE)
+        listed = [entry for id in page_of(found, place) if (entry := engine.store.read(id, engine.clock()))]
     else:  # the database can count and page these
         place = paging(arguments, engine.store.count_entries(filters.owners, filters.selectors), _PAGE)
-        offset, match, note, counts = (place["page"] - 1) * _PAGE, "words", None, {}
-        newest = engine.store.scan(filters.owners, filters.selectors, "newest", _PAGE, offset, engine.clock())
-        shown = [row(engine, entry) for entry in newest]
+        offset = (place["page"] - 1) * _PAGE
+        listed = engine.store.scan(filters.owners, filters.selectors, "newest", _PAGE, offset, engine.clock())
+    most = whole_number(arguments, "near", _NEAR, 1, browse.MAX_BY_MEANING)
+    near, note = _only_by_meaning(engine, text, filters, found, most + 1) if text else ([], None)
     return {
         **place,
         **engine.store.labels(_LABELS)._asdict(),
         "namespaces": engine.store.namespaces(),
-        "entries": shown,
-        "held": _held(engine, arguments, found[match] if counts else None),
-        "match": match,
-        "counts": counts,
-        "mostByMeaning": browse.MAX_BY_MEANING,
+        "entries": [row(engine, entry, words) for entry in listed],
+        "held": _held(engine, arguments, found if text or filters.state else None),
+        "near": [row(engine, entry, words) | {"similarity": similarity} for entry, similarity in near[:most]],
+        "moreNear": min(most + 2 * _NEAR, browse.MAX_BY_MEANING) if most < len(near) <= browse.MAX_BY_MEANING else None,
         "note": note,
     }
 
@@ -106,35 +100,28 @@ def _search_in(arguments: object) -> tuple[str, browse.Filters]:
     return text, browse.Filters(owners_in(arguments), model, tag, state)
 
 
-def _found(engine: Engine, text: str, filters: browse.Filters) -> tuple[dict[str, dict[str, float | None]], str | None]:
-    """For each way to match, the ids with their similarities; and a note if one way was closed."""
-    words: dict[str, float | None] = dict.fromkeys(browse.by_words(engine, filters, text))
-    keys = set(map(key_id, words))
+def _only_by_meaning(
+    engine: Engine, text: str, filters: browse.Filters, by_words: list[str], most: int
+) -> tuple[list[tuple[Entry, float]], str | None]:
+    """The nearest with their similarities, and a note if there is no model."""
+    keys = set(map(key_id, by_words))
+    near = (each for each in browse.by_meaning(engine, filters, text) if each[0].id not in keys)
     try:
-        near = (each for each in browse.by_meaning(engine, filters, text) if key_id(each[0]) not in keys)
-        return {"words": words, "meaning": dict(islice(near, browse.MAX_BY_MEANING if text else 0))}, None
+        return list(islice(near, most)), None
     except ModelUnavailableError as error:
-        return {"words": words, "meaning": {}}, f"Searched by words only: {error}"
-
-
-def _match_in(arguments: dict[str, Any], found: dict[str, dict[str, float | None]]) -> str:
-    usual = "meaning" if found["meaning"] and not found["words"] else "words"
-    return validation.choice("match", arguments.get("match") or usual, _MATCHES)
+        return [], f"Searched by words only: {error}"
 
 
 def _doomed(engine: Engine, arguments: dict[str, Any]) -> tuple[list[str], list[str]]:
-    """The ids selected, by `ids` or by a `search` less those in `except`; and all that would be deleted."""
+    """Those selected, which are `ids` and a `search`'s matches by words less `except`; and all that would go."""
     cascade = validation.flag("cascade", arguments.get("cascade", False))
-    if ("ids" in arguments) == ("search" in arguments):
-        raise InvalidInputError("give either ids or a search")
-    if "ids" in arguments:
-        selected = list(validation.names("ids", arguments["ids"]))
-    else:
+    if not {"ids", "search"} & arguments.keys():
+        raise InvalidInputError("give ids or a search")
+    selected = list(validation.names("ids", arguments.get("ids", ())))
+    if "search" in arguments:
         text, filters = _search_in(arguments["search"])
-        by_meaning = validation.choice("match", arguments["search"].get("match") or "words", _MATCHES) == "meaning"
-        found = _found(engine, text, filters)[0]["meaning"] if by_meaning else browse.by_words(engine, filters, text)
-        spared = set(validation.names("except", arguments.get("except", ())))
-        selected = [id for id in map(key_id, found) if id not in spared]
+        spared = {*selected, *validation.names("except", arguments.get("except", ()))}
+        selected += [id for id in map(key_id, browse.by_words(engine, filters, text)) if id not in spared]
     return selected, engine.store.invalidate_ids(ALL_OWNERS, selected, cascade, True)
 
 

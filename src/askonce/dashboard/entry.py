@@ -11,7 +11,7 @@ from askonce.core.keys import ALL_OWNERS, OwnerFilter
 from askonce.core.shapes import entry_json
 from askonce.dashboard.entries import row
 from askonce.dashboard.shown import require, seen
-from askonce.engine import corrections, stats
+from askonce.engine import corrections, stats, stored_replies
 from askonce.engine.engine import END_USER_TAG, Engine
 from askonce.engine.reviews import caller_name
 from askonce.search import browse
@@ -36,6 +36,7 @@ def detail(engine: Engine, arguments: dict[str, Any]) -> object:
             "version": entry.version_id,
             "question": entry.question,
             "turns": [turn._asdict() for turn in context.unpack(entry.context).turns if turn.text],
+            "otherTexts": stored_replies.other_texts(entry),
             "tags": [tag for tag in entry.tags if not tag.startswith(END_USER_TAG)],
             "caller": caller_name(entry.principal),
             "state": browse.state_of(engine, entry),

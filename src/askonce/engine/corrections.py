@@ -1,23 +1,25 @@
 """Correcting an answer in place, together with the reply that is replayed for it."""
 
 import json
-import secrets
+import re
 from collections.abc import Sequence, Set
 from contextlib import suppress
+from functools import partial
 
-from askonce.core import validation
+from askonce.core import context, validation
 from askonce.core.entry import Entry
 from askonce.core.errors import InvalidInputError
-from askonce.engine import groups
+from askonce.engine import groups, stored_replies
 from askonce.engine.engine import Engine
-from askonce.providers import sse
-from askonce.providers.base import AnswerApi, Json, MalformedError, ParsedRequest
-from askonce.providers.parsing import compact, omit, parse_object
-from askonce.providers.registry import ANSWER_APIS
-from askonce.rules.request import ParsedReply
+from askonce.providers.base import Json
+from askonce.providers.parsing import compact, omit
+from askonce.providers.tools import formats_of
+from askonce.rules.formats import has_broken_json, json_fault
+from askonce.rules.request import Choice
 from askonce.store.records import Answer
 
-_NO_REQUEST = ParsedRequest("", "", {}, "", (), "json", {})
+_FENCE = re.compile(r"\A\s*```(?:json)?|```\s*\Z", re.IGNORECASE)
+_TYPES = {str: "string", bool: "boolean", int: "number", float: "number"}
 
 
 class ChangedError(InvalidInputError):
@@ -41,9 +43,9 @@ def correct_all(
     """
     if not validation.text("response", text).strip():
         raise InvalidInputError("the corrected answer is empty; delete the entry instead")
-    if any(_is_json(entry.response) for entry in entries) and not _is_json(text):
-        raise InvalidInputError("the answer is JSON, which its callers parse, and the correction is not")
     answers = [Answer(text, wire=_reply_with(entry, text)) for entry in entries]
+    for entry in entries:
+        _check_format(entry, text)
     derived = [engine.indexer.derive(entry.key, answer) for entry, answer in zip(entries, answers, strict=True)]
     if len(entries) == 1 and engine.store.groups_of([entries[0].version_id], engine.clock()):
         engine.store.set_strikes(entries[0].version_id, 1)  # the rest of its group may be as outdated
@@ -68,38 +70,66 @@ def obstacle(entry: Entry) -> str | None:
 
 def _reply_with(entry: Entry, text: str) -> bytes | None:
     """Always one JSON reply, from which the gateway makes a stream where one is asked for."""
-    api = ANSWER_APIS.get(entry.params.get("@route", "")) if entry.principal else None
     if entry.is_vouched or not (entry.wire or entry.principal):
         return None
-    with suppress(MalformedError, ValueError, LookupError, TypeError):
-        if entry.wire and api:
-            reply = _parsed(api, entry.wire)
-            if _is_one_text(api.parse_reply(reply, _NO_REQUEST)):
-                return b"json\n" + json.dumps(api.with_text(reply, text, lambda: secrets.token_hex(16))).encode()
+    with suppress(*stored_replies.UNREADABLE):
+        if entry.wire and (api := stored_replies.api_of(entry)):
+            reply = stored_replies.parsed(api, entry.wire).reply
+            choices = stored_replies.choices(api, reply)  # without a prompt, they may answer a list of prompts
+            if (entry.prompt or len(choices) == 1) and not any(choice.tool_calls for choice in choices):
+                return b"json\n" + json.dumps(stored_replies.saying(api, reply, text)).encode()
         elif entry.wire and not entry.principal:
-            return compact([_generation_with(json.loads(entry.wire), text)]).encode()
-    raise InvalidInputError("only a single answer in text can be corrected, not tool calls or embeddings; delete it")
+            return compact([_generation_with(each, text) for each in json.loads(entry.wire)]).encode()
+    raise InvalidInputError("only text for one prompt can be corrected, not tool calls or embeddings; delete it")
 
 
-def _parsed(api: AnswerApi, wire: bytes) -> Json:
-    framing, _, body = wire.partition(b"\n")
-    return parse_object(body) if framing == b"json" else api.fold(sse.parse(body)).reply
-
-
-def _is_one_text(reply: ParsedReply) -> bool:
-    return len(reply.choices) == 1 and not reply.choices[0].tool_calls
-
-
-def _generation_with(generations: list[Json], text: str) -> Json:
-    """LangChain's form. Raises ValueError unless it is one answer in text."""
-    [generation] = generations
+def _generation_with(generation: Json, text: str) -> Json:
+    """LangChain's form. Raises ValueError unless it is an answer in text."""
     if (message := generation.get("message")) is None:
         return {"text": text, "generation_info": None}
     if message.get("tool_calls") or message["additional_kwargs"].get("function_call"):
         raise ValueError
-    metadata = omit(message["response_metadata"], "logprobs")
+    metadata, info = map(_states_in, (message["response_metadata"], generation["generation_info"] or {}))
     changed = {**message, "content": text, "additional_kwargs": {}, "response_metadata": metadata}
-    return {"text": text, "generation_info": omit(generation["generation_info"] or {}, "logprobs"), "message": changed}
+    return {"text": text, "generation_info": info, "message": changed}
+
+
+def _states_in(members: Json) -> Json:
+    return {name: value for name, value in omit(members, "logprobs").items() if not stored_replies.holds_text(value)}
+
+
+def _check_format(entry: Entry, text: str) -> None:
+    # A caller that takes a fence off can do without one, but not the other way round.
+    if any(_is_json(bare(entry.response)) and not _is_json(bare(text)) for bare in (str, partial(_FENCE.sub, ""))):
+        raise InvalidInputError("the answer is JSON, which its callers parse, and the correction is not")
+    if (schema := _schema_of(entry)) is not None and (fault := json_fault(text, schema, in_detail=True)):
+        raise InvalidInputError(f"the request demands JSON, and the correction {fault}")
+    if [has_broken_json(Choice(each), lambda: entry.prompt) for each in (entry.response, text)] == [False, True]:
+        raise InvalidInputError("the correction holds broken JSON, or none where the prompt asks for it")
+
+
+def _schema_of(entry: Entry) -> object:
+    """None for free text."""
+    if kept := context.unpack(entry.context).schema:
+        return json.loads(kept)
+    with suppress(*stored_replies.UNREADABLE, AttributeError):
+        if not entry.wire:  # the library's params are kept as they were given
+            return formats_of(entry.params, []).text
+        # Formats 1 and 2 kept only a hash. A reply may repeat the schema, or else the answer is the only guide.
+        api = stored_replies.api_of(entry)
+        echoed = formats_of(stored_replies.parsed(api, entry.wire).reply, []).text if api else None
+        if echoed is not None or isinstance(value := json.loads(entry.response), dict | list):
+            return _shape_of(value) if echoed is None else echoed
+    return None
+
+
+def _shape_of(value: object) -> Json:
+    if isinstance(value, dict):
+        shapes = {name: _shape_of(each) for name, each in value.items()}
+        return {"type": "object", "properties": shapes, "required": list(value), "additionalProperties": False}
+    if isinstance(value, list):
+        return {"type": "array", "items": {"anyOf": list(map(_shape_of, value)) or [{}]}}
+    return {} if value is None else {"type": _TYPES[type(value)]}
 
 
 def _is_json(text: str) -> bool:

@@ -1,12 +1,13 @@
 """Writing an answer."""
 
+import json
 import logging
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import TypeVar
 
-from askonce.core import validation
+from askonce.core import context, validation
 from askonce.core.errors import StoreBusyError
 from askonce.core.keys import Key, OwnerFilter
 from askonce.core.reports import Stored
@@ -69,6 +70,8 @@ def write_for(
     """The answer to a request, with its context and without its variables' values."""
     validation.text("response", answer.text)
     key, answer = for_storing(engine, decision, answer, masked_wire)
+    if (schema := decision.request.formats.text) is not None or (answer.wire and answer.text.lstrip()[:1] in "{["):
+        key = key._replace(context=context.unpack(key.context)._replace(schema=json.dumps(schema)).packed())
     if decision.request.profile.threshold is None and answer.embed != "never":
         answer = replace(answer, embed="if searched")
     if stored := write(engine, key, answer, options, version):
@@ -109,8 +112,8 @@ def for_storing(engine: Engine, decision: Decision, answer: Answer, masked_wire:
                 return hinted.own_key, replace(answer, exact_only=True)
             answer = replace(answer, text=text, wire=masked_wire)
     turns = engine.paths.as_served(reading.around)
-    context = surroundings.context_of(reading, turns, answer.text, decision.keeps_history)
-    return request.key._replace(context=context.packed()), answer
+    kept = surroundings.context_of(reading, turns, answer.text, decision.keeps_history)
+    return request.key._replace(context=kept.packed()), answer
 
 
 def _remove_other(engine: Engine, request: Request, written: Key, answer: str) -> None:

@@ -82,6 +82,11 @@ def with_changes(members: Json, changes: Json) -> Json:
     return members | {name: value for name, value in changes.items() if value or name in members}
 
 
+def with_each(reply: Json, name: str, choice: Json) -> Json:
+    """This choice in place of each that the reply has, since its caller counts on their number."""
+    return {**reply, name: [{"index": index, **choice} for index in range(len(reply.get(name) or [choice]))]}
+
+
 def compact(value: Any) -> str:
     return json.dumps(value, separators=(",", ":"))
 

@@ -35,9 +35,9 @@ class _TooSlowError(Exception):
 def format_fault(choice: Choice, formats: Formats) -> str | None:
     for call in choice.tool_calls:
         name, _, rest = call.partition("(")
-        if name in formats.tools and (fault := _fault(rest.removesuffix(")") or "{}", formats.tools[name])):
+        if name in formats.tools and (fault := json_fault(rest.removesuffix(")") or "{}", formats.tools[name])):
             return f"a tool call's input {fault}"
-    if formats.text is not None and not choice.tool_calls and (fault := _fault(choice.text, formats.text)):
+    if formats.text is not None and not choice.tool_calls and (fault := json_fault(choice.text, formats.text)):
         return f"the answer {fault}"
     return None
 
@@ -58,7 +58,7 @@ def has_broken_json(choice: Choice, request_text: Callable[[], str]) -> bool:
     ]
     parts = [each.strip() for each in (*blocks, _FENCE.sub("\n", text))]
     if not (broken := list(filter(None, map(_first_broken, parts)))):
-        return demanded and not re.search(r"[\[{]", text) and all(_fault(each, None) for each in parts)
+        return demanded and not re.search(r"[\[{]", text) and all(json_fault(each, None) for each in parts)
     is_aside = 2 * sum(len(each.partition("\n\n")[0]) for each in broken) < len(text)
     discusses = all(each in asked for each in broken) or (not demanded and _NAMED.search(text))
     return not (is_aside and discusses) and bool(named or _PLAINLY_JSON.match(text))
@@ -78,7 +78,8 @@ def _first_broken(text: str) -> str:
     return ""
 
 
-def _fault(text: str, schema: object) -> str | None:
+def json_fault(text: str, schema: object, in_detail: bool = False) -> str | None:
+    """The detail quotes the text, so it is not for a log or a header."""
     try:
         value = _DECODER.decode(text)
     except (ValueError, RecursionError):
@@ -86,16 +87,18 @@ def _fault(text: str, schema: object) -> str | None:
     if not (schema and isinstance(schema, dict)):
         return None
     try:
-        return (
-            None if _is_valid(value, schema, _LEAST_STEPS + _STEPS_PER_CHARACTER * len(text)) else "breaks its schema"
-        )
+        error = _first_error(value, schema, _LEAST_STEPS + _STEPS_PER_CHARACTER * len(text))
     except (_TooSlowError, RecursionError):
         return "could not be checked against its schema"
     except Exception:  # the schema is not one that can be read here, or refers to another document
         return None
+    if error and in_detail:
+        cause = error.message if error.schema is not False else f"{error.instance!r} is not allowed"
+        return f"breaks its schema at {error.json_path}: {cause}"
+    return "breaks its schema" if error else None
 
 
-def _is_valid(value: object, schema: dict[str, Any], steps: int) -> bool:
+def _first_error(value: object, schema: dict[str, Any], steps: int) -> Any:
     from jsonschema import Draft7Validator, Draft202012Validator, validators
     from referencing import Registry
 
@@ -115,7 +118,7 @@ def _is_valid(value: object, schema: dict[str, Any], steps: int) -> bool:
     keywords = {name: counted(each) for name, each in (dialect.VALIDATORS | _LINEAR_KEYWORDS).items()}
     # An empty registry, or a reference in the schema would be fetched. A dialect would replace the counted keywords.
     own = {name: each for name, each in schema.items() if name != "$schema"}
-    return bool(validators.extend(dialect, keywords)(own, registry=Registry()).is_valid(value))
+    return next(validators.extend(dialect, keywords)(own, registry=Registry()).iter_errors(value), None)
 
 
 @lru_cache(maxsize=256)

@@ -9,6 +9,7 @@ from askonce.core import context
 from askonce.core.entry import Entry
 from askonce.core.keys import OwnerFilter, key_id
 from askonce.engine.engine import Engine
+from askonce.engine.stored_replies import other_texts
 from askonce.engine.wanted_words import WantedWords
 from askonce.store.records import Selector
 
@@ -44,7 +45,7 @@ def state_of(engine: Engine, entry: Entry) -> str:
 def texts_of(entry: Entry) -> list[tuple[str, str]]:
     """All that is kept as text, each with its name."""
     turns = (("earlier turn", turn.text) for turn in context.unpack(entry.context).turns if turn.text)
-    return [("answer", entry.response), ("prompt", entry.prompt), *turns]
+    return [("answer", entry.response), *other_texts(entry), ("prompt", entry.prompt), *turns]
 
 
 def by_words(engine: Engine, filters: Filters, text: str) -> list[str]:
@@ -66,8 +67,8 @@ def delete(engine: Engine, filters: Filters, text: str, cascade: bool, dry_run: 
     return engine.store.invalidate_ids(filters.owners, ids, cascade, dry_run, holds)
 
 
-def by_meaning(engine: Engine, filters: Filters, text: str) -> Iterator[tuple[str, float]]:
-    """The versions' ids and similarities, nearest first. Raises ModelUnavailableError."""
+def by_meaning(engine: Engine, filters: Filters, text: str) -> Iterator[tuple[Entry, float]]:
+    """The entries and their similarities, nearest first. Raises ModelUnavailableError."""
     embedder, spaces = engine.indexer.embedder(engine.settings.model_wait)
     vector, searched, seen = embedder.embed(text), (spaces.prompts, spaces.responses), set()
     engine.indexer.catch_up(searched)
@@ -79,7 +80,7 @@ def by_meaning(engine: Engine, filters: Filters, text: str) -> Iterator[tuple[st
         entry = None if id in seen else engine.store.read(id, engine.clock())
         seen.add(id)
         if entry and _passes(engine, filters, entry):
-            yield id, similarity
+            yield entry, similarity
 
 
 def _passes(engine: Engine, filters: Filters, entry: Entry) -> bool:

@@ -6,7 +6,7 @@ import { row } from "./rows.js";
 
 const CHANGED = "The entries changed since the preview, so nothing was deleted. This is the new preview.";
 
-/** `selection` is `{ids}` or `{search, except}`. Nothing is deleted until the reader confirms. */
+/** `selection` is `{ids}`, with or without `{search, except}`. Nothing is deleted until the reader confirms. */
 export async function previewDeletion(selection, done) {
   const content = h("div", { class: "stack" });
   const rows = (entries) => entries.map((each) => row(each, each.relation === "derived" && badge("derived", "note")));

@@ -26,6 +26,7 @@ export async function entry(id, list) {
   const view = () =>
     show(answer,
       labelled("Answer", entry.response),
+      entry.otherTexts.map(([name, text]) => labelled(`Also served: ${name}`, text)),
       h("div", { class: "row" },
         !entry.uncorrectable && button("Correct the answer", () => edit(answer, entry, links.children, group, view)),
         button("Delete…", () => previewDeletion({ ids: [entry.id] }, () => go(list)), "danger")),
@@ -100,6 +101,7 @@ function edit(place, entry, children, group, cancel) {
     muted(
       entry.ttlSeconds != null && `It is served for ${duration(entry.ttlSeconds)} from now, and then the model is asked again. `,
       /\{\{\w+\}\}/.test(entry.response) && "A name in {{braces}} is filled in for each caller. ",
+      entry.otherTexts.length > 0 && "It takes the place of every choice, and the thinking and the rest of the old reply go. ",
       group && "The others in its group keep their answers."),
     problem,
     losses,

@@ -11,6 +11,8 @@ export const STATES = {
   withheld: "Withheld",
 };
 
+const ARTICLES = { prompt: "the ", "earlier turn": "an ", thinking: "the ", "rest of the reply": "the " };
+
 export const stateBadge = (state) => state !== "fresh" && badge(STATES[state], state === "withheld" ? "bad" : "caution");
 
 // A vouched row belongs to no caller, and as a rule to no model.
@@ -25,7 +27,7 @@ export function row(entry, label) {
     h("span", { class: "passage muted", dir: "auto" }, marked(entry.passage)),
     h("span", { class: "row muted" },
       label,
-      entry.where !== "answer" && badge(entry.where === "prompt" ? "in the prompt" : "in an earlier turn", "note"),
+      entry.where !== "answer" && badge(`in ${ARTICLES[entry.where] ?? ""}${entry.where}`, "note"),
       entry.similarity != null && badge(`similarity ${entry.similarity.toFixed(2)}`, "note"),
       entry.vouched && badge("Vouched", "good"),
       badge(modelName(entry.model)),

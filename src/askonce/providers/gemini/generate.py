@@ -8,6 +8,7 @@ A `thoughtSignature` may be on any part, and must come back on that part. A whol
 stream on an empty text after that. The API demands it back only for function calls and images.
 """
 
+import json
 import re
 from collections.abc import Callable, Iterable, Sequence
 from itertools import groupby
@@ -63,8 +64,7 @@ class GenerateContent(AnswerApi):
         if as_array := request.get("stream") == "array":
             del request["stream"]
         parsed = parsing.split_request(request, "messages", turns, _is_tool_result, traits, system_field="system")
-        # `responseSchema` is in OpenAPI's dialect, so with it the answer need only be JSON.
-        schema = config.get("responseJsonSchema", {}) if config.get("responseMimeType") == "application/json" else None
+        schema = _schema_in(config) if config.get("responseMimeType") == "application/json" else None
         return parsed._replace(
             formats=parsed.formats._replace(text=schema), framing="array" if as_array else parsed.framing
         )
@@ -91,8 +91,8 @@ class GenerateContent(AnswerApi):
 
     @reads("the reply")
     def with_text(self, reply: Json, text: str, new_id: Callable[[], str]) -> Json:
-        candidate = {"content": {"role": "model", "parts": [{"text": text}]}, "index": 0, "finishReason": "STOP"}
-        return {**reply, "candidates": [candidate]}
+        candidate = {"content": {"role": "model", "parts": [{"text": text}]}, "finishReason": "STOP"}
+        return parsing.with_each(reply, "candidates", candidate)
 
     @reads("the reply")
     def answer_only(self, reply: Json, new_id: Callable[[], str]) -> Json:
@@ -170,6 +170,20 @@ def _choice_of(candidate: Json) -> Choice:
     called = [part["functionCall"] for part in parts if "functionCall" in part]
     calls = [f"{call.get('name', '')}({compact(call.get('args') or {})})" for call in called]
     return Choice(text, _ENDINGS.get(candidate.get("finishReason") or "", "unfinished"), calls)
+
+
+def _schema_in(config: Json) -> object:
+    """`responseSchema` is in OpenAPI's dialect, with its types in capitals."""
+
+    def plain(node: Json) -> Json:
+        kind = node.get("type")
+        if not isinstance(kind, str):
+            return node
+        return (node if kind.lower() == "string" else omit(node, "enum")) | {"type": kind.lower()}  # it lists only text
+
+    return config.get("responseJsonSchema") or json.loads(
+        compact(config.get("responseSchema") or {}), object_hook=plain
+    )
 
 
 def _answer_in(candidate: Json) -> Json:

@@ -51,8 +51,8 @@ class Chat(AnswerApi):
 
     @reads("the reply")
     def with_text(self, reply: Json, text: str, new_id: Callable[[], str]) -> Json:
-        choice = {"index": 0, "message": {"role": "assistant", "content": text}, "finish_reason": "stop"}
-        return {**reply, "choices": [choice]}
+        choice = {"message": {"role": "assistant", "content": text}, "finish_reason": "stop"}
+        return parsing.with_each(reply, "choices", choice)
 
     @reads("the reply")
     def answer_only(self, reply: Json, new_id: Callable[[], str]) -> Json:

@@ -43,7 +43,7 @@ class Completions(Chat):
 
     @reads("the reply")
     def with_text(self, reply: Json, text: str, new_id: Callable[[], str]) -> Json:
-        return {**reply, "choices": [{"index": 0, "text": text, "logprobs": None, "finish_reason": "stop"}]}
+        return parsing.with_each(reply, "choices", {"text": text, "logprobs": None, "finish_reason": "stop"})
 
     @reads("the stream")
     def fold(self, events: Sequence[Event]) -> Folded:
