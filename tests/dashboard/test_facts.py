@@ -147,7 +147,9 @@ def test_langchains_thinking_is_found_and_goes(exact_cache):
 
 def test_the_schema_of_each_api_binds_a_correction(serve, provider):
     provider.answer = lambda question: '{"days": 30}'
-    proxy, format = serve(), {"format": {"type": "json_schema", "name": "policy", "schema": SCHEMA}}
+    upstreams = {"o": f"openai:{provider.url}/v1", "a": f"anthropic:{provider.url}", "g": f"gemini:{provider.url}"}
+    proxy = serve(upstreams=upstreams)
+    format = {"format": {"type": "json_schema", "name": "policy", "schema": SCHEMA}}
     proxy.http.post(PATHS["responses"], json=body_of("responses", text=format))
     proxy.http.post(PATHS["messages"], json=body_of("messages", output_config=format, stream=True))
     typed = {"days": {"type": "INTEGER"}, "plan": {"type": "STRING", "enum": ["free", "paid"]}}
