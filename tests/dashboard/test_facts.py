@@ -137,18 +137,20 @@ def test_whatever_a_reply_holds_is_found_and_goes_with_a_correction(serve, provi
     assert all(NEW in each and "30 days" not in each and "unheard_of" not in each for each in served)
 
 
-def test_langchains_thinking_is_found_and_goes(exact_cache):
+def test_langchains_thinking_is_found_and_goes(exact_cache, cli):
     reply = AIMessage(PLAIN, additional_kwargs={"reasoning_content": OLD}, response_metadata={"thinking": OLD})
     GenericFakeChatModel(messages=iter([reply]), cache=AskonceCache(exact_cache)).invoke(QUESTION)
     [found] = exact_cache.entries(containing="30 days")
+    assert f"Also served, thinking:\n{OLD}" in cli("show", found.entry.id).output
     exact_cache.correct(found.entry.id, NEW)
     assert not exact_cache.entries(containing="30 days")
 
 
 def test_the_schema_of_each_api_binds_a_correction(serve, provider):
     provider.answer = lambda question: '{"days": 30}'
-    upstreams = {"o": f"openai:{provider.url}/v1", "a": f"anthropic:{provider.url}", "g": f"gemini:{provider.url}"}
-    proxy = serve(upstreams=upstreams)
+    proxy = serve(
+        upstreams={"g": f"gemini:{provider.url}"}, openai_upstream=f"{provider.url}/v1", anthropic_upstream=provider.url
+    )
     format = {"format": {"type": "json_schema", "name": "policy", "schema": SCHEMA}}
     proxy.http.post(PATHS["responses"], json=body_of("responses", text=format))
     proxy.http.post(PATHS["messages"], json=body_of("messages", output_config=format, stream=True))
@@ -157,7 +159,7 @@ def test_the_schema_of_each_api_binds_a_correction(serve, provider):
     config["responseMimeType"] = "application/json"
     contents = [{"role": "user", "parts": [{"text": QUESTION}]}]
     gemini = {"json": {"contents": contents, "generationConfig": config}, "headers": {"x-goog-api-key": "k"}}
-    proxy.http.post("/v1beta/models/g:generateContent", **gemini)
+    proxy.http.post("/u/g/v1beta/models/g:generateContent", **gemini)
     until(lambda: proxy.cache.stats().entries == 3)
     proxy.cache.set("m", QUESTION, '{"days": 30}', params={"response_format": FORMAT})
     for each in proxy.cache.entries():

@@ -55,6 +55,8 @@ def _request_fields(entry: "Entry") -> list[tuple[str, str]]:
 
 
 def print_entry(entry: "Entry") -> None:
+    from askonce.engine.stored_replies import other_texts
+
     created = time.strftime("%Y-%m-%d %H:%M:%S %Z", time.localtime(entry.created_at))
     lifetime = "never expires" if entry.ttl is None else f"ttl {entry.ttl:.15g} s"
     output.print_fields(
@@ -71,3 +73,5 @@ def print_entry(entry: "Entry") -> None:
         ]
     )
     output.say(f"\nPrompt:\n{entry.prompt}\n\nResponse:\n{entry.response}")
+    for name, text in other_texts(entry):
+        output.say(f"\nAlso served, {name}:\n{text}")

@@ -16,7 +16,7 @@ from askonce.store.records import Selector
 # `fallback`: expired, and yet served while the provider is down. `withheld`: marked wrong, or its sources changed.
 STATES = ("fresh", "stale", "fallback", "expired", "withheld")
 MAX_BY_MEANING = 500
-_MIN_SIMILARITY = 0.4
+_MIN_SIMILARITY = 0.3  # "30 days" is hardly nearer than this to a few sentences that say "one month"
 _ID_PREFIX = re.compile(r"[0-9a-f]{6,32}")
 _BY_ID = 3  # above any rank of the words
 
