@@ -167,9 +167,13 @@ def test_each_conversation_has_a_card_and_a_double_click_is_one_verdict(site, pa
     page.mouse.click(box["x"] + 20, box["y"] + 10)
     shows(page, "2 pairs, 1 without a verdict")
     page.mouse.click(box["x"] + 20, box["y"] + 10)
+    card.get_by_role("button", name="Reject for all callers").hover()
+    page.mouse.down(click_count=2)  # the second half of a double click, wherever it lands
+    page.mouse.up(click_count=2)
     expect(card.locator(".badge.bad")).to_have_text("Marked wrong")
     assert not talk("zither", REWORDED) and talk("tractor", REWORDED)
-    card.get_by_role("button", name="Undo").dblclick(delay=100)
+    assert not any(each.all_callers for each in site.cache.reviews(namespace=site.namespace))
+    card.get_by_role("button", name="Undo").click()
     shows(page, "2 pairs, 2 without a verdict")
 
     listed = site.proxy.http.get(f"{API}/reviews?namespace={site.namespace}").json()["reviews"]

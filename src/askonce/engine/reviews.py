@@ -84,7 +84,7 @@ def record(
         stored_names=shared_names(namespace, [entry.question]),
         asked_id=key.id,
         own_version=entry.version_id if own else "",
-        conversation=digest(" ".join(turn.digest for turn in (*turns, *stored_turns))) if turns else "",
+        conversation=digest(" ".join(turn.digest for turn in (*turns, *stored_turns))) if turns or stored_turns else "",
         turns=_quoted(turns),
         stored_turns=_quoted([turn for turn in stored_turns if turn.text and turn.digest not in asked_digests]),
     )

@@ -17,14 +17,15 @@ const NAMED = 3;
 export async function review(params) {
   const outcome = Object.hasOwn(OUTCOMES, params.get("outcome")) ? params.get("outcome") : "hit";
   const found = await api(`reviews?${new URLSearchParams({ ...Object.fromEntries(params), outcome })}`);
-  const exporting = h("div", {});
+  const exporting = button("", download); // always there, or a first verdict would push the cards down
   const [title, advice] = found.history ? NOTHING[outcome] : ["History is off", "Set history = true to keep reviews."];
   const summary = muted();
   const update = (opened, pairs) => {
     found.open += opened;
     const order = outcome === "judged" ? "the latest verdict first" : `${number(found.open)} without a verdict, the most frequent first`;
     show(summary, `${counted(found.total, "pair", "pairs")}, ${order}.`);
-    show(exporting, pairs > 0 && button(`Export ${counted(pairs, "pair", "pairs")}`, download));
+    show(exporting, `Export ${counted(pairs, "pair", "pairs")}`);
+    exporting.disabled = !pairs;
   };
   update(0, found.pairs);
   return [
