@@ -27,15 +27,12 @@ def charge_for(layout: Layout, reported: Usage | None, output_tokens: int, answe
         tokens = usage.prompt * block.end // max(1, layout.tokens)
         if (not rules.takes_markers or at in layout.breakpoints) and tokens >= rules.safe_minimum:
             prefixes.append((block.prefix, tokens // rules.step * rules.step))
-    names = [*layout.breakpoints.values()] or [layout.retention or ""]
-    ttl = max((lifetime.seconds for name in names if (lifetime := rules.lifetime(name))), default=0)
-    premium = rules.lifetimes[-1].write - rules.lifetimes[0].write if rules.lifetimes else 0
     models = (layout.model, answered_by)
-    return Charge(layout.vendor, models, usage, reported is None, tuple(prefixes), ttl, premium)
+    return Charge(layout.vendor, models, usage, reported is None, tuple(prefixes), layout.ttl, rules.long_write_premium)
 
 
 def provider_prices(calls: Iterable[tuple[float, Charge]]) -> Iterator[float | None]:
-    """Dollars for each call, in order of time; None for a model without a price."""
+    """Gives each call's cost in dollars, or None for a model without a price. The calls must be in order of time."""
     last_sent: dict[bytes, float] = {}
     for time, charge in calls:
         usage, held = charge.usage, 0

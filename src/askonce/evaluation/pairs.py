@@ -13,17 +13,7 @@ from askonce.files.rows import Row, read_rows
 _COLUMNS = {
     "a": ("prompt_a", "prompt1", "question_a", "question1", "text_a", "text1", "sentence1"),
     "b": ("prompt_b", "prompt2", "question_b", "question2", "text_b", "text2", "sentence2"),
-    "same": (
-        "is_same",
-        "is_duplicate",
-        "duplicate",
-        "label",
-        "similar",
-        "is_similar",
-        "match",
-        "is_match",
-        "is_paraphrase",
-    ),
+    "same": "is_same is_duplicate duplicate label similar is_similar match is_match is_paraphrase".split(),
 }
 _SAME = "same similar duplicate equivalent match paraphrase".split()
 _DIFFERENT = ["different", "dissimilar", "mismatch", *(f"{no} {word}" for no in ("not", "non", "no") for word in _SAME)]

@@ -68,6 +68,5 @@ def _thresholds_passed(cache: Cache, pair: LabelledPair, profile: str | None, th
 
     if not (lowest := explain(thresholds[0])).hit:
         return 0
-    return bisect_left(
-        thresholds, True, 1, bisect_right(thresholds, lowest.similarity), key=lambda x: not explain(x).hit
-    )
+    within_similarity = bisect_right(thresholds, lowest.similarity)
+    return bisect_left(thresholds, True, 1, within_similarity, key=lambda threshold: not explain(threshold).hit)

@@ -12,6 +12,7 @@ _CHUNK_CHARS = 2**16
 _LONG_LINE_CHARS = 2**20  # a longer first line may be the whole file
 _CONTENT = re.compile(r"[^\s\ufeff]")
 _ARRAY = re.compile(r"\s*\[\s*([{\]]|$)")
+_HAR_LOG = re.compile(r'\{\s*"(version|entries|creator|pages|browser)"')
 _DECODER = json.JSONDecoder(object_pairs_hook=object_of)
 
 # Where HAR files, cassettes and pages of an API's results keep their records, and what else they hold.
@@ -81,12 +82,7 @@ def _object(cursor: "_Cursor", inner: bool = False) -> Iterator[Record]:
         if in_envelope and name in _LISTS and cursor.peek() == "[":
             listed = True
             yield from cursor.items()
-        elif (
-            in_envelope
-            and name == "log"
-            and not inner
-            and cursor.starts_with(r'\{\s*"(version|entries|creator|pages|browser)"')
-        ):
+        elif in_envelope and name == "log" and not inner and cursor.starts_with(_HAR_LOG):
             listed = True
             yield from _object(cursor, inner=True)
         else:
@@ -114,11 +110,11 @@ class _Cursor:
         self._move(found.start())
         return found[0]
 
-    def starts_with(self, pattern: str) -> bool:
+    def starts_with(self, pattern: re.Pattern[str]) -> bool:
         self.peek()
         if len(self._text) - self._at < 1000:
             self._read_more()
-        return bool(re.compile(pattern).match(self._text, self._at))
+        return bool(pattern.match(self._text, self._at))
 
     def take(self, mark: str) -> None:
         if (found := self.peek()) != mark:

@@ -18,7 +18,7 @@ from askonce.gateway.replay import RawReply
 from askonce.gateway.steps import Steps, work
 from askonce.gateway.types import Headers, Incoming, RefusedError, Reply
 from askonce.ledger import accounts, billing
-from askonce.providers import failures, vectors
+from askonce.providers import failures, json_edit, vectors
 from askonce.providers.base import Embedding, EmbeddingApi, Json, ParsedRequest
 from askonce.providers.parsing import parse_object, text_at
 from askonce.rules.admit import PROVIDER_DOWN, admit
@@ -127,7 +127,8 @@ class EmbeddingsExchange:
     def _reduced_body(self) -> bytes:
         if not self._found:
             return self._incoming.body
-        return self._api.with_inputs(self._incoming.body, [self._batch.inputs[place] for place in self._missing])
+        inputs = [self._batch.inputs[place] for place in self._missing]
+        return json_edit.with_field(self._incoming.body, self._api.input_field, inputs)
 
     def _arrive(self, flight: Flight | None, raw: RawReply) -> Arrival:
         seconds = max(0.0, self._engine.clock() - self._sent_at)

@@ -168,14 +168,13 @@ class UpstreamCall:
         vendor = self._incoming.vendor
         pricing = billing.Pricing(vendor.name, self._parsed.model, self._incoming.upstream, local or vendor.local)
         pricing = pricing._replace(asked=terms_of(self._request), answered_by=text_at(reply, "model"))
-        if self._layout is None or not (lifetimes := self._layout.rules.lifetimes):
+        if self._layout is None or not (rules := self._layout.rules).lifetimes:
             return pricing
-        rules, names = self._layout.rules, [*self._layout.breakpoints.values()] or [self._layout.retention or ""]
         return pricing._replace(
-            prefix_ttl=max((rules.lifetime(name) or lifetimes[0]).seconds for name in names),
+            prefix_ttl=self._layout.ttl,
             automatic_from=rules.minimum if rules.breakpoints == "automatic" else None,
             step=rules.step,
-            long_write_premium=lifetimes[-1].write - lifetimes[0].write,
+            long_write_premium=rules.long_write_premium,
         )
 
     def _lay_out(self, request: Json) -> Layout:

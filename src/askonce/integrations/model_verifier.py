@@ -38,9 +38,9 @@ class ModelVerifier:
         """`base_url` and `api_key` are as the vendor's SDK takes them, and default to the same variables."""
         self.model, self._timeout = validation.name("model", model), validation.seconds("timeout", timeout)
         path = _PATHS[validation.choice("api", api, _PATHS)]
-        self._api = next(each for each in ANSWER_APIS.values() if each.path.strip("/") == path.strip("/"))
+        self._api = ANSWER_APIS[path]
         vendor = self._api.vendor
-        self._base_url = (base_url or os.environ.get(f"{api.upper()}_BASE_URL") or vendor.default_url).rstrip("/")
+        self._base_url = (base_url or os.environ.get(vendor.base_url_variable) or vendor.default_url).rstrip("/")
         self._url = f"{self._base_url}{vendor.sdk_prefix}{path}"
         self._key = api_key or os.environ.get(f"{api.upper()}_API_KEY")
 

@@ -29,7 +29,7 @@ class Bill(NamedTuple):
     local: bool = False
 
     def part(self, share: float) -> "Bill":
-        """For one input of a batch of embeddings, which no provider keeps a prefix of."""
+        """Gives the share of one input in a batch of embeddings, of which no provider keeps a prefix."""
         price = None if self.paid is None else self.paid * share
         return Bill(self.seconds * share, price, price, price, price, local=self.local)
 
@@ -43,9 +43,9 @@ class Bill(NamedTuple):
 
 
 def for_call(bill: Bill, outcome: Outcome = "answered", audit: bool = False) -> dict[str, int]:
-    counters = {"calls": 1, "prefix_tokens": bill.prefix_tokens} | (
-        {} if outcome == "answered" else {"failed_calls": 1}
-    )
+    counters = {"calls": 1, "prefix_tokens": bill.prefix_tokens}
+    if outcome != "answered":
+        counters["failed_calls"] = 1
     if bill.local:
         return counters | {"local_calls": 1}
     if bill.uncached is None or bill.paid is None:
@@ -74,15 +74,11 @@ def for_hit(bill: Bill, kind: str, idle: float) -> dict[str, int]:
 
 
 def spend(counters: Counter[str]) -> Spend:
-    exact, semantic, compression, uncached, paid, audits = (
-        counters[name] / NANO
-        for name in ("saved_exact", "saved_semantic", "saved_compression", "cost_uncached", "cost_paid", "cost_audits")
-    )
-    verification = counters["cost_verification"] / NANO
+    exact, semantic, compression = (counters[f"saved_{kind}"] / NANO for kind in ("exact", "semantic", "compression"))
+    uncached, paid, verification = (counters[f"cost_{kind}"] / NANO for kind in ("uncached", "paid", "verification"))
     provider_only = paid + exact + semantic + compression
-    priced = uncached > 0 or counters["calls"] > sum(
-        counters[f"{kind}_calls"] for kind in ("local", "unpriced", "unbilled")
-    )
+    without_price = sum(counters[f"{kind}_calls"] for kind in ("local", "unpriced", "unbilled"))
+    priced = uncached > 0 or counters["calls"] > without_price
     return Spend(
         calls=counters["calls"],
         no_cache=uncached if priced else None,
@@ -92,7 +88,7 @@ def spend(counters: Counter[str]) -> Spend:
         saved_semantic=semantic,
         saved_prefix=round(uncached - provider_only, 9),
         saved_compression=compression,
-        audits=audits,
+        audits=counters["cost_audits"] / NANO,
         unpriced=counters["unpriced_calls"] + counters["unpriced_hits"],
         local_calls=counters["local_calls"],
         seconds_saved=counters["microseconds_saved"] / 1e6,

@@ -20,7 +20,7 @@ def load() -> None:
 
 
 def cost(vendor: str, model: str, usage: Usage, long_write_premium: float = 0, url: str | None = None) -> float | None:
-    """In US dollars.
+    """The cost is in US dollars.
 
     `long_write_premium` is what a long-lived write costs above a default one, in input prices, for
     models whose long writes the list does not price. `url` tells a reseller from the vendor.

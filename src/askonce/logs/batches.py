@@ -5,7 +5,7 @@ import sqlite3
 from collections.abc import Iterator
 
 from askonce.files.logs import LogRecord
-from askonce.logs.call import FAILED, LeftOutError, LoggedCall, whole
+from askonce.logs.call import FAILED, LeftOutError, LoggedCall, with_integers
 from askonce.logs.captures import api_at
 from askonce.providers.base import Json, MalformedError
 
@@ -55,6 +55,6 @@ def read_batch_call(request: Json, result: Json | None) -> LoggedCall:
         return LoggedCall(body | named, api=api.name)
     outcome = result.get("response") or result.get("result") or {}
     reply = outcome.get("body") or outcome.get("message")
-    if whole(outcome.get("status_code", 200)) != 200 or not isinstance(reply, dict):
+    if with_integers(outcome.get("status_code", 200)) != 200 or not isinstance(reply, dict):
         raise LeftOutError(FAILED)
     return LoggedCall(body | named, reply, api=api.name)

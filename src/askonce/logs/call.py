@@ -53,10 +53,10 @@ def json_object(value: Any) -> Json | None:
     return value if isinstance(value, dict) else None
 
 
-def whole(value: Any) -> Any:
-    """With its counts as integers: a pass through a data frame or a CSV file turns 20 into 20.0 or "20"."""
+def with_integers(value: Any) -> Any:
+    """Makes counts integers again: a pass through a data frame or a CSV file turns 20 into 20.0 or "20"."""
     if isinstance(value, dict):
-        return {name: whole(inner) for name, inner in value.items()}
+        return {name: with_integers(inner) for name, inner in value.items()}
     found = re.fullmatch(r"([0-9]{1,15})(\.0+)?", str(value)) if isinstance(value, str | float) else None
     return int(found[1]) if found else value
 

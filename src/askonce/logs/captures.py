@@ -7,7 +7,7 @@ from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from askonce.files.records import MAX_RECORD_CHARS, TOO_LONG
-from askonce.logs.call import FAILED, OTHER_REQUESTS, LeftOutError, LoggedCall, json_object, whole
+from askonce.logs.call import FAILED, OTHER_REQUESTS, LeftOutError, LoggedCall, json_object, with_integers
 from askonce.logs.times import parse_time
 from askonce.providers import streams
 from askonce.providers.base import AnswerApi, Json, MalformedError
@@ -23,7 +23,7 @@ def is_capture(record: Json) -> bool:
 
 
 def api_at(url: str) -> tuple[AnswerApi, Json]:
-    """With the model that the URL names, if it does. That is the one which answers, whatever the body says."""
+    """Also gives the model that the URL names, if it does. That one answers, whatever the body says."""
     path = unquote(urlsplit(url).path).rstrip("/")
     for api in ANSWER_APIS.values():
         found = re.search(f"(?:{api.pattern or re.escape(api.path)})$", path)
@@ -40,7 +40,7 @@ def read_capture(record: Json) -> LoggedCall:
         raise LeftOutError(OTHER_REQUESTS)
     url, status = str(request.get("url") or request.get("uri")), response.get("status")
     api, named = api_at(url)
-    if whole(status["code"] if isinstance(status, dict) else status or response.get("status_code")) != 200:
+    if with_integers(status["code"] if isinstance(status, dict) else status or response.get("status_code")) != 200:
         raise LeftOutError(FAILED)
     if (body := json_object(_body(request))) is None:
         raise MalformedError("its request has no JSON body")

@@ -22,7 +22,7 @@ _ENDED_EARLY = ("length", "content_filter", "error")
 
 
 def messages_in(value: object) -> list[Json] | None:
-    """None unless it is a list of messages, in OpenAI's, OpenTelemetry's, ShareGPT's or LangChain's spelling."""
+    """Reads a list of messages in OpenAI's, OpenTelemetry's, ShareGPT's or LangChain's spelling, or gives None."""
     items = [value] if isinstance(value, dict) and "role" in value else value
     if not (isinstance(items, list) and items and all(isinstance(each, dict) for each in items)):
         return None

@@ -10,7 +10,7 @@ from typing import Any
 from askonce.files.logs import LogRecord, read_log
 from askonce.files.records import BadLineError, Unread, normalised
 from askonce.logs.batches import Batches, is_batch_line, read_batch_call
-from askonce.logs.call import LeftOutError, LoggedCall, json_object, read_record, whole
+from askonce.logs.call import LeftOutError, LoggedCall, json_object, read_record, with_integers
 from askonce.logs.captures import is_capture, read_capture
 from askonce.logs.messages import messages_in
 from askonce.logs.tables import LogColumns, TableReader
@@ -88,4 +88,4 @@ def _checked(call: LoggedCall) -> LoggedCall:
     if isinstance(messages, list) and any(isinstance(each, dict) and "parts" in each for each in messages):
         call = call._replace(request=call.request | {"messages": messages_in(messages)})
     usage = (call.response or {}).get("usage")
-    return call._replace(response=call.response | {"usage": whole(usage)}) if call.response and usage else call
+    return call._replace(response=call.response | {"usage": with_integers(usage)}) if call.response and usage else call

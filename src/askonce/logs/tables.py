@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 from askonce.files.records import Columns, Unread, is_blank, normalised
-from askonce.logs.call import FAILED, OTHER_REQUESTS, LeftOutError, LoggedCall, json_object, unquoted, whole
+from askonce.logs.call import FAILED, OTHER_REQUESTS, LeftOutError, LoggedCall, json_object, unquoted, with_integers
 from askonce.logs.messages import api_of_reply, as_text, messages_in, reply_of, turns, with_tools_apart
 from askonce.logs.times import parse_time
 from askonce.providers.base import Json, MalformedError
@@ -39,7 +39,9 @@ _OTHERS = {
     "usage": ("usage_details", "usage"),
     "cached": ("cache_hit",),
 }
-_EXPORT_COLUMNS = ("type", "level", "call_type", "status", "trace_id", "project_id", "bookmarked", "html_path")
+_LANGFUSE_COLUMNS = ("trace_id", "project_id", "bookmarked", "html_path")
+_EXPORT_COLUMNS = ("type", "level", "call_type", "status", *_LANGFUSE_COLUMNS)
+_ADDED_BY_LITELLM = ("litellm_", "metadata", "proxy_", "secret_")
 _ANSWER_CALLS = ("completion", "responses", "messages")
 _INCOMPLETE = "logged without their prompt or response"
 
@@ -86,15 +88,14 @@ class TableReader:
             self._unread.add_columns(record, [found[name] for name in (*used, *sources)])
         if len(sources) > 1:
             self.joined |= dict.fromkeys(found[name] for name in sources)
-        plain = isinstance(body, str)
-        request = _with_columns(
-            {"messages": [{"role": "user", "content": body}]} if isinstance(body, str) else body, row
-        )
+        if plain := isinstance(body, str):
+            body = {"messages": [{"role": "user", "content": body}]}
+        request = _with_columns(body, row)
         times = self._time(row), parse_time(row.get("began"), self._day_first)
         if "response" in row:
             # In a log of plain texts, an answer that is JSON is still only text.
             reply = reply_of(as_text(row["response"]) if plain and not exported else unquoted(row["response"]))
-            reply = _usage(whole(json_object(row.get("usage")))) | reply
+            reply = _usage(with_integers(json_object(row.get("usage")))) | reply
             if api_of_reply(reply) == "responses" and "messages" in request:
                 request["input"] = request.pop("messages")
             yield LoggedCall(request, reply, *times, plain=plain and api_of_reply(reply) == "chat")
@@ -135,9 +136,7 @@ class TableReader:
 
 
 def _is_export(found: Collection[str]) -> bool:
-    langfuse = "input" in found and any(
-        f"@{name}" in found for name in ("trace_id", "project_id", "bookmarked", "html_path")
-    )
+    langfuse = "input" in found and any(f"@{name}" in found for name in _LANGFUSE_COLUMNS)
     return (langfuse and not {"prompt", "instruction", "context"} & {*found}) or "@call_type" in found
 
 
@@ -153,9 +152,7 @@ def _exported(row: Json, found: dict[str, str]) -> Json:
         raise LeftOutError(_INCOMPLETE)
     if isinstance(request := row.get("request"), dict):  # LiteLLM adds to the body what differs for every call
         body = request.get("body", request)
-        row["request"] = {
-            k: v for k, v in body.items() if not k.startswith(("litellm_", "metadata", "proxy_", "secret_"))
-        }
+        row["request"] = {name: value for name, value in body.items() if not name.startswith(_ADDED_BY_LITELLM)}
     if "@call_type" in found and normalised(found.get("user", "")) == "user":
         row.pop("user", None)  # the owner of the key
     return row

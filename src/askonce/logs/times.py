@@ -13,7 +13,7 @@ _MAX_CHARS = 80
 
 
 def parse_time(value: object, day_first: bool | None = None) -> float | None:
-    """Seconds since the epoch. A time without a zone is in UTC. `day_first` says how to read 01/02/2026."""
+    """Gives seconds since the epoch. A time without a zone is in UTC. `day_first` says how to read 01/02/2026."""
     if value is None or not (text := str(value).strip()):
         return None
     try:
@@ -39,9 +39,8 @@ def _written_date(text: str, day_first: bool | None) -> datetime:
         day_first = numeric[2] == "."
         first, second = int(numeric[1]), int(numeric[3])
         if not day_first and first != second and max(first, second) <= 12:
-            raise MalformedError(
-                f"{shown} may have the day or the month first; give --dates day-first or --dates month-first"
-            )
+            advice = "give --dates day-first or --dates month-first"
+            raise MalformedError(f"{shown} may have the day or the month first; {advice}")
 
     def zone(name: str | None, offset: int | None) -> int | None:
         if name and offset is None:

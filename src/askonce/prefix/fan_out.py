@@ -55,19 +55,11 @@ def _cacheable(layout: Layout) -> dict[str, float]:
     """The prefixes that this request would leave in the provider's cache, and for how long."""
     rules, minimum = layout.rules, layout.rules.minimum or _ASSUMED_MINIMUM
     if rules.takes_markers:
-        return {
-            layout.blocks[at].prefix.hex(): lifetime.seconds
-            for at, name in layout.breakpoints.items()
-            if layout.blocks[at].end >= minimum and (lifetime := rules.lifetime(name))
-        }
+        marked = ((layout.blocks[at], lifetime) for at, lifetime in layout.lifetimes.items())
+        return {block.prefix.hex(): lifetime.seconds for block, lifetime in marked if block.end >= minimum}
     if layout.tokens < minimum:
         return {}
     # Such a cache matches bytes, not blocks.
-    start = "".join(
-        block.text[: 4 * minimum] for at, block in enumerate(layout.blocks) if layout.tokens_before(at) < minimum
-    )
-    return {
-        digest(layout.model + start[: 4 * minimum]): min(
-            [each.seconds for each in rules.lifetimes] or [_ASSUMED_SECONDS]
-        )
-    }
+    opening = (block for at, block in enumerate(layout.blocks) if layout.tokens_before(at) < minimum)
+    start = "".join(block.text[: 4 * minimum] for block in opening)[: 4 * minimum]
+    return {digest(layout.model + start): min((each.seconds for each in rules.lifetimes), default=_ASSUMED_SECONDS)}

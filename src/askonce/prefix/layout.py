@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from askonce.core.text import digest, estimate_tokens, to_bytes
-from askonce.prefix.rules import ModelRules, Rules
+from askonce.prefix.rules import Lifetime, ModelRules, Rules
 from askonce.providers import model_names
 from askonce.providers.base import Json, MalformedError
-from askonce.providers.parsing import MARKERS
+from askonce.providers.parsing import MARKERS, omit
 
 Path = tuple[str | int, ...]
 
@@ -62,6 +62,7 @@ class Layout:
 
     api: str
     model: str
+    vendor: str  # who made the model or, if its name does not say, whose API this is
     rules: ModelRules
     blocks: list[Block]
     settings: Json
@@ -72,9 +73,15 @@ class Layout:
     uncached: list[Block]  # read after the blocks, and never cached
 
     @property
-    def vendor(self) -> str:
-        """Who made the model or, if its name does not say, whose API this is."""
-        return _vendor(self.api, self.model)
+    def lifetimes(self) -> dict[int, Lifetime]:
+        """The lifetime of each breakpoint, by block."""
+        return {at: lifetime for at, name in self.breakpoints.items() if (lifetime := self.rules.lifetime(name))}
+
+    @property
+    def ttl(self) -> float:
+        """How many seconds the provider keeps the longest-lived of this request's prefixes."""
+        lifetimes = self.lifetimes.values() or [self.rules.lifetime(self.retention)]
+        return max((each.seconds for each in lifetimes if each), default=0)
 
     @property
     def tokens(self) -> int:
@@ -137,14 +144,11 @@ def with_value(root: Any, path: Path, value: Any) -> Any:
     return changed
 
 
-def _vendor(api: str, model: str) -> str:
-    return model_names.read(model).maker or ("anthropic" if api == "messages" else "openai")
-
-
 def _lay_out(request: Json, rules: Rules, api: str) -> Layout:
     model = str(request.get("model", ""))
     model_rules = rules.of(api, model)
-    like_anthropic = api == "messages" or _vendor(api, model) == "anthropic"
+    vendor = model_names.read(model).maker or ("anthropic" if api == "messages" else "openai")
+    like_anthropic = api == "messages" or vendor == "anthropic"
     settings = {name: request[name] for name in SETTINGS if request.get(name) is not None}
     blocks: list[Block] = []
     prefix, end, position = hashlib.blake2b(to_bytes(model), digest_size=16), 0, 0
@@ -174,8 +178,8 @@ def _lay_out(request: Json, rules: Rules, api: str) -> Layout:
         breakpoints.setdefault(last, implied)
         used += 1
     retention = inherited if model_rules.takes_markers else str(request.get("prompt_cache_retention") or inherited)
-    free_slots = model_rules.slots - used
-    return Layout(api, model, model_rules, blocks, settings, breakpoints, free_slots, retention or None, uncached)
+    free = model_rules.slots - used
+    return Layout(api, model, vendor, model_rules, blocks, settings, breakpoints, free, retention or None, uncached)
 
 
 def _parts(request: Json, api: str, instructions_last: bool) -> Iterator[_Part]:
@@ -226,16 +230,12 @@ def _render(part: _Part) -> tuple[str, str, int]:
     # The order of a block's own keys is lost in parsing. Within a schema or a tool's input, the model reads it.
     bare = {key: node[key] for key in sorted(node) if key not in MARKERS and node[key] is not None}
     if isinstance(bare.get("content"), list):
-        bare["content"] = [
-            {key: value for key, value in each.items() if key not in MARKERS} for each in bare["content"]
-        ]
+        bare["content"] = [omit(each, *MARKERS) for each in bare["content"]]
     text = json.dumps(bare, ensure_ascii=False)
     encoded = isinstance(bare.get("source"), dict) and bare["source"].get("type") != "text"
-    return (
-        (kind, f"({kind} {digest(text)})", _MEDIA_TOKENS)
-        if kind in _MEDIA or encoded
-        else (kind, text, estimate_tokens(text))
-    )
+    if kind in _MEDIA or encoded:
+        return kind, f"({kind} {digest(text)})", _MEDIA_TOKENS
+    return kind, text, estimate_tokens(text)
 
 
 def _markable(part: _Part, kind: str, text: str, api: str, like_anthropic: bool) -> bool:

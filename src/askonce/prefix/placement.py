@@ -34,6 +34,9 @@ class _PrefixHistory(NamedTuple):
     writing_until: float = -math.inf  # a request under way is writing it, and another marker would only pay again
 
 
+_Known = Sequence[_PrefixHistory | None]  # for each block of a request; None if its prefix is new
+
+
 class BreakpointPlacer:
     """Adds cache breakpoints to requests. It remembers digests of the prefixes it has seen, and no text."""
 
@@ -64,28 +67,18 @@ class BreakpointPlacer:
                 if history := self._seen.get(key):
                     self._seen[key] = history._replace(writing_until=-math.inf)
 
-    def _remember(
-        self,
-        layout: Layout,
-        known: Sequence[_PrefixHistory | None],
-        chosen: dict[int, Lifetime],
-        now: float,
-        scope: str,
-    ) -> None:
+    def _remember(self, layout: Layout, known: _Known, chosen: dict[int, Lifetime], now: float, scope: str) -> None:
         inherited = unseen = _PrefixHistory(now, 0, 0, 0, False, 0)
-        head = layout.head
+        head, lifetimes = layout.head, layout.lifetimes | chosen
         for index, (block, before) in enumerate(zip(layout.blocks, known, strict=True)):
             # A new turn has no history of its own, so it inherits its conversation's reuse timing.
             if index == head:  # but not that of a system prompt, which many conversations share
                 inherited = unseen
-            inherited = (
-                _after_reuse(before, now, layout)
-                if before
-                else inherited._replace(times=1, was_end=False, cached_until=0, writing_until=-math.inf)
-            )
-            lifetime = chosen.get(index) or (
-                layout.rules.lifetime(layout.breakpoints[index]) if index in layout.breakpoints else None
-            )
+            if before:
+                inherited = _after_reuse(before, now, layout)
+            else:
+                inherited = inherited._replace(times=1, was_end=False, cached_until=0, writing_until=-math.inf)
+            lifetime = lifetimes.get(index)
             writes = lifetime is not None and inherited.cached_until <= now
             self._seen[scope, block.prefix] = inherited._replace(
                 was_end=index == len(layout.blocks) - 1,
@@ -132,15 +125,13 @@ def _count_markers(node: Any) -> int:
     return count
 
 
-def _being_written(layout: Layout, known: Sequence[_PrefixHistory | None], now: float) -> set[int]:
+def _being_written(layout: Layout, known: _Known, now: float) -> set[int]:
     """Up to the caller's last breakpoint the premium is paid anyway, so a marker there costs nothing."""
     paid = max(layout.breakpoints, default=-1)
     return {at for at, history in enumerate(known) if at > paid and history and history.writing_until > now}
 
 
-def _choose(
-    layout: Layout, known: Sequence[_PrefixHistory | None], being_written: set[int], now: float
-) -> dict[int, Lifetime]:
+def _choose(layout: Layout, known: _Known, being_written: set[int], now: float) -> dict[int, Lifetime]:
     blocks, rules = layout.blocks, layout.rules
     shared = next((at for at, history in enumerate(known) if history is None), len(blocks))
     opted_out = rules.breakpoints == "implicit" and not layout.breakpoints
@@ -160,17 +151,12 @@ def _choose(
     chosen: dict[int, Lifetime] = {}
     for end, evidence in wanted:
         index = next((at for at in range(end, -1, -1) if _may_mark(layout, blocks[at])), None)
-        lifetime = _choose_lifetime(known[evidence], now, layout)
+        if index is None or index in layout.breakpoints or index in being_written:
+            continue
         # An estimate may fall short, and a marker below the minimum costs nothing.
-        long_enough = index is not None and blocks[index].end * 2 >= (rules.minimum or 0)
-        if (
-            index is not None
-            and lifetime
-            and long_enough
-            and index not in layout.breakpoints
-            and index not in being_written
-            and len(chosen) < layout.free_slots
-        ):
+        long_enough = blocks[index].end * 2 >= (rules.minimum or 0)
+        lifetime = _choose_lifetime(known[evidence], now, layout)
+        if lifetime and long_enough and len(chosen) < layout.free_slots:
             chosen.setdefault(index, lifetime)
     return _order_lifetimes(chosen, layout)
 
@@ -203,8 +189,7 @@ def _choose_lifetime(before: _PrefixHistory | None, now: float, layout: Layout) 
 
 def _order_lifetimes(chosen: dict[int, Lifetime], layout: Layout) -> dict[int, Lifetime]:
     """No marker may outlive one before it. The caller's stay as they are."""
-    theirs = {at: lifetime for at, name in layout.breakpoints.items() if (lifetime := layout.rules.lifetime(name))}
-    seconds = attrgetter("seconds")
+    theirs, seconds = layout.lifetimes, attrgetter("seconds")
     capped = {
         index: min([lifetime, *(each for at, each in theirs.items() if at < index)], key=seconds)
         for index, lifetime in chosen.items()
@@ -215,7 +200,7 @@ def _order_lifetimes(chosen: dict[int, Lifetime], layout: Layout) -> dict[int, L
 
 
 def _marker_name(layout: Layout) -> str | None:
-    """None for Claude through Responses, where gateways agree on no marker."""
+    """Gives None for Claude through Responses, where gateways agree on no marker."""
     if layout.api == "messages" or layout.vendor == "anthropic":
         return None if layout.api == "responses" else "cache_control"
     return "prompt_cache_breakpoint"

@@ -17,6 +17,7 @@ SAFE_MINIMUM = 4096
 
 # A gateway that offers a model through another vendor's API translates the request to this one.
 _HOME_APIS = {"anthropic": "messages", "openai": "chat"}
+_COUNTS = ("minimum", "slots", "lookback", "step")
 _DURATION = re.compile(r"(\d{1,6})([smhd])")
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 
@@ -50,8 +51,13 @@ class ModelRules:
     def safe_minimum(self) -> int:
         return self.minimum or SAFE_MINIMUM
 
+    @property
+    def long_write_premium(self) -> float:
+        """What a long-lived write costs above a default one, in input prices."""
+        return self.lifetimes[-1].write - self.lifetimes[0].write if self.lifetimes else 0
+
     def lifetime(self, name: str | None) -> Lifetime | None:
-        """The named one, or else the default. A duration that is not listed, such as `2h`, is taken at its word."""
+        """Finds the named one, or else the default. An unlisted duration, such as `2h`, is taken at its word."""
         if not self.lifetimes:
             return None
         if listed := next((each for each in self.lifetimes if each.name == name), None):
@@ -96,9 +102,7 @@ def built_in() -> Rules:
 def _model(table: dict[str, Any], families: dict[str, Any]) -> tuple[re.Pattern[str], dict[str, ModelRules]]:
     merged = families[table["family"]] | table
     _check_keys(merged, "match family breakpoints apis minimum slots lookback step lifetimes instructions_last")
-    counts = {
-        key: validation.count(key, merged[key]) for key in ("minimum", "slots", "lookback", "step") if key in merged
-    }
+    counts = {key: validation.count(key, merged[key]) for key in _COUNTS if key in merged}
     kind = validation.choice("breakpoints", merged["breakpoints"], ("explicit", "implicit", "automatic"))
     if not isinstance(last := merged.get("instructions_last", False), bool):
         raise ValueError("instructions_last must be true or false")

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from askonce.providers import parsing
 from askonce.providers.base import AnswerApi, Event, Folded, Json, MalformedError, ParsedRequest, Vendor
-from askonce.providers.parsing import compact, count_at, expect, omit, pick, reads
+from askonce.providers.parsing import compact, count_at, expect, omit, pick
 from askonce.providers.sse import event_of, kind_of, payload_of
 from askonce.providers.usage import usage_in
 from askonce.rules.request import Choice, Ending, ParsedReply
@@ -57,13 +57,11 @@ class Messages(AnswerApi):
     path = "/messages"
     usage = staticmethod(usage_in)
 
-    @reads("the request")
     def parse_request(self, request: Json) -> ParsedRequest:
         turns = [parsing.plain_message(message) for message in expect(request.get("messages"), list, "messages")]
         traits = parsing.traits_of(request, turns, _STATEFUL, runs_on_client)
         return parsing.split_request(request, "messages", turns, _is_tool_result, traits, system_field="system")
 
-    @reads("the reply")
     def parse_reply(self, reply: Json, request: ParsedRequest) -> ParsedReply:
         if reply.get("error") or reply.get("type") == "error":
             return ParsedReply(())
@@ -72,21 +70,16 @@ class Messages(AnswerApi):
         inputs = [(block["name"], block["input"]) for block in blocks if block["type"] in _CALLS]
         calls = [f"{name}({given if isinstance(given, str) else compact(given)})" for name, given in inputs]
         ending = _ENDINGS.get(reply.get("stop_reason") or "", "unfinished")
-        tokens = count_at(reply, "usage", "output_tokens")
-        traits = parsing.reply_traits(reply, bool(tokens))
-        if any(block["type"] in _CALLS[1:] for block in blocks):
-            traits["server tool"] = ""
-        return ParsedReply([Choice(text, ending, calls)], tokens or None, traits)
+        signs = parsing.signs_in(reply, ran_tool=any(block["type"] in _CALLS[1:] for block in blocks))
+        return parsing.parsed_reply([Choice(text, ending, calls)], count_at(reply, "usage", "output_tokens"), signs)
 
     def blank(self, model: str, id: str, at: int) -> Json:
         usage = {"input_tokens": 0, "output_tokens": 0}
         return {"id": f"msg_{id}", "type": "message", "role": "assistant", "model": model, "usage": usage}
 
-    @reads("the reply")
     def with_text(self, reply: Json, text: str, new_id: Callable[[], str]) -> Json:
         return {**reply, "content": [{"type": "text", "text": text}], "stop_reason": "end_turn", "stop_sequence": None}
 
-    @reads("the reply")
     def answer_only(self, reply: Json, new_id: Callable[[], str]) -> Json:
         blocks = parsing.only_parts(reply["content"], {"text": "text citations", "tool_use": "id name input"})
         return parsing.only(reply, "id type role model stop_reason stop_sequence usage", content=blocks)
@@ -94,7 +87,6 @@ class Messages(AnswerApi):
     def is_terminal(self, event: Event) -> bool:
         return kind_of(event) in ("message_stop", "error")
 
-    @reads("the stream")
     def fold(self, events: Sequence[Event]) -> Folded:
         content = [event for event in events if kind_of(event) != "ping"]
         if not content or kind_of(content[-1]) != "message_stop" or any(map(self.is_terminal, content[:-1])):
@@ -102,9 +94,10 @@ class Messages(AnswerApi):
         assembly = _Assembly()
         for event in content[:-1]:
             assembly.add(event)
-        return Folded(assembly.reply(), assembly.faithful and payload_of(content[-1]).keys() <= {"type"})
+        if assembly.open or not assembly.message.get("stop_reason"):
+            raise MalformedError("the stream ended before its answer did")
+        return Folded(assembly.message, assembly.faithful and payload_of(content[-1]).keys() <= {"type"})
 
-    @reads("the reply")
     def unfold(self, reply: Json, framing: str) -> list[Event] | None:
         stop = pick(reply, *_STOP)
         payloads: list[Json] = [{"type": "message_start", "message": {**reply, "content": [], **dict.fromkeys(stop)}}]
@@ -160,20 +153,20 @@ class _Assembly:
 
     def __init__(self) -> None:
         self.faithful = True
-        self._message: Json = {}
-        self._open: dict[int, defaultdict[str, list[str]]] = {}  # the texts arriving for each unfinished block
+        self.message: Json = {}
+        self.open: dict[int, defaultdict[str, list[str]]] = {}  # the texts arriving for each unfinished block
 
     def add(self, event: Event) -> None:
         match kind_of(event):
             case "message_start":
-                if self._message:
+                if self.message:
                     raise MalformedError("the stream starts twice")
-                self._message = expect(payload_of(event)["message"], dict, "the message")
+                self.message = expect(payload_of(event)["message"], dict, "the message")
             case "content_block_start":
-                payload, blocks = payload_of(event), self._message["content"]
+                payload, blocks = payload_of(event), self.message["content"]
                 if payload["index"] != len(blocks):
                     raise MalformedError("the stream's blocks are out of order")
-                self._open[len(blocks)] = defaultdict(list)
+                self.open[len(blocks)] = defaultdict(list)
                 blocks.append(payload["content_block"])
             case "content_block_delta":
                 payload = payload_of(event)
@@ -182,18 +175,13 @@ class _Assembly:
                 self._close(payload_of(event)["index"])
             case "message_delta":
                 payload = payload_of(event)
-                _update(self._message, payload["delta"] | omit(payload, "type", "delta", "usage"))
-                _update(self._message.setdefault("usage", {}), payload.get("usage") or {})  # counts are cumulative
+                _update(self.message, payload["delta"] | omit(payload, "type", "delta", "usage"))
+                _update(self.message.setdefault("usage", {}), payload.get("usage") or {})  # counts are cumulative
             case _:
                 self.faithful = False
 
-    def reply(self) -> Json:
-        if self._open or not self._message.get("stop_reason"):
-            raise MalformedError("the stream ended before its answer did")
-        return self._message
-
     def _add_delta(self, index: int, delta: Json) -> None:
-        texts, block, kind = self._open[index], self._message["content"][index], delta["type"]
+        texts, block, kind = self.open[index], self.message["content"][index], delta["type"]
         if member := _TEXT_DELTAS.get(kind):
             texts[member].append(delta[member])
         elif kind == "signature_delta":
@@ -207,8 +195,8 @@ class _Assembly:
             self.faithful = False
 
     def _close(self, index: int) -> None:
-        block = self._message["content"][index]
-        for member, pieces in self._open.pop(index).items():
+        block = self.message["content"][index]
+        for member, pieces in self.open.pop(index).items():
             text = "".join(pieces)
             if member != "partial_json":
                 block[member] = block.get(member, "") + text

@@ -1,16 +1,41 @@
 """What the gateway needs to know of a vendor and of each of its APIs."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, ParamSpec, Protocol, TypeVar
 
 from askonce.rules.request import NO_FORMATS, Formats, ParsedReply, Traits
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 Json = dict[str, Any]
 Framing = Literal["json", "stream", "stream with usage", "array"]  # the last is a stream of one JSON array's items
 
+# The methods of an API that read what a caller or a provider sent, by what they read.
+_READERS = {
+    "the request": ("parse_request",),
+    "the reply": ("parse_reply", "with_text", "answer_only", "unfold"),
+    "the stream": ("fold", "reframe", "with_members"),
+}
+
 
 class MalformedError(Exception):
     """A request or reply that is not shaped as its API says. It is passed on, and never cached."""
+
+
+def reads(what: str) -> Callable[[Callable[P, T]], Callable[P, T]]:
+    """Lets a reader index into its input freely: a missing member or a wrong type becomes MalformedError."""
+
+    def decorate(reader: Callable[P, T]) -> Callable[P, T]:
+        def guarded(*args: P.args, **kwargs: P.kwargs) -> T:
+            try:
+                return reader(*args, **kwargs)
+            except (LookupError, TypeError, AttributeError, ValueError, RecursionError) as error:
+                raise MalformedError(f"{what} is not shaped as its API says") from error
+
+        return guarded
+
+    return decorate
 
 
 class Event(NamedTuple):
@@ -102,11 +127,11 @@ class Vendor(NamedTuple):
 
     name: str  # also that of its prices
     default_url: str  # as its SDK takes it
-    sdk_prefix: str  # what the SDK puts between that URL and an API's path
     key_headers: tuple[str, ...]  # carry the API key
-    account_headers: tuple[str, ...]  # say whose account is used
-    version_headers: tuple[str, ...]  # change the answer
     error_body: Callable[[int, str], Json]  # from a status and a message, in the shape that the SDK expects
+    sdk_prefix: str = ""  # what the SDK puts between its base URL and an API's path
+    account_headers: tuple[str, ...] = ()  # say whose account is used
+    version_headers: tuple[str, ...] = ()  # change the answer
     package: str = ""  # of its SDK, if it has its own
     base_url_variable: str = ""  # from which the SDK reads its base URL
     own_paths: str = ""  # a regular expression that finds the paths which only its clients ask for
@@ -126,8 +151,12 @@ class Api(Protocol):
     # says whether to stream, `stream`. The request is then parsed as if it had members of those names.
     pattern: str = ""
 
+    def __init__(self) -> None:
+        for what, names in _READERS.items():
+            vars(self).update({name: reads(what)(getattr(self, name)) for name in names if hasattr(self, name)})
+
     def usage(self, reply: Json) -> Usage | None:
-        """None if the reply counts no prompt tokens, as a chat stream does unless asked to."""
+        """Gives None if the reply counts no prompt tokens, as a chat stream does unless asked to."""
 
 
 class AnswerApi(Api, Protocol):
@@ -149,7 +178,7 @@ class AnswerApi(Api, Protocol):
         """A finished reply that says this instead, with no reasoning, citations or tokens of the old answer."""
 
     def answer_only(self, reply: Json, new_id: Callable[[], str]) -> Json:
-        """For another prompt than the one that it answers: only what is known to belong to the answer.
+        """Keeps only what is known to belong to the answer, so that the reply can serve another prompt.
 
         Anything else may retell the first prompt, judge it or be signed for it, as reasoning and filter results do.
         """
@@ -175,13 +204,12 @@ class AnswerApi(Api, Protocol):
 class EmbeddingApi(Api, Protocol):
     """An API that embeds a list of inputs, each of which is cached apart."""
 
+    input_field: str = "input"  # the member of a request that holds the inputs
+
     def parse_request(self, request: Json) -> EmbeddingInputs: ...
 
-    def with_inputs(self, body: bytes, inputs: Sequence[Any]) -> bytes:
-        """The same request for only these inputs."""
-
     def parse_reply(self, reply: Json, texts: Sequence[str]) -> list[Embedding]:
-        """In the order of the inputs, whichever order they were answered in."""
+        """Gives the items in the order of the inputs, whichever order they were answered in."""
 
     def join(self, items: Sequence[Embedding], reply: Json | None) -> Json:
         """`reply` is the provider's answer for those of the items that had to be asked for."""

@@ -23,13 +23,13 @@ class UnreadReply(NamedTuple):
 
 
 def outcome_of(reply: Json) -> Outcome:
-    """For a reply of status 200, or one event of it."""
+    """The reply has status 200, or is one event of such a reply."""
     errors = any(each.get("error") for each in (reply, *objects_at(reply, "choices")))
     return "failed" if errors or reply.get("type") == "error" or reply.get("status") == "failed" else "answered"
 
 
 def salvage(unread: UnreadReply, api: AnswerApi | None = None) -> tuple[Json, Outcome]:
-    """As much of a reply as is needed to bill it. `api` is needed for a stream."""
+    """Gives as much of a reply as is needed to bill it. `api` is needed for a stream."""
     try:
         reply = parse_object(unread.body)
         whole = outcome_of(reply) == "answered" and "usage" in reply

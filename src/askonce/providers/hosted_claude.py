@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from askonce.providers import streams
 from askonce.providers.anthropic import Messages
 from askonce.providers.base import Event, Folded, Json, ParsedRequest
-from askonce.providers.parsing import omit, reads
+from askonce.providers.parsing import omit
 from askonce.providers.sse import event_of, payload_of
 from askonce.rules.request import ParsedReply
 
@@ -32,7 +32,6 @@ class BedrockMessages(Messages):
             return parsed
         return parsed._replace(choices=[choice._replace(ending="refused") for choice in parsed.choices])
 
-    @reads("the stream")
     def fold(self, events: Sequence[Event]) -> Folded:
         """Bedrock adds its own members to the events: timings to the last, and a guardrail's verdict to any."""
         payloads = list(map(payload_of, events))

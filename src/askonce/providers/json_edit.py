@@ -4,8 +4,8 @@ import json
 import re
 from typing import NamedTuple
 
-from askonce.providers.base import MalformedError
-from askonce.providers.parsing import compact, expect, reads
+from askonce.providers.base import MalformedError, reads
+from askonce.providers.parsing import compact, expect
 
 _OPEN = re.compile(r"(?:\xef\xbb\xbf)?[ \t\r\n]*\{[ \t\r\n]*")
 _COLON = re.compile(r"[ \t\r\n]*:[ \t\r\n]*")

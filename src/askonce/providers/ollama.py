@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
-from askonce.providers import json_edit, parsing, streams, vectors
+from askonce.providers import parsing, streams, vectors
 from askonce.providers.base import (
     AnswerApi,
     Embedding,
@@ -25,7 +25,7 @@ from askonce.providers.base import (
     Usage,
     Vendor,
 )
-from askonce.providers.parsing import compact, count_at, expect, objects_at, omit, only, pick, reads, text_at
+from askonce.providers.parsing import compact, count_at, expect, objects_at, omit, only, pick, text_at
 from askonce.providers.sse import payload_of
 from askonce.rules.request import Choice, Ending, ParsedReply, Trait
 
@@ -47,7 +47,7 @@ def _full_name(model: str) -> str:
 
 
 def digest_of(listing: Json, model: str) -> str | None:
-    """Empty for a model that should be listed. One in Ollama's cloud need not be, and is known by its name."""
+    """Gives "" if the model should be listed and is not. One in Ollama's cloud need not be, and goes by its name."""
     wanted = _full_name(model)
     for each in objects_at(listing, "models"):
         if _full_name(text_at(each, "name") or text_at(each, "model")) == wanted:
@@ -58,10 +58,7 @@ def digest_of(listing: Json, model: str) -> str | None:
 OLLAMA = Vendor(
     name="ollama",
     default_url="http://127.0.0.1:11434",
-    sdk_prefix="",
     key_headers=("authorization",),
-    account_headers=(),
-    version_headers=(),
     error_body=lambda status, message: {"error": message},
     package="ollama",
     base_url_variable="OLLAMA_HOST",
@@ -86,12 +83,10 @@ class OllamaChat(AnswerApi):
     stream_type = streams.JSON_LINES
     usage = staticmethod(_usage)
 
-    @reads("the request")
     def parse_request(self, request: Json) -> ParsedRequest:
         turns = [_plain_turn(message) for message in expect(request.get("messages") or [], list, "messages")]
         return _split(request, turns, {} if turns else {"warm-up": ""})
 
-    @reads("the reply")
     def parse_reply(self, reply: Json, request: ParsedRequest) -> ParsedReply:
         if reply.get("error"):
             return ParsedReply(())
@@ -100,22 +95,19 @@ class OllamaChat(AnswerApi):
         calls = [f"{call['name']}({compact(call.get('arguments') or {})})" for call in called]
         # Before 0.1.35 there was no reason.
         ending = _ENDINGS.get(reply.get("done_reason") or "stop", "unfinished") if reply.get("done") else "unfinished"
-        tokens = count_at(reply, "eval_count")
         choice = Choice(expect(said.get("content") or "", str, "the answer"), ending, calls)
-        found: dict[Trait, object] = {"no usage": not tokens, "reports on prompt": reply.get("context")}
-        return ParsedReply([choice], tokens or None, {trait: "" for trait, holds in found.items() if holds})
+        signs: dict[Trait, object] = {"reports on prompt": reply.get("context")}
+        return parsing.parsed_reply([choice], count_at(reply, "eval_count"), signs)
 
     def blank(self, model: str, id: str, at: int) -> Json:
         said: Json = {"message": {}} if self.path == OllamaChat.path else {}
         made = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(at))
         return {"model": model, "created_at": made, **said, "done": True, "prompt_eval_count": 0, "eval_count": 0}
 
-    @reads("the reply")
     def with_text(self, reply: Json, text: str, new_id: Callable[[], str]) -> Json:
         said = {"message": {"role": "assistant", "content": text}} if "message" in reply else {"response": text}
         return {**omit(reply, *_IN_PIECES, "context"), **said, "done_reason": "stop"}
 
-    @reads("the reply")
     def answer_only(self, reply: Json, new_id: Callable[[], str]) -> Json:
         if reply.get("context"):  # it is the first prompt's tokens, and without it the next turn would lose this one
             raise MalformedError("the reply holds its own prompt")
@@ -127,14 +119,12 @@ class OllamaChat(AnswerApi):
             return any(pick(payload_of(event), "done", "error").values())
         return False
 
-    @reads("the stream")
     def fold(self, events: Sequence[Event]) -> Folded:
         lines = list(map(payload_of, events))
         if not lines[-1].get("done") or any(line.get("error") for line in lines):
             raise MalformedError("the stream failed or was cut short")
         return _joined(lines)
 
-    @reads("the reply")
     def unfold(self, reply: Json, framing: str) -> list[Event] | None:
         first = {**pick(reply, "model", "created_at", *_IN_PIECES), "done": False}
         blank = {"message": {"role": "assistant", "content": ""}} if "message" in reply else {"response": ""}
@@ -147,7 +137,6 @@ class OllamaGenerate(OllamaChat):
     name = "ollama generate"
     path = "/api/generate"
 
-    @reads("the request")
     def parse_request(self, request: Json) -> ParsedRequest:
         turns = [_plain_turn({"role": "user", "content": request.get("prompt") or "", **pick(request, "images")})]
         traits: dict[Trait, str] = {} if request.get("prompt") else {"warm-up": ""}
@@ -163,21 +152,15 @@ class OllamaEmbed(EmbeddingApi):
     vendor = OLLAMA
     path = "/api/embed"
     usage = staticmethod(_usage)
-    _member = "input"
 
-    @reads("the request")
     def parse_request(self, request: Json) -> EmbeddingInputs:
-        given = request.get(self._member)
+        given = request.get(self.input_field)
         inputs = [expect(each, str, "an input") for each in (given if isinstance(given, list) else [given])]
         if not given:
             raise MalformedError("it has no input")
-        fields = omit(_options_of(request), "model", self._member)
+        fields = omit(_options_of(request), "model", self.input_field)
         return EmbeddingInputs(parsing.model_of(request), inputs, inputs, fields, parsing.end_users_of(request))
 
-    def with_inputs(self, body: bytes, inputs: Sequence[Any]) -> bytes:
-        return json_edit.with_field(body, self._member, inputs)
-
-    @reads("the reply")
     def parse_reply(self, reply: Json, texts: Sequence[str]) -> list[Embedding]:
         found: list[tuple[Any, Json]] = [(vector, {}) for vector in expect(reply["embeddings"], list, "embeddings")]
         return vectors.items_of(found, texts, parsing.model_of(reply), count_at(reply, "prompt_eval_count"))
@@ -192,9 +175,8 @@ class OllamaEmbeddings(OllamaEmbed):
 
     name = "ollama embeddings"
     path = "/api/embeddings"
-    _member = "prompt"
+    input_field = "prompt"
 
-    @reads("the reply")
     def parse_reply(self, reply: Json, texts: Sequence[str]) -> list[Embedding]:
         return vectors.items_of([(reply["embedding"], {})], texts, "", 0)
 
@@ -227,7 +209,7 @@ def _is_tool_result(turn: Json) -> bool:
 
 
 def _joined(pieces: list[Json]) -> Folded:
-    """For a stream's lines, or the messages in them. Of what does not come in pieces, the last stands."""
+    """Joins a stream's lines, or the messages in them. Of what does not come in pieces, the last stands."""
     whole: Json = {}
     faithful = True
     for name in dict.fromkeys(name for piece in pieces for name in piece):

@@ -3,14 +3,12 @@
 import json
 import re
 from collections.abc import Callable, Iterable, Mapping
-from functools import wraps
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, TypeVar
 
 from askonce.providers.base import Framing, Json, MalformedError, ParsedRequest, Terms
 from askonce.providers.tools import asks_for_search, formats_of, offered_later, shows_search
-from askonce.rules.request import Trait
+from askonce.rules.request import Choice, ParsedReply, Trait
 
-P = ParamSpec("P")
 T = TypeVar("T")
 
 BLANKS: tuple[object, ...] = (None, "", [], {})
@@ -35,22 +33,6 @@ _LINK = re.compile(r"(?:https?|gs|s3|file)://", re.IGNORECASE)
 # Claude Code opens its system text with this, and one of its values changes with each call.
 BILLING_LINE = re.compile(r"(?:(?<!\s)\s++)?x-anthropic-billing-header:(?: ?[\w-]+=[^;\s]*;?)+\s*", re.IGNORECASE)
 _LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
-
-
-def reads(what: str) -> Callable[[Callable[P, T]], Callable[P, T]]:
-    """Lets a reader index into its input freely: a missing member or a wrong type becomes MalformedError."""
-
-    def decorate(reader: Callable[P, T]) -> Callable[P, T]:
-        @wraps(reader)
-        def guarded(*args: P.args, **kwargs: P.kwargs) -> T:
-            try:
-                return reader(*args, **kwargs)
-            except (LookupError, TypeError, AttributeError, ValueError, RecursionError) as error:
-                raise MalformedError(f"{what} is not shaped as its API says") from error
-
-        return guarded
-
-    return decorate
 
 
 def expect(value: object, kind: type[T], what: str) -> T:
@@ -123,19 +105,14 @@ def terms_of(node: object) -> Terms:
 
 
 def end_users_of(request: Json) -> tuple[str, ...]:
-    metadata = request.get("metadata")
-    in_metadata = metadata.get("user_id") if isinstance(metadata, dict) else None
-    users: dict[str, None] = {}
-    for user in (request.get("user"), request.get("safety_identifier"), in_metadata):
-        if not isinstance(user, str | int | None):
-            raise MalformedError("an end-user id must be text")
-        if user not in (None, ""):
-            users[str(user)] = None
-    return tuple(users)
+    users = [request.get("user"), request.get("safety_identifier"), _at(request, ("metadata", "user_id"))]
+    if not all(isinstance(user, str | int | None) for user in users):
+        raise MalformedError("an end-user id must be text")
+    return tuple(dict.fromkeys(str(user) for user in users if user not in (None, "")))
 
 
 def model_of(request: Json) -> str:
-    """Empty where a server with one model is not told its name."""
+    """The name is empty where a server with one model is not told it."""
     return expect(request.get("model") or "", str, "model")
 
 
@@ -150,7 +127,7 @@ def fields_of(request: Json) -> Json:
 
 
 def without_noise(members: Json) -> Json:
-    """For what a model said and a client sends back."""
+    """Drops what clients add or leave blank when they send back what a model said."""
     return {name: value for name, value in members.items() if value not in BLANKS and name not in _PARSED}
 
 
@@ -206,13 +183,15 @@ def traits_of(
     return traits
 
 
-def reply_traits(reply: Json, has_usage: bool) -> dict[Trait, str]:
-    found: dict[Trait, object] = {
-        "server tool": shows_search(reply),
-        "reports on prompt": any(map(reply.get, _REPORTS)),
-        "no usage": not has_usage,
-    }
-    return {trait: "" for trait, holds in found.items() if holds}
+def signs_in(reply: Json, ran_tool: bool = False) -> dict[Trait, object]:
+    """Finds what shows each trait in a reply of OpenAI's or Anthropic's shape."""
+    return {"server tool": shows_search(reply) or ran_tool, "reports on prompt": any(map(reply.get, _REPORTS))}
+
+
+def parsed_reply(choices: list[Choice], tokens: int, signs: dict[Trait, object]) -> ParsedReply:
+    """The reply has each trait whose sign is true. It lacks usage if it counts no tokens, unless `signs` differs."""
+    found: dict[Trait, object] = {"no usage": not tokens, **signs}
+    return ParsedReply(choices, tokens or None, {trait: "" for trait, sign in found.items() if sign})
 
 
 def holds_signature(node: object) -> bool:
@@ -225,12 +204,11 @@ def holds_signature(node: object) -> bool:
 
 
 def _links_to_content(part: Json) -> bool:
-    """Takes a turn too. A search result only cites its source."""
+    """The part may be a whole turn. A search result only cites its source."""
     for name, value in () if part.get("type") == "search_result" else part.items():
         if isinstance(value, list):
-            if name in ("content", "output") and any(
-                _links_to_content(each) for each in value if isinstance(each, dict)
-            ):
+            inner = objects_at(part, name) if name in ("content", "output") else ()
+            if any(map(_links_to_content, inner)):
                 return True
         elif name.endswith("url") or name in ("source", "file", "output"):
             named = value.values() if isinstance(value, dict) else (value,)
@@ -280,7 +258,7 @@ def _system_field(opening: list[Json], other: object) -> Json:
 
 
 def _without_billing_line(opening: list[Json]) -> list[Json] | None:
-    """None if there is no such line."""
+    """Gives None if there is no such line."""
     place = 0 if opening[0]["content"] or len(opening) == 1 else 1
     parts = opening[place]["content"]
     if not (parts and parts[0].get("type") == "text" and (line := BILLING_LINE.match(parts[0]["text"]))):

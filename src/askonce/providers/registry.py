@@ -1,7 +1,6 @@
 """The APIs that are cached. A new one is added to one of the two lists."""
 
 from askonce.providers.anthropic import Messages
-from askonce.providers.azure import AZURE
 from askonce.providers.base import AnswerApi, Api, EmbeddingApi, Json, Usage
 from askonce.providers.gemini.embeddings import BatchEmbedContents, EmbedContent, PredictEmbeddings
 from askonce.providers.gemini.generate import GenerateContent
@@ -11,6 +10,7 @@ from askonce.providers.openai.chat import Chat
 from askonce.providers.openai.completions import Completions
 from askonce.providers.openai.embeddings import Embeddings
 from askonce.providers.openai.responses import Responses
+from askonce.providers.openai.vendor import AZURE
 
 _ANSWERS: list[AnswerApi] = [
     *(Chat(), Responses(), Completions()),
@@ -32,5 +32,5 @@ VENDORS = {vendor.name: vendor for vendor in (*(api.vendor for api in APIS.value
 
 
 def usage_of(reply: Json) -> Usage | None:
-    """For a logged reply, whose API is not known: the reading that accounts for the most tokens."""
+    """The API of a logged reply is not known, so the reading that accounts for the most tokens stands."""
     return max(filter(None, (api.usage(reply) for api in ANSWER_APIS.values())), default=None)

@@ -64,7 +64,7 @@ def payload_of(event: Event) -> Json:
 
 
 def event_of(payload: Json) -> Event:
-    """Named after its type, if it has one."""
+    """The event is named after its type, if it has one."""
     return Event(payload.get("type"), compact(payload))
 
 

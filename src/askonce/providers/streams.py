@@ -74,7 +74,7 @@ FORMATS = {
 
 
 def format_of(content_type: str, framing: str = "") -> Format | None:
-    """None for a body that is not a stream. An array has no content type of its own."""
+    """Gives None for a body that is not a stream. An array has no content type of its own."""
     if framing == "array":
         return ARRAY
     return next((each for name, each in FORMATS.items() if name in content_type.lower()), None)

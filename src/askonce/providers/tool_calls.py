@@ -64,7 +64,7 @@ def may_be_in(body: bytes) -> bool:
 
 
 def renewed(fresh: dict[bytes, bytes], lines: bytes) -> bytes:
-    """For a whole reply, or the next lines of a stream. `fresh` keeps the ids that were given so far."""
+    """Renews the ids in a whole reply, or in the next lines of a stream. `fresh` keeps those given so far."""
     for payload in filter(may_be_in, re.findall(rb"(?m)^(?:data: ?)?(\{.*\})", lines) or [lines]):
         with suppress(MalformedError):
             lines = with_fresh_ids(lines, parse_object(payload), fresh)

@@ -32,7 +32,7 @@ def asks_for_search(request: Json, model: str) -> bool:
 
 
 def shows_search(reply: object, depth: int = _MAX_DEPTH) -> bool:
-    """By its citations or its usage, whatever the provider. Citing the request's own documents does not count."""
+    """Citations or usage show a search, whatever the provider. Citing the request's own documents does not count."""
     if not depth or not isinstance(reply, dict | list):
         return False
     if isinstance(reply, list):
@@ -94,11 +94,8 @@ def _has_search_option(options: Json, depth: int) -> bool:
     for name in options.keys() - _FREE_FORM:
         value = options[name]
         if _SEARCH_OPTION.search(name) and not name.startswith("disable"):
-            switches = (
-                [value.get(each, True) for each in ("mode", "enable", "enabled")]
-                if isinstance(value, dict)
-                else [value]
-            )
+            settings = value if isinstance(value, dict) else {"mode": value}
+            switches = [settings.get(each, True) for each in ("mode", "enable", "enabled")]
             if value != [] and not any(each in _OFF for each in switches):
                 return True
         elif depth and isinstance(value, dict) and _has_search_option(value, depth - 1):

@@ -33,10 +33,10 @@ def usage_in(reply: Json) -> Usage | None:
 
 
 def _counts(usage: object, timings: object = None) -> Usage:
-    """In OpenAI's names or Anthropic's. Compatible servers mix the two, and several add their own."""
-    details = (
-        "prompt_tokens_details" if isinstance(usage, dict) and "prompt_tokens" in usage else "input_tokens_details"
-    )
+    """The counts have OpenAI's names or Anthropic's. Compatible servers mix the two, and several add their own."""
+    is_chat = isinstance(usage, dict) and "prompt_tokens" in usage
+    sides = {"input": "prompt", "output": "completion"} if is_chat else {"input": "input", "output": "output"}
+    details = f"{sides['input']}_tokens_details"
     # Anthropic's input_tokens leaves these two out.
     read, written = count_at(usage, "cache_read_input_tokens"), count_at(usage, "cache_creation_input_tokens")
     prompt = count_at(usage, "prompt_tokens") or count_at(usage, "input_tokens") + read + written
@@ -55,12 +55,11 @@ def _counts(usage: object, timings: object = None) -> Usage:
     written = min(written, prompt - read)
     long = min(long, written)
     output = count_at(usage, "output_tokens") or count_at(usage, "completion_tokens")
-    sides = {"input": details, "output": details.replace("prompt", "completion").replace("input", "output")}
     media = tuple(
         (f"{side}_{name}", tokens)
-        for side, member in sides.items()
+        for side, spelled in sides.items()
         for name in ("audio_tokens", "image_tokens")
-        if (tokens := count_at(usage, member, name))
+        if (tokens := count_at(usage, f"{spelled}_tokens_details", name))
     )
     return Usage(prompt, output, read, written - long, long, media=media)
 

@@ -172,25 +172,23 @@ class AskonceCache(BaseCache):
     def _store(self, call: _Call, generations: RETURN_VAL_TYPE) -> None:
         decision, reply, settings = self._decide(call), replies.parse(generations), self._engine.settings
         now = self._engine.clock()
-        if decision.stores and not (storage := keep(decision, reply, settings, now, call.parsed.formats)).refusal:
-            # LangChain reports no failed call. Each answer fills the earliest sample that waits, which leaves no gap.
-            with self._lock:
-                awaited = self._awaited.get(own_id(decision.request))
-                number = awaited.pop(awaited.index(min(awaited))) if awaited else 0
-            if not number and call.hidden is not _GIVEN:  # the model has changed since it was asked
-                return
-            if number > 1:
-                decision = self._decide(call, number)
-                storage = keep(decision, reply, settings, now, call.parsed.formats)
-            stored, hinted = replies.to_json(generations), decision.request.hinted
-            masked = hinted and Variables(hinted.variables).mask_answer(stored, hinted.whole.all_text())
-            answer = Answer(
-                storage.text, reply.output_tokens, 0, bool(storage.exact_only), compact(stored).encode(), "soon"
-            )
-            options = writes.entry_options(self._engine, decision)
-            writes.write_for(
-                self._engine, decision, answer, options, None, compact(masked).encode() if masked else None
-            )
+        if not decision.stores or (storage := keep(decision, reply, settings, now, call.parsed.formats)).refusal:
+            return
+        # LangChain reports no failed call. Each answer fills the earliest sample that waits, which leaves no gap.
+        with self._lock:
+            awaited = self._awaited.get(own_id(decision.request))
+            number = awaited.pop(awaited.index(min(awaited))) if awaited else 0
+        if not number and call.hidden is not _GIVEN:  # the model has changed since it was asked
+            return
+        if number > 1:
+            decision = self._decide(call, number)
+            storage = keep(decision, reply, settings, now, call.parsed.formats)
+        stored, hinted = list(map(replies.to_json, generations)), decision.request.hinted
+        masked = hinted and Variables(hinted.variables).mask_answer(stored, hinted.whole.all_text())
+        wire, masked_wire = compact(stored).encode(), compact(masked).encode() if masked else None
+        answer = Answer(storage.text, reply.output_tokens, 0, bool(storage.exact_only), wire, "soon")
+        options = writes.entry_options(self._engine, decision)
+        writes.write_for(self._engine, decision, answer, options, None, masked_wire)
 
 
 def _report(fault: Exception) -> None:

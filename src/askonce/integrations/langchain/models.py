@@ -69,9 +69,8 @@ def describe(model: BaseLanguageModel[Any], settings: Settings) -> Described:
     if isinstance(headers := fields.get("default_headers"), dict):
         fields["default_headers"] = {name: headers[name] for name in headers if identity.counts(name.lower(), settings)}
     described = {name: as_data(value, partial(stand_in, name)) for name, value in sorted(fields.items())}
-    if not (
-        model.is_lc_serializable() or getattr(model, "_identifying_params", None) or any(map(fields.get, MODEL_NAMES))
-    ):
+    is_named = model.is_lc_serializable() or getattr(model, "_identifying_params", None)
+    if not (is_named or any(map(fields.get, MODEL_NAMES))):
         unread.append("the name of its model")
         described[""] = token_of(model)
     changing = (name for name, value in fields.items() if inspect.isroutine(value) and identity.is_credential(name))
@@ -79,7 +78,7 @@ def describe(model: BaseLanguageModel[Any], settings: Settings) -> Described:
 
 
 def _fields_of(model: BaseModel) -> Json:
-    """Without the numbers that a model's own calls count up. A log that they keep and never read stands for itself."""
+    """Leaves out the numbers that a model's calls count up. A log that they keep and never read stands for itself."""
     own = {name: getattr(model, name, None) for name in type(model).model_fields.keys() - _FRAMEWORK_FIELDS}
     own |= (model.__pydantic_extra__ or {}) | (model.__pydantic_private__ or {})
     if isinstance(model, BaseLanguageModel):

@@ -6,7 +6,7 @@ from langchain_core.messages import AIMessage
 from langchain_core.outputs import ChatGeneration, Generation
 
 from askonce.providers.base import Json
-from askonce.providers.parsing import compact, holds_signature, omit, only, only_parts
+from askonce.providers.parsing import compact, holds_signature, omit, only, only_parts, parsed_reply
 from askonce.providers.tools import shows_search
 from askonce.rules.request import Choice, Ending, ParsedReply, Trait
 
@@ -27,14 +27,9 @@ def parse(generations: Sequence[Generation]) -> ParsedReply:
     messages = [each.message for each in generations if isinstance(each, ChatGeneration)]
     usage = getattr(messages[0], "usage_metadata", None) if messages else None
     parts = [[each.content, each.additional_kwargs, each.response_metadata] for each in messages]
-    traits: dict[Trait, str] = {"signed reasoning": ""} if holds_signature(parts) else {}
-    if any(shows_search(part) for each in parts for part in each):
-        traits["server tool"] = ""
-    return ParsedReply(list(map(_choice_of, generations)), (usage or {}).get("output_tokens") or None, traits)
-
-
-def to_json(generations: Sequence[Generation]) -> list[Json]:
-    return [_as_json(generation) for generation in generations]
+    signed, searched = holds_signature(parts), any(shows_search(part) for each in parts for part in each)
+    signs: dict[Trait, object] = {"signed reasoning": signed, "server tool": searched, "no usage": False}
+    return parsed_reply(list(map(_choice_of, generations)), (usage or {}).get("output_tokens") or 0, signs)
 
 
 def from_json(stored: Sequence[Json]) -> list[Generation]:
@@ -52,20 +47,18 @@ def saying(text: str, model: str, is_chat: bool) -> list[Generation]:
 
 
 def answer_only(stored: Json) -> Json:
-    """One generation for another prompt than its own. The rest may retell or judge the first, as reasoning does."""
+    """Keeps what can serve another prompt. The rest may retell or judge the first, as reasoning does."""
     kept = {"text": stored["text"], "generation_info": only(stored["generation_info"] or {}, _OF_THE_ANSWER) or None}
     if message := stored.get("message"):
         if isinstance(content := message["content"], list):
             content = only_parts(({"type": "text", "text": p} if isinstance(p, str) else p for p in content), _PARTS)
-        metadata = only(message["response_metadata"], _OF_THE_ANSWER)
-        others = only(message["additional_kwargs"], "images")
-        kept["message"] = only(
-            message, "usage_metadata", content=content, response_metadata=metadata, additional_kwargs=others
-        )
+        kept["message"] = only(message, "usage_metadata", content=content)
+        kept["message"]["response_metadata"] = only(message["response_metadata"], _OF_THE_ANSWER)
+        kept["message"]["additional_kwargs"] = only(message["additional_kwargs"], "images")
     return kept
 
 
-def _as_json(generation: Generation) -> Json:
+def to_json(generation: Generation) -> Json:
     fields = generation.model_dump(mode="json", include={"text", "generation_info"})
     if isinstance(generation, ChatGeneration):
         # Without its id: a graph's state takes a second message with one id for an edit of the first.
@@ -80,19 +73,15 @@ def _choice_of(generation: Generation) -> Choice:
     message = generation.message
     if not isinstance(message, AIMessage) or message.invalid_tool_calls:
         return Choice(generation.text, "unfinished")
-    kinds = [part.get("type") for part in message.content if isinstance(part, dict)]
-    refused = message.additional_kwargs.get("refusal") or "refusal" in kinds or _wraps_refusal(message)
+    parts = [part for part in message.content if isinstance(part, dict)]
+    # LangChain's standard content has no block for a refusal, so it wraps the provider's own.
+    parts += [part["value"] for part in parts if isinstance(part.get("value"), dict)]
+    refused = message.additional_kwargs.get("refusal") or any(part.get("type") == "refusal" for part in parts)
     calls = [f"{call['name']}({compact(call['args'])})" for call in message.tool_calls]
     if legacy := message.additional_kwargs.get("function_call"):
         calls.append(f"{legacy.get('name')}({legacy.get('arguments')})")
     ending = "refused" if refused else _ending(info | message.response_metadata)
     return Choice(str(message.text), ending, calls)
-
-
-def _wraps_refusal(message: AIMessage) -> bool:
-    """LangChain's standard content has no block for one."""
-    wrapped = [part.get("value") for part in message.content if isinstance(part, dict)]
-    return any(isinstance(value, dict) and value.get("type") == "refusal" for value in wrapped)
 
 
 def _ending(metadata: Json) -> Ending:

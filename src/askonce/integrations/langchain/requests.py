@@ -41,7 +41,7 @@ def is_chat(prompt: str) -> bool:
 
 
 def params_of(fields: Json, llm_string: str, knows_model: bool) -> Json:
-    """Digests, since settings and history may hold a credential."""
+    """The params are digests, since settings and history may hold a credential."""
     if knows_model and llm_string.startswith("{"):  # its headers are read from it, and count as at the proxy
         llm_string = re.sub(r'^(.*?"default_headers": )\{[^{}]*\}', r"\1{}", llm_string)
     history = canonical_json([fields.get("system"), fields["messages"]], "the messages")
@@ -66,7 +66,7 @@ def _has_unserialised_object(node: object) -> bool:
 
 
 def _messages(prompt: str) -> list[Json] | None:
-    """None for the prompt of a plain-text model, which may itself be JSON."""
+    """Gives None for the prompt of a plain-text model, which may itself be JSON."""
     if not prompt.startswith('[{"lc":'):
         return None
     try:
@@ -99,9 +99,6 @@ def _is_tool_result(turn: Json) -> bool:
 
 
 def _runs_on_client(tool: object) -> bool:
-    return (
-        not isinstance(tool, dict)
-        or "function" in tool
-        or tool.get("type") == "function"
-        or anthropic.runs_on_client(tool)
-    )
+    if not isinstance(tool, dict):
+        return True
+    return "function" in tool or tool.get("type") == "function" or anthropic.runs_on_client(tool)

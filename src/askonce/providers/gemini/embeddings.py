@@ -1,14 +1,13 @@
 """Gemini's three routes for embeddings. In each, an input is an object that also holds its own options."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from askonce.core.keys import canonical_json
 from askonce.core.text import digest
-from askonce.providers import json_edit, parsing, vectors
+from askonce.providers import parsing, vectors
 from askonce.providers.base import Embedding, EmbeddingApi, EmbeddingInputs, Json, MalformedError, Usage
 from askonce.providers.gemini.vendor import GEMINI, MODEL, usage_in
-from askonce.providers.parsing import count_at, expect, objects_at, omit, reads
+from askonce.providers.parsing import count_at, expect, objects_at, omit
 
 
 class BatchEmbedContents(EmbeddingApi):
@@ -18,22 +17,15 @@ class BatchEmbedContents(EmbeddingApi):
     vendor = GEMINI
     path = ":batchEmbedContents"
     pattern = MODEL + "batchEmbedContents"
-    _member = "requests"
+    input_field = "requests"
+    usage = staticmethod(usage_in)
 
-    def usage(self, reply: Json) -> Usage | None:
-        return usage_in(reply)
-
-    @reads("the request")
     def parse_request(self, request: Json) -> EmbeddingInputs:
-        if not (inputs := expect(request[self._member], list, self._member)):
+        if not (inputs := expect(request[self.input_field], list, self.input_field)):
             raise MalformedError("it has no input")
-        fields = omit(request, "model", self._member)
+        fields = omit(request, "model", self.input_field)
         return EmbeddingInputs(parsing.model_of(request), inputs, list(map(_key_of, inputs)), fields, ())
 
-    def with_inputs(self, body: bytes, inputs: Sequence[Any]) -> bytes:
-        return json_edit.with_field(body, self._member, inputs)
-
-    @reads("the reply")
     def parse_reply(self, reply: Json, texts: Sequence[str]) -> list[Embedding]:
         found, usage = [(each["values"], omit(each, "values")) for each in self._found_in(reply)], self.usage(reply)
         return vectors.items_of(found, texts, "", usage.prompt if usage else 0)
@@ -57,7 +49,6 @@ class EmbedContent(BatchEmbedContents):
     path = ":embedContent"
     pattern = MODEL + "embedContent"
 
-    @reads("the request")
     def parse_request(self, request: Json) -> EmbeddingInputs:
         model = parsing.model_of(request).removeprefix("models/")
         return EmbeddingInputs(model, [request], [_key_of(omit(request, "model"))], {}, ())
@@ -75,7 +66,7 @@ class PredictEmbeddings(BatchEmbedContents):
     name = "vertex embeddings"
     path = ":predict"
     pattern = r"/publishers/google/models/(?P<model>(?:text|gemini)[\w-]*embedding[^/:]*):predict"
-    _member = "instances"
+    input_field = "instances"
 
     def usage(self, reply: Json) -> Usage | None:
         predictions = objects_at(reply, "predictions")

@@ -17,7 +17,7 @@ from typing import Any
 from askonce.providers import parsing
 from askonce.providers.base import AnswerApi, Event, Folded, Json, MalformedError, ParsedRequest
 from askonce.providers.gemini.vendor import GEMINI, MODEL, camel_case, usage_in
-from askonce.providers.parsing import compact, expect, omit, only, pick, reads, text_at
+from askonce.providers.parsing import compact, expect, omit, only, pick, text_at
 from askonce.providers.sse import payload_of
 from askonce.rules.request import Choice, Ending, ParsedReply, Trait
 
@@ -48,7 +48,6 @@ class GenerateContent(AnswerApi):
     has_terminal_event = False
     usage = staticmethod(usage_in)
 
-    @reads("the request")
     def parse_request(self, request: Json) -> ParsedRequest:
         request = {_COMMON_NAMES.get(name, name): value for name, value in camel_case(request).items()}
         turns, config = _plain_turns(request.pop("contents")), camel_case(request.pop("generationConfig", {}))
@@ -65,11 +64,9 @@ class GenerateContent(AnswerApi):
             del request["stream"]
         parsed = parsing.split_request(request, "messages", turns, _is_tool_result, traits, system_field="system")
         schema = _schema_in(config) if config.get("responseMimeType") == "application/json" else None
-        return parsed._replace(
-            formats=parsed.formats._replace(text=schema), framing="array" if as_array else parsed.framing
-        )
+        parsed = parsed._replace(formats=parsed.formats._replace(text=schema))
+        return parsed._replace(framing="array") if as_array else parsed
 
-    @reads("the reply")
     def parse_reply(self, reply: Json, request: ParsedRequest) -> ParsedReply:
         if reply.get("error"):
             return ParsedReply(())
@@ -77,24 +74,20 @@ class GenerateContent(AnswerApi):
             return ParsedReply([Choice("", "refused")])
         candidates, usage = expect(reply["candidates"], list, "candidates"), usage_in(reply)
         parts = [part for candidate in candidates for part in _parts_of(candidate.get("content", {}))]
-        found: dict[Trait, object] = {
+        signs: dict[Trait, object] = {
             "server tool": any(each.get(name) for each in (*candidates, *parts) for name in _SERVER_WORK),
             "signed reasoning": any(_SIGNATURE in part and "text" not in part for part in parts),
-            "no usage": not (usage and usage.output),
         }
-        traits = {trait: "" for trait, holds in found.items() if holds}
-        return ParsedReply(list(map(_choice_of, candidates)), (usage.output or None) if usage else None, traits)
+        return parsing.parsed_reply(list(map(_choice_of, candidates)), usage.output if usage else 0, signs)
 
     def blank(self, model: str, id: str, at: int) -> Json:
         usage = dict.fromkeys(("promptTokenCount", "candidatesTokenCount", "totalTokenCount"), 0)
         return {"responseId": id, "modelVersion": model, "usageMetadata": usage}
 
-    @reads("the reply")
     def with_text(self, reply: Json, text: str, new_id: Callable[[], str]) -> Json:
         candidate = {"content": {"role": "model", "parts": [{"text": text}]}, "finishReason": "STOP"}
         return parsing.with_each(reply, "candidates", candidate)
 
-    @reads("the reply")
     def answer_only(self, reply: Json, new_id: Callable[[], str]) -> Json:
         candidates = list(map(_answer_in, reply["candidates"]))
         return only(reply, "responseId createTime modelVersion usageMetadata", candidates=candidates)
@@ -102,7 +95,6 @@ class GenerateContent(AnswerApi):
     def is_terminal(self, event: Event) -> bool:
         return False
 
-    @reads("the stream")
     def fold(self, events: Sequence[Event]) -> Folded:
         reply: Json = {}
         pieces: dict[int, list[Json]] = {}
@@ -189,9 +181,8 @@ def _schema_in(config: Json) -> object:
 def _answer_in(candidate: Json) -> Json:
     parts = (part for part in _parts_of(candidate["content"]) if not part.get("thought"))
     kept = _joined_parts(filter(None, (pick(part, "text", "inlineData", "fileData", "functionCall") for part in parts)))
-    return only(
-        candidate, "index finishReason citationMetadata safetyRatings", content={"role": "model", "parts": kept}
-    )
+    content = {"role": "model", "parts": kept}
+    return only(candidate, "index finishReason citationMetadata safetyRatings", content=content)
 
 
 def _joined_candidate(pieces: list[Json]) -> Json:

@@ -33,10 +33,7 @@ def _error_body(status: int, message: str) -> Json:
 GEMINI = Vendor(
     name="gemini",
     default_url="https://generativelanguage.googleapis.com",
-    sdk_prefix="",
     key_headers=("x-goog-api-key", "authorization"),
-    account_headers=(),
-    version_headers=(),
     error_body=_error_body,
     package="google.genai",
     base_url_variable="GOOGLE_GEMINI_BASE_URL",

@@ -1,16 +1,17 @@
 """OpenAI's Chat Completions, and the servers that copy it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 from askonce.providers import parsing
-from askonce.providers.base import AnswerApi, Event, Folded, Json, ParsedRequest
+from askonce.providers.base import AnswerApi, Event, Json, ParsedRequest
 from askonce.providers.openai import chat_stream
 from askonce.providers.openai.vendor import OPENAI
-from askonce.providers.parsing import count_at, expect, omit, only, reads
+from askonce.providers.parsing import count_at, expect, omit, only
 from askonce.providers.sse import kind_of
 from askonce.providers.usage import usage_in
 from askonce.rules.request import Choice, Ending, ParsedReply
 
+_OF_THE_ANSWER = "id object created model provider system_fingerprint service_tier usage timings"
 _ENDINGS: dict[str, Ending] = {
     "stop": "finished",
     "tool_calls": "finished",
@@ -28,8 +29,10 @@ class Chat(AnswerApi):
     vendor = OPENAI
     path = "/chat/completions"
     usage = staticmethod(usage_in)
+    fold = staticmethod(chat_stream.fold)
+    unfold = staticmethod(chat_stream.unfold)
+    reframe = staticmethod(chat_stream.reframe)
 
-    @reads("the request")
     def parse_request(self, request: Json) -> ParsedRequest:
         turns = [_plain_turn(message) for message in expect(request.get("messages"), list, "messages")]
         traits = parsing.traits_of(request, turns, (), _runs_on_client)
@@ -38,45 +41,28 @@ class Chat(AnswerApi):
         parsed = parsing.split_request(request, "messages", turns, _is_tool_result, traits, usage_is_optional=True)
         return parsed._replace(echo={"metadata": request.get("metadata")}) if request.get("store") else parsed
 
-    @reads("the reply")
     def parse_reply(self, reply: Json, request: ParsedRequest) -> ParsedReply:
         choices = () if reply.get("error") else expect(reply["choices"], list, "choices")
         tokens = count_at(reply, "usage", "completion_tokens")
-        traits = parsing.reply_traits(reply, bool(tokens) or request.framing == "stream")  # which is sent no counts
-        return ParsedReply(list(map(_choice_of, choices)), tokens or None, traits)
+        signs = parsing.signs_in(reply)
+        signs["no usage"] = not tokens and request.framing != "stream"  # such a stream is sent no counts
+        return parsing.parsed_reply(list(map(_choice_of, choices)), tokens, signs)
 
     def blank(self, model: str, id: str, at: int) -> Json:
         usage = dict.fromkeys(("prompt_tokens", "completion_tokens", "total_tokens"), 0)
         return {"id": f"chatcmpl-{id}", "object": "chat.completion", "created": at, "model": model, "usage": usage}
 
-    @reads("the reply")
     def with_text(self, reply: Json, text: str, new_id: Callable[[], str]) -> Json:
         choice = {"message": {"role": "assistant", "content": text}, "finish_reason": "stop"}
         return parsing.with_each(reply, "choices", choice)
 
-    @reads("the reply")
     def answer_only(self, reply: Json, new_id: Callable[[], str]) -> Json:
-        choices = list(map(_answer_in, reply["choices"]))
-        return only(
-            reply, "id object created model provider system_fingerprint service_tier usage timings", choices=choices
-        )
+        return only(reply, _OF_THE_ANSWER, choices=list(map(_answer_in, reply["choices"])))
 
     def is_terminal(self, event: Event) -> bool:
         if event == chat_stream.DONE or event.name == "error":
             return True
         return '"error"' in event.data and kind_of(event) == "error"
-
-    @reads("the stream")
-    def fold(self, events: Sequence[Event]) -> Folded:
-        return chat_stream.fold(events)
-
-    @reads("the reply")
-    def unfold(self, reply: Json, framing: str) -> list[Event] | None:
-        return chat_stream.unfold(reply, framing == "stream with usage")
-
-    @reads("the stream")
-    def reframe(self, events: Sequence[Event], framing: str) -> list[Event]:
-        return chat_stream.reframe(events, framing == "stream with usage")
 
 
 def _runs_on_client(tool: Json) -> bool:
@@ -84,7 +70,7 @@ def _runs_on_client(tool: Json) -> bool:
 
 
 def _answer_in(choice: Json) -> Json:
-    """Takes a choice of Completions too."""
+    """The choice may be one of Completions too."""
     kept = only(choice, "index text finish_reason native_finish_reason content_filter_results")
     if message := choice.get("message"):
         kept["message"] = only(message, "role content refusal annotations images tool_calls function_call")

@@ -31,9 +31,6 @@ class _Assembly:
         self._calls: dict[int, list[tuple[int, Json]]] = {}  # for each choice, with their indexes
 
     def add(self, chunk: Json) -> None:
-        if "choices" not in chunk and "usage" not in chunk:
-            self.faithful = False
-            return
         for name, value in omit(chunk, "choices", "object", "obfuscation").items():
             if name in _ON_EVERY_CHUNK:  # the first counts: some servers stamp each chunk with its own time
                 self._head[name] = self._head.get(name) or value
@@ -129,7 +126,7 @@ class _Assembly:
                 self._set_once(details[-1], name, value)
 
     def _set_once(self, members: Json, name: str, value: object) -> None:
-        """For a member that is said once, or repeated. If it changes, there is no knowing how it adds up."""
+        """Sets a member that is said once, or repeated. If it changes, there is no knowing how it adds up."""
         if members.get(name) is None or (members[name] in BLANKS and value is not None):
             members[name] = value
         elif value not in BLANKS and value != members[name]:
@@ -164,19 +161,18 @@ def fold(events: Sequence[Event]) -> Folded:
         raise MalformedError("the stream was cut short")
     assembly = _Assembly()
     for event in events[:-1]:
-        if event.name == "error":
+        chunk = payload_of(event) if _is_chunk(event) else {}
+        if event.name == "error" or chunk.get("error"):
             raise MalformedError("the stream holds an error")
-        if _is_chunk(event):
-            if (chunk := payload_of(event)).get("error"):
-                raise MalformedError("the stream holds an error")
+        if "choices" in chunk or "usage" in chunk:
             assembly.add(chunk)
         elif event.name != "ping":
             assembly.faithful = False
     return Folded(assembly.reply(), assembly.faithful)
 
 
-def unfold(reply: Json, with_usage: bool) -> list[Event] | None:
-    choices = expect(reply["choices"], list, "choices")
+def unfold(reply: Json, framing: str) -> list[Event] | None:
+    choices, with_usage = expect(reply["choices"], list, "choices"), framing == "stream with usage"
     if not all(_can_stream(choice["message"]) for choice in choices):
         return None
     head = {**pick(reply, *_ON_EVERY_CHUNK), "object": _CHUNK, **({"usage": None} if with_usage else {})}
@@ -186,10 +182,10 @@ def unfold(reply: Json, with_usage: bool) -> list[Event] | None:
     # The SDK keeps a server's own members from the first chunk, and other clients look in the last.
     for chunk in (chunks[0], chunks[-1]):
         chunk.update(omit(reply, "object", "choices", "usage"))
-    return _events_of(chunks)
+    return events_of(chunks)
 
 
-def reframe(events: Sequence[Event], with_usage: bool) -> list[Event]:
+def reframe(events: Sequence[Event], framing: str) -> list[Event]:
     reply, faithful = fold(events)
     if not faithful:
         raise MalformedError("the stream can be replayed only as it was recorded")
@@ -199,10 +195,10 @@ def reframe(events: Sequence[Event], with_usage: bool) -> list[Event]:
             chunks[-1] = {**chunk, **chunks[-1]}  # llama.cpp's timings ride on the usage chunk
         else:
             chunks.append(chunk)
-    if with_usage:
+    if framing == "stream with usage":
         last = {**pick(reply, *_ON_EVERY_CHUNK, *_RUNNING_TOTALS), "object": _CHUNK, "choices": []}
         chunks = [*({**chunk, "usage": None} for chunk in chunks), last]
-    return _events_of(chunks)
+    return events_of(chunks)
 
 
 def _is_chunk(event: Event) -> bool:
@@ -229,5 +225,5 @@ def _pieces_of(choice: Json) -> Iterator[Json]:
     yield {**blank, **omit(own, "token_ids"), "delta": {}, "finish_reason": choice["finish_reason"]}
 
 
-def _events_of(chunks: list[Json]) -> list[Event]:
+def events_of(chunks: list[Json]) -> list[Event]:
     return [*(Event(None, compact(chunk)) for chunk in chunks), DONE]

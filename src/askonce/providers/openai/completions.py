@@ -6,7 +6,7 @@ from askonce.providers import parsing
 from askonce.providers.base import Event, Folded, Json, ParsedRequest
 from askonce.providers.openai import chat_stream
 from askonce.providers.openai.chat import Chat
-from askonce.providers.parsing import compact, expect, omit, reads
+from askonce.providers.parsing import compact, expect, omit
 from askonce.providers.sse import payload_of
 from askonce.rules.request import ParsedReply
 
@@ -19,7 +19,6 @@ class Completions(Chat):
     name = "completions"
     path = "/completions"
 
-    @reads("the request")
     def parse_request(self, request: Json) -> ParsedRequest:
         prompt = request["prompt"]
         if isinstance(prompt, list) and len(prompt) == 1 and isinstance(prompt[0], str):
@@ -34,42 +33,33 @@ class Completions(Chat):
         rest = omit(request, "prompt")
         return parsing.split_request(rest, "prompt", turns, lambda turn: False, traits, usage_is_optional=True)
 
-    @reads("the reply")
     def parse_reply(self, reply: Json, request: ParsedRequest) -> ParsedReply:
         return super().parse_reply(_with_text_in("message", reply), request)
 
     def blank(self, model: str, id: str, at: int) -> Json:
         return super().blank(model, id, at) | {"id": f"cmpl-{id}", "object": _OBJECT}
 
-    @reads("the reply")
     def with_text(self, reply: Json, text: str, new_id: Callable[[], str]) -> Json:
         return parsing.with_each(reply, "choices", {"text": text, "logprobs": None, "finish_reason": "stop"})
 
-    @reads("the stream")
     def fold(self, events: Sequence[Event]) -> Folded:
-        reply, faithful = super().fold(_as_chat(events))
+        reply, faithful = chat_stream.fold(_as_chat(events))
         choices = [{**omit(each, "message"), "text": each["message"].get("content") or ""} for each in reply["choices"]]
         return Folded({**reply, "object": _OBJECT, "choices": choices}, faithful)
 
-    @reads("the reply")
     def unfold(self, reply: Json, framing: str) -> list[Event] | None:
         chunks = [{**omit(reply, "usage"), "choices": [choice]} for choice in expect(reply["choices"], list, "choices")]
         if framing == "stream with usage":
             chunks.append({**reply, "choices": []})
-        return [*(Event(None, compact(chunk)) for chunk in chunks), chat_stream.DONE]
+        return chat_stream.events_of(chunks)
 
-    @reads("the stream")
     def reframe(self, events: Sequence[Event], framing: str) -> list[Event]:
-        return _changed(super().reframe(_as_chat(events), framing), _from_chat_chunk)
+        return _changed(chat_stream.reframe(_as_chat(events), framing), _from_chat_chunk)
 
 
 def _with_text_in(member: str, reply: Json) -> Json:
-    if not reply.get("choices"):
-        return reply
-    return {
-        **reply,
-        "choices": [{**omit(each, "text"), member: {"content": each["text"]}} for each in reply["choices"]],
-    }
+    choices = [{**omit(each, "text"), member: {"content": each["text"]}} for each in reply.get("choices") or ()]
+    return {**reply, "choices": choices} if choices else reply
 
 
 def _as_chat(events: Sequence[Event]) -> list[Event]:

@@ -1,12 +1,11 @@
 """OpenAI's Embeddings, taken apart into one item for each input and put together again."""
 
 from collections.abc import Sequence
-from typing import Any
 
-from askonce.providers import json_edit, parsing, vectors
+from askonce.providers import parsing, vectors
 from askonce.providers.base import Embedding, EmbeddingApi, EmbeddingInputs, Json, MalformedError
 from askonce.providers.openai.vendor import OPENAI
-from askonce.providers.parsing import compact, count_at, expect, omit, reads
+from askonce.providers.parsing import compact, count_at, expect, omit
 from askonce.providers.usage import usage_in
 
 _TOKENS, _TEXT = "tokens:", "text:"
@@ -20,18 +19,14 @@ class Embeddings(EmbeddingApi):
     path = "/embeddings"
     usage = staticmethod(usage_in)
 
-    @reads("the request")
     def parse_request(self, request: Json) -> EmbeddingInputs:
         given = request.get("input")
         inputs = [given] if isinstance(given, str) or _is_tokens(given) else list(expect(given, list, "input"))
         if not inputs or len({type(each) for each in inputs}) > 1:
             raise MalformedError("input must hold texts or arrays of tokens, and not both")
-        fields = omit(parsing.fields_of(request), "input")
-        return EmbeddingInputs(
-            parsing.model_of(request), inputs, list(map(_key_of, inputs)), fields, parsing.end_users_of(request)
-        )
+        texts, fields = list(map(_key_of, inputs)), omit(parsing.fields_of(request), "input")
+        return EmbeddingInputs(parsing.model_of(request), inputs, texts, fields, parsing.end_users_of(request))
 
-    @reads("the reply")
     def parse_reply(self, reply: Json, texts: Sequence[str]) -> list[Embedding]:
         data = sorted(expect(reply["data"], list, "data"), key=lambda entry: entry["index"])
         if reply.get("error") or [entry["index"] for entry in data] != list(range(len(data))):
@@ -49,9 +44,6 @@ class Embeddings(EmbeddingApi):
         tokens = sum(item.tokens for item in items)
         usage = {"prompt_tokens": tokens, "total_tokens": tokens}
         return {"object": "list", "data": data, "model": items[0].model, "usage": usage}
-
-    def with_inputs(self, body: bytes, inputs: Sequence[Any]) -> bytes:
-        return json_edit.with_field(body, "input", inputs)
 
 
 def _key_of(given: object) -> str:

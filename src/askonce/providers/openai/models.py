@@ -8,7 +8,7 @@ _OF_WEIGHTS = "root parent path model_path meta digest sha sha256 hash revision 
 
 
 def weights_in(listing: Json) -> dict[str, Json]:
-    """By the model's name, and empty where nothing is said."""
+    """Maps each model's name to what is said of its weights, which may be nothing."""
     found = {}
     for model in objects_at(listing, "data"):
         name = text_at(model, "id")
@@ -20,7 +20,7 @@ def weights_in(listing: Json) -> dict[str, Json]:
 
 
 def is_llama_cpp(listing: Json) -> bool:
-    """With a single model, whose file and template are told at `/props`. Two fine-tunes have the same sizes."""
+    """It serves a single model, whose file and template are told at `/props`. Two fine-tunes have the same sizes."""
     return [(each.get("owned_by"), "meta" in each) for each in objects_at(listing, "data")] == [("llamacpp", True)]
 
 

@@ -1,12 +1,12 @@
 """OpenAI's Responses."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 from askonce.providers import parsing
-from askonce.providers.base import AnswerApi, Event, Folded, Json, ParsedRequest
+from askonce.providers.base import AnswerApi, Event, Json, ParsedRequest
 from askonce.providers.openai import responses_state, responses_stream
 from askonce.providers.openai.vendor import OPENAI
-from askonce.providers.parsing import count_at, expect, omit, pick, reads
+from askonce.providers.parsing import count_at, expect, omit, pick
 from askonce.providers.sse import kind_of
 from askonce.providers.usage import usage_in
 from askonce.rules.request import Choice, Ending, ParsedReply
@@ -31,8 +31,10 @@ class Responses(AnswerApi):
     path = "/responses"
     keeps_replies = True
     usage = staticmethod(usage_in)
+    fold = staticmethod(responses_stream.fold)
+    unfold = staticmethod(responses_stream.unfold)
+    with_members = staticmethod(responses_stream.with_members)
 
-    @reads("the request")
     def parse_request(self, request: Json) -> ParsedRequest:
         items = responses_state.items_of(request)
         turns = [_plain_item(item) for item in items]
@@ -43,7 +45,6 @@ class Responses(AnswerApi):
         echo = {name: request.get(name) for name in _ECHOED} | {"metadata": request.get("metadata") or {}}
         return parsed._replace(echo=echo | pick(request, "prompt_cache_retention"))
 
-    @reads("the reply")
     def parse_reply(self, reply: Json, request: ParsedRequest) -> ParsedReply:
         if reply.get("error"):
             return ParsedReply(())
@@ -64,10 +65,8 @@ class Responses(AnswerApi):
         tokens, limit = count_at(reply, "usage", "output_tokens"), request.formats.limit
         if ending == "finished" and tokens >= limit > 0:  # llama.cpp calls a cut answer complete
             ending = "cut"
-        traits = parsing.reply_traits(reply, bool(tokens))
-        if any(item["type"] in _SERVER_CALLS for item in items):
-            traits["server tool"] = ""
-        return ParsedReply([Choice(text, ending, calls)], tokens or None, traits)
+        signs = parsing.signs_in(reply, ran_tool=any(item["type"] in _SERVER_CALLS for item in items))
+        return parsing.parsed_reply([Choice(text, ending, calls)], tokens, signs)
 
     def blank(self, model: str, id: str, at: int) -> Json:
         usage: Json = dict.fromkeys(("input_tokens", "output_tokens", "total_tokens"), 0)
@@ -76,16 +75,14 @@ class Responses(AnswerApi):
         tools = {"tools": [], "tool_choice": "auto", "parallel_tool_calls": True}
         return {"object": "response", "created_at": at, "model": model, "error": None, "usage": usage, **tools}
 
-    @reads("the reply")
     def with_text(self, reply: Json, text: str, new_id: Callable[[], str]) -> Json:
-        """Under ids of askonce's own: what the provider keeps under the old ones is the old answer."""
+        """The ids are askonce's own, since what the provider keeps under the old ones is the old answer."""
         own = responses_state.OWN_MARK + new_id()
         part = {"type": "output_text", "text": text, "annotations": [], "logprobs": []}
         item = {"type": "message", "id": f"msg{own}", "role": "assistant", "status": "completed", "content": [part]}
         ending = {"status": "completed", "incomplete_details": None}
         return {**parsing.omit(reply, "output_text"), "id": f"resp{own}", "output": [item], **ending}
 
-    @reads("the reply")
     def answer_only(self, reply: Json, new_id: Callable[[], str]) -> Json:
         """The provider ties a message's id to the reasoning before it, and to the first caller's conversation."""
         items = parsing.only_parts(reply["output"], {"message": "role status phase content"})
@@ -94,20 +91,8 @@ class Responses(AnswerApi):
             item["content"] = parsing.only_parts(item["content"], {"output_text": "text annotations logprobs"})
         return parsing.only(reply, _OF_THE_ANSWER, output=items)
 
-    @reads("the stream")
-    def with_members(self, events: Sequence[Event], members: Json) -> list[Event]:
-        return responses_stream.with_members(events, members)
-
     def is_terminal(self, event: Event) -> bool:
         return kind_of(event) in responses_stream.TERMINAL
-
-    @reads("the stream")
-    def fold(self, events: Sequence[Event]) -> Folded:
-        return responses_stream.fold(events)
-
-    @reads("the reply")
-    def unfold(self, reply: Json, framing: str) -> list[Event] | None:
-        return responses_stream.unfold(reply)
 
 
 def _runs_on_client(tool: Json) -> bool:

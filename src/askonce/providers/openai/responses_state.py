@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from askonce.providers.base import Json
-from askonce.providers.parsing import expect, omit, reads
+from askonce.providers.base import Json, reads
+from askonce.providers.parsing import expect, omit
 
 PREVIOUS = "previous_response_id"
 OWN_MARK = "_askonce_"  # follows the prefix of each id that askonce made, and that the provider does not know

@@ -49,7 +49,7 @@ def fold(events: Sequence[Event]) -> Folded:
     return Folded(reply, all(known) and len(reply["output"]) >= len(done))
 
 
-def unfold(reply: Json) -> list[Event] | None:
+def unfold(reply: Json, framing: str) -> list[Event] | None:
     if f"response.{reply['status']}" not in _WHOLE:
         return None
     unknown_yet = dict.fromkeys(pick(reply, "usage", "completed_at", "incomplete_details"))
