@@ -239,12 +239,8 @@ class Cache:
 
     def reject(self, id: str, prompt: str, *, namespace: str | None = None) -> None:
         """Mark a hit as wrong: this entry's answer is never served for this prompt again."""
-        owners, id, prompt = (
-            self.internal.owners(namespace),
-            validation.name("id", id),
-            validation.text("prompt", prompt),
-        )
-        if entry := self._engine.within(owners, id):
+        owners, prompt = self.internal.owners(namespace), validation.text("prompt", prompt)
+        if entry := self._engine.within(owners, validation.name("id", id)):
             rejections.reject(self._engine, entry, prompt, overrule=True)
         elif row := self._engine.within(owners._replace(principal=VOUCHER), id):
             vouched.reject_for_library(self._engine, row, prompt)

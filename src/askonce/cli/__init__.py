@@ -52,28 +52,23 @@ class _Program(click.Group):
             ctx.exit(output.EXIT_INTERRUPTED)
 
 
-@click.group("askonce", cls=_Program, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    commands=[*cache_answers.COMMANDS, *cache_browse.COMMANDS, *cache_admin.COMMANDS, *cache_transfer.COMMANDS]
+)
+def cache() -> None:
+    """Read, write, search and maintain the cache."""
+
+
+_COMMANDS = [
+    *(cache, explain.explain, calibrate.calibrate, replay.replay, doctor.doctor, run.run, serve.serve),
+    *(mcp.mcp, init.init, init.hook, models.models, completion.completion),
+]
+
+
+@click.group("askonce", cls=_Program, commands=_COMMANDS, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="askonce", message="askonce %(version)s")
 def main() -> None:
     """A local-first cache for LLM calls.
 
     Options follow the subcommand. Exit status: 0 fine, 1 a miss or findings, 2 a wrong call or input.
     """
-
-
-@main.group(commands=[*cache_answers.COMMANDS, *cache_browse.COMMANDS, *cache_admin.COMMANDS, *cache_transfer.COMMANDS])
-def cache() -> None:
-    """Read, write, search and maintain the cache."""
-
-
-main.add_command(explain.explain)
-main.add_command(calibrate.calibrate)
-main.add_command(replay.replay)
-main.add_command(doctor.doctor)
-main.add_command(run.run)
-main.add_command(serve.serve)
-main.add_command(mcp.mcp)
-main.add_command(init.init)
-main.add_command(init.hook)
-main.add_command(models.models)
-main.add_command(completion.completion)

@@ -1,5 +1,6 @@
 """`askonce cache export|import`: moving entries between a store and a file."""
 
+import os
 import shutil
 import sys
 from collections.abc import Iterator
@@ -11,7 +12,7 @@ from typing import IO, TYPE_CHECKING, Any
 import click
 
 from askonce.cli import output
-from askonce.cli.inputs import params_option, parse_ttl
+from askonce.cli.inputs import params_option, ttl_option
 from askonce.cli.options import Settings, all_namespaces_option, json_option, open_cache, settings_options
 from askonce.cli.output import counted
 from askonce.cli.reading import note_unread
@@ -55,7 +56,6 @@ def _spooled() -> Iterator[IO[bytes]]:
 
 @contextmanager
 def _replacing(path: Path) -> Iterator[IO[bytes]]:
-    import os
     from tempfile import NamedTemporaryFile
 
     if path.exists() and not path.is_file():
@@ -78,7 +78,7 @@ def _replacing(path: Path) -> Iterator[IO[bytes]]:
 @click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @click.option("--model", help="For a sheet: the model of the rows that name none.")
 @params_option
-@click.option("--ttl", metavar="SECONDS|never", help="For a sheet: how long the answers stay fresh.")
+@ttl_option(help="For a sheet: how long the answers stay fresh.")
 @click.option("--tag", "tags", multiple=True, help="For a sheet: a tag for every answer. Repeatable.")
 @click.option("--vouched", is_flag=True, help="For a sheet: its answers are right, and go to every caller.")
 @click.option("--overwrite", is_flag=True, help="For an export: undo later corrections and invalidations.")
@@ -90,7 +90,7 @@ def import_(
     file: Path,
     model: str | None,
     params: dict[str, Any],
-    ttl: str | None,
+    ttl: float | None,
     tags: tuple[str, ...],
     vouched: bool,
     overwrite: bool,
@@ -113,7 +113,7 @@ def import_(
         )
     if vouched and params:
         raise click.UsageError("--vouched takes no --params: its answers hold whatever a request's params are")
-    options: WriteOptions = {"tags": tags} if ttl is None else {"tags": tags, "ttl": parse_ttl(ttl)}
+    options: WriteOptions = {"tags": tags} if ttl is None else {"tags": tags, "ttl": ttl}
     with open_cache(settings) as cache:
         engine, unread = cache.internal.engine, Unread()
         done = (
@@ -123,10 +123,8 @@ def import_(
         )
         note_unread(unread, "A question that depends on one must hold its text.")
         counts = {name: n for name, n in asdict(done).items() if name not in ("to_embed", "secret_adopted")}
-        if as_json:
-            output.print_json(counts | {"secretAdopted": done.secret_adopted})
-        else:
-            output.say("Entries: " + ", ".join(f"{n:,} {name}" for name, n in counts.items()) + ".")
+        listed = ", ".join(f"{n:,} {name}" for name, n in counts.items())
+        output.report(as_json, counts | {"secretAdopted": done.secret_adopted}, f"Entries: {listed}.")
         if done.skipped:
             output.note("What was skipped has been corrected or invalidated since the export; --overwrite restores it.")
         if done.evicted:

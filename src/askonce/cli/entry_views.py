@@ -1,27 +1,45 @@
-"""How an entry looks in a terminal."""
+"""How entries and reviews look in a terminal."""
 
 import json
 import time
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
 from askonce.cli import output
-from askonce.cli.output import Line
+from askonce.cli.output import Cell, Line
 
 if TYPE_CHECKING:
     from askonce.core.entry import Entry
-
-IDENTITY_HEADER = "ID / model"
-CONTENT_HEADER = "Prompt / response"
+    from askonce.core.reports import Review
 
 
-def identity(entry: "Entry", with_namespace: bool) -> list[Line]:
+class EntryRow(NamedTuple):
+    """An entry in a table, with the cells that stand between its id and its text."""
+
+    entry: "Entry"
+    cells: Sequence[Cell]
+    withheld: str | None = None
+
+
+def print_entries(headers: Sequence[str], rows: Iterable[EntryRow], namespace: str | None) -> None:
+    """`namespace` is None for the cache's own, which is then not shown."""
+    output.print_table(
+        ["ID / model", *headers, "Prompt / response"],
+        (
+            [_identity(entry, namespace is not None), *cells, _content(entry, withheld)]
+            for entry, cells, withheld in rows
+        ),
+    )
+
+
+def _identity(entry: "Entry", with_namespace: bool) -> list[Line]:
     lines = [Line(entry.id), Line(entry.model, "dim")]
     if route := _route(entry):
         lines.append(Line(route, "dim"))
     return [*lines, Line(f"namespace {entry.namespace}", "dim")] if with_namespace else lines
 
 
-def content(entry: "Entry", withheld: str | None = None) -> list[Line]:
+def _content(entry: "Entry", withheld: str | None) -> list[Line]:
     lines = [Line(entry.prompt), Line(entry.response, "dim")]
     if withheld:
         lines.append(Line(f"withheld: {withheld}", "yellow", wrap=True))
@@ -43,7 +61,7 @@ def _request_fields(entry: "Entry") -> list[tuple[str, str]]:
     credentials = "any" if caller in ("shared", "recorded") else f"hash {caller[:12]}"
     return [
         ("Route", _route(entry) or ""),
-        *((output.one_line(name).capitalize(), str(value)) for name, value in beside.items() if name != "route"),
+        *((name.capitalize(), str(value)) for name, value in beside.items() if name != "route"),
         ("Credentials", credentials),
         ("End user", ", ".join(f"hash {user[:12]}" for user in users.split(",") if user) or "none"),
         (
@@ -75,3 +93,24 @@ def print_entry(entry: "Entry") -> None:
     output.say(f"\nPrompt:\n{entry.prompt}\n\nResponse:\n{entry.response}")
     for name, text in other_texts(entry):
         output.say(f"\nAlso served, {name}:\n{text}")
+
+
+def print_review(review: "Review", with_namespace: bool) -> None:
+    where = f" in {review.namespace}" if with_namespace else ""
+    output.say(output.one_line(f"{review.outcome}: entry {review.entry_id}{where}"))
+    fields = {
+        "Review": f"{review.id}, seen {output.counted(review.count, 'time', 'times')}",
+        "From": f"{review.caller}, for {review.model}" if review.model else None,
+        "Asked": review.asked,
+        "Stored": review.stored,
+        "Stored answer": _noting_cut(review.answer, review.answer_length),
+        "Fresh answer": review.fresh_answer and _noting_cut(review.fresh_answer, review.fresh_answer_length),
+        "Why": review.reason,
+        "Verdict": review.verdict and review.verdict + ", for all callers" * review.all_callers,
+    }
+    output.print_fields(fields.items(), "  ")
+    output.say()
+
+
+def _noting_cut(text: str, length: int) -> str:
+    return text if length <= len(text) else f"{text} [cut: {len(text):,} of {length:,} characters]"

@@ -2,6 +2,7 @@
 
 import functools
 import json
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -97,8 +98,11 @@ params_option = click.option(
 )
 
 
-def parse_ttl(text: str) -> float | None:
+def _parse_ttl(_context: click.Context, _option: click.Parameter, text: str | None) -> float | None:
     try:
-        return None if text.lower() == "never" else float(text)
+        return None if text is None else math.inf if text.lower() == "never" else float(text)
     except ValueError:
         raise InvalidInputError(f"--ttl must be a number of seconds or 'never', not {text!r}") from None
+
+
+ttl_option = functools.partial(click.option, "--ttl", metavar="SECONDS|never", callback=_parse_ttl)

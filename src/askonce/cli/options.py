@@ -65,6 +65,20 @@ def open_cache(settings: Settings) -> "Cache":
     return Cache(operator=True, **settings)
 
 
+def _with_cache(command: Callback) -> Callback:
+    @functools.wraps(command)
+    def run(settings: Settings, **arguments: Any) -> None:
+        with open_cache(settings) as cache:
+            command(cache, **arguments)
+
+    return run
+
+
+# A command with one of these gets the open cache and `as_json`. With the second it also gets `namespace`.
+cache_options = stack(settings_options, json_option, _with_cache)
+wide_cache_options = stack(settings_options, all_namespaces_option, json_option, _with_cache)
+
+
 @contextmanager
 def scratch_cache(settings: Settings) -> Iterator["Cache"]:
     """The user's settings on an empty store that is gone afterwards. It waits for its models."""

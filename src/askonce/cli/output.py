@@ -3,15 +3,12 @@
 import json
 import re
 import sys
-from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, NamedTuple, NoReturn
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple, NoReturn
 
 import click
 
 from askonce.core.text import to_bytes
-
-if TYPE_CHECKING:
-    from rich.table import Table
 
 EXIT_MISS = 1
 EXIT_USAGE = 2
@@ -63,7 +60,17 @@ def miss(reason: str | None = None) -> NoReturn:
 
 
 def print_json(value: object) -> None:
-    _write(json.dumps(value, indent=2) + "\n")
+    """The library's results within it are given the shape that the MCP tools use."""
+    from askonce.core.shapes import camel_cased
+
+    _write(json.dumps(camel_cased(value), indent=2) + "\n")
+
+
+def report(as_json: bool, value: object, sentence: str) -> None:
+    if as_json:
+        print_json(value)
+    else:
+        say(sentence)
 
 
 def print_response(text: str) -> None:
@@ -77,7 +84,7 @@ def print_response(text: str) -> None:
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
     """The last column takes the width that the others leave."""
     from rich import box
-    from rich.console import Group
+    from rich.console import Console, Group
     from rich.table import Table
     from rich.text import Text
 
@@ -99,14 +106,27 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
     table.add_column(headers[-1], ratio=1)
     for row in rows:
         table.add_row(*map(render, row))
-    _print_rendered(table)
+    console = Console(markup=False, emoji=False, highlight=False)
+    console.width = max(console.width, _MIN_WIDTH)
+    # Captured, since rich would answer a broken pipe with an exit status of its own.
+    with console.capture() as captured:
+        console.print(table)
+    _write("".join(line.rstrip() + "\n" for line in captured.get().splitlines()))
 
 
-def print_fields(fields: Sequence[tuple[str, object]]) -> None:
-    """Labels and values, unwrapped so that a path can be copied."""
-    width = max(len(label) for label, _ in fields)
-    for label, value in fields:
-        say(f"{label:{width}}  {one_line(str(value))}")
+def print_fields(fields: Iterable[tuple[str, object]], indent: str = "") -> None:
+    """Labels and values, unwrapped so that a path can be copied. A value of None is left out."""
+    shown = [(one_line(label), one_line(str(value))) for label, value in fields if value is not None]
+    width = max((len(label) for label, _ in shown), default=0)
+    for label, value in shown:
+        say(f"{indent}{label:{width}}  {value}")
+
+
+def print_section(title: str, fields: Mapping[str, object]) -> None:
+    """Without fields, the title is left out too."""
+    if fields:
+        say(f"\n{title}")
+        print_fields(fields.items(), "  ")
 
 
 def counted(number: int, one: str = "entry", many: str = "entries") -> str:
@@ -126,17 +146,6 @@ def size(count: int) -> str:
         if count >= length:
             return f"{count / length:.1f} {unit}"
     return f"{count} B"
-
-
-def _print_rendered(table: "Table") -> None:
-    from rich.console import Console
-
-    console = Console(markup=False, emoji=False, highlight=False)
-    console.width = max(console.width, _MIN_WIDTH)
-    # Captured, since rich would answer a broken pipe with an exit status of its own.
-    with console.capture() as captured:
-        console.print(table)
-    _write("".join(line.rstrip() + "\n" for line in captured.get().splitlines()))
 
 
 def _write(text: str) -> None:

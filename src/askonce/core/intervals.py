@@ -1,17 +1,17 @@
 """Confidence intervals for proportions."""
 
 from math import sqrt
-from statistics import NormalDist
+
+_Z = 1.959963984540054  # 95% of a normal distribution lies within so many standard deviations
 
 
-def wilson(successes: int, trials: int, confidence: float = 0.95) -> tuple[float, float]:
-    """The two-sided Wilson score interval for a proportion. With no trials, anything is possible."""
-    if not (0 <= successes <= trials and 0 < confidence < 1):
-        raise ValueError(f"no interval for {successes} of {trials} at a confidence of {confidence}")
+def wilson(successes: int, trials: int) -> tuple[float, float]:
+    """The two-sided 95% Wilson score interval for a proportion. With no trials, anything is possible."""
+    if not 0 <= successes <= trials:
+        raise ValueError(f"no interval for {successes} of {trials}")
     if trials == 0:
         return 0.0, 1.0
-    z = NormalDist().inv_cdf((1 + confidence) / 2)
-    centre = (successes + z * z / 2) / (trials + z * z)
-    margin = z * sqrt(successes * (trials - successes) / trials + z * z / 4) / (trials + z * z)
+    centre = (successes + _Z**2 / 2) / (trials + _Z**2)
+    margin = _Z * sqrt(successes * (trials - successes) / trials + _Z**2 / 4) / (trials + _Z**2)
     # The ends are exact, which rounding would spoil.
     return 0.0 if successes == 0 else centre - margin, 1.0 if successes == trials else centre + margin

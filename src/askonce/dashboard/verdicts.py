@@ -11,7 +11,7 @@ from starlette.exceptions import HTTPException
 from askonce.core import validation
 from askonce.core.keys import ALL_OWNERS
 from askonce.core.reports import Review
-from askonce.core.shapes import review_json
+from askonce.core.shapes import camel_cased
 from askonce.core.text import digest, well_formed
 from askonce.dashboard.arguments import owners_in, page_of, paging
 from askonce.dashboard.shown import require
@@ -73,7 +73,8 @@ def _card(group: reviews.Group) -> dict[str, Any]:
         _differences(first.answer, first.fresh_answer) if first.fresh_answer else ([(first.answer, False)], None)
     )
     others = list(dict.fromkeys(each.answer for each in members if each.answer != first.answer))
-    return review_json(first) | {
+    return {
+        **camel_cased(first),
         "ids": [each.id for each in members],
         "at": max(each.at for each in members),
         "seen": _seen(members),

@@ -4,7 +4,7 @@ import json
 import math
 import re
 from collections.abc import Sequence
-from typing import Any, NotRequired
+from typing import Any, Literal, NotRequired
 
 from typing_extensions import TypedDict
 
@@ -51,15 +51,18 @@ class Got(TypedDict):
 class Looked(Got):
     """The result of a lookup by meaning."""
 
-    kind: NotRequired[shapes.Kind]
+    kind: NotRequired[Literal["exact", "semantic"]]
     similarity: NotRequired[float]
     refusedBy: NotRequired[str]
     readAt: NotRequired[float]
 
 
-class Stored(shapes.StoredJson):
+class Stored(TypedDict):
     """The result of a write."""
 
+    id: str
+    linkedTo: int
+    evicted: int
     duplicates: NotRequired[list[Brief]]
     changes: NotRequired[list[str]]
     readAt: NotRequired[float]

@@ -96,7 +96,7 @@ def add_tools(server: MCPServer[Any], cache: Callable[[], Cache], remote: bool =
     ) -> replies.Looked:
         """Call before an expensive prompt: the answer stored for it, in any wording."""
         found = _look_up(cache(), model, prompt, params, profile, threshold)
-        reply = cast(replies.Looked, shapes.lookup_json(found))
+        reply: replies.Looked = shapes.lookup_json(found)
         if found.entry:
             reply["entry"] = shown(found.entry)
         elif not remote:
@@ -139,7 +139,7 @@ def add_tools(server: MCPServer[Any], cache: Callable[[], Cache], remote: bool =
         if stale_while_revalidate_seconds is not _OMITTED:
             options["stale_while_revalidate"] = stale_while_revalidate_seconds
         stored = cache().set(named, prompt, response, params, read_at=read_at, replaces=replaces or (), **options)
-        reply = cast(replies.Stored, shapes.stored_json(stored))
+        reply: replies.Stored = shapes.camel_cased(stored)
         if alike := duplicates.near_duplicates(client.engine, client.key(named, prompt, params)):
             reply["duplicates"] = [replies.brief(each.id, each.prompt) for each in alike]
         if agent and agent.hooked and not (sources or derived_from):
@@ -163,7 +163,7 @@ def add_tools(server: MCPServer[Any], cache: Callable[[], Cache], remote: bool =
         if not text and file is None:
             raise InvalidInputError("give text, file or both")
         matches, changed = cache().internal.query(text, top_k, min_similarity, file, None, with_outdated=not remote)
-        shaped = fit_to_budget(matches, shapes.match_json, _COMPACT_TEXT_CHARS if compact else MAX_TEXT_CHARS)
+        shaped = fit_to_budget(matches, shapes.camel_cased, _COMPACT_TEXT_CHARS if compact else MAX_TEXT_CHARS)
         reply: replies.Queried = {"matches": shaped}
         for each, match in zip(shaped, matches, strict=False):
             each["sources"] = [] if _GUESSED in match.entry.tags else replies.first_names(each["sources"])
@@ -179,7 +179,7 @@ def add_tools(server: MCPServer[Any], cache: Callable[[], Cache], remote: bool =
     def cache_related(id: str, relation: Relation | None = None, depth: Count = 1, limit: Count = 20) -> replies.Linked:
         """Entries similar to this one or whose answers agree, or its parents and children."""
         related = cache().related(id, relation, depth, limit)
-        reply: replies.Linked = {"related": fit_to_budget(related, shapes.related_json)}
+        reply: replies.Linked = {"related": fit_to_budget(related, shapes.camel_cased)}
         if omitted := len(related) - len(reply["related"]):
             reply["omitted"] = omitted
         return reply
