@@ -48,7 +48,8 @@ def test_replay_measures_each_change_and_prints_settings_that_work(tmp_path):
 
 def test_the_dashboard_says_the_same_from_recent_misses(serve, provider):
     proxy = serve()
-    for name, messages, _ in traffic():
+    for name, messages, answer in traffic():
+        provider.answer = lambda _, answer=answer: answer
         proxy.http.post("/v1/chat/completions", json={"model": "m", "messages": messages, "user": name})
     until(lambda: proxy.http.get("/dashboard/api/advice").json()["requests"] == len(NAMES))
     advice = proxy.http.get("/dashboard/api/advice").json()

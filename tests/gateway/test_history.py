@@ -25,10 +25,10 @@ def kept(caller, clock):
 
 @pytest.mark.both_stores
 def test_the_oldest_go_when_it_is_full(connect, clock):
-    caller = connect(history_bytes=5000)
+    caller = connect(history_bytes=6000)
     for question in "abc":
         ask(caller, question, system="x" * 2000)
-    ask(caller, "too large", system="x" * 6000)
+    ask(caller, "too large", system="x" * 7000)
     assert kept(caller, clock) == ["b", "c"]
 
 

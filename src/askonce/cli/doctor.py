@@ -102,12 +102,14 @@ def _show(finding: "Finding", places: list[str]) -> None:
     requests = counted(finding.count, "request", "requests")
     fields = [
         ("Cause", f"{finding.code}: {finding.message}"),
+        ("Sent by", ", ".join(filter(None, [*finding.models, finding.namespace, finding.caller])) or None),
+        ("Prompt", finding.opening or None),
         ("Path", finding.path + ("" if finding.offset is None else f", byte {finding.offset}")),
         ("First in", places[finding.request - 1] + compared),
         ("Last in", places[finding.last_request - 1] + when),
         ("Resolved", "later requests are free of it" if finding.resolved else None),
         ("Before", finding.before),
-        ("Now", finding.after),
+        ("After" if finding.resolved else "Now", finding.after),
         ("Lost", f"about {finding.tokens_lost:,} tokens over {requests}, {money}"),
         ("Fix", finding.fix),
     ]

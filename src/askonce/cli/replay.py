@@ -71,7 +71,7 @@ def replay(
         output.note(f"Each prompt is made of the columns: {', '.join(log.tables.joined)}.")
     note_unread(log.unread, "If one is part of the prompt, give --prompt-column for each of the prompt's columns.")
     requests = traffic.places
-    prices = list(provider_prices((each.time or 0, each.charge) for each in requests))
+    prices = list(provider_prices((each.time or 0, each.charge) for each in requests if each.charge))
     if configured.local_upstream:
         prices = [None] * len(requests)
     priced = list(zip(requests, prices, strict=True))
@@ -91,7 +91,7 @@ def replay(
     )
     unpriced = prices.count(None)
     baseline = None if unpriced == len(prices) else sum(price or 0 for price in prices)
-    estimated = sum(each.charge.estimated for each, price in priced if price is not None)
+    estimated = sum(each.charge.estimated for each, price in priced if each.charge and price is not None)
     timed = requests[0].time is not None
     if as_json:
         output.print_json(

@@ -38,6 +38,7 @@ class Review:
     answer_length: int = 0  # before the cut, as is the next
     fresh_answer_length: int = 0
     count: int = 1  # how often the history has it
+    in_shadow: int = 0  # how often of those it was in shadow mode, which serves nothing
     verdict: str | None = None  # "right" or "wrong"
     all_callers: bool = False  # the verdict holds for every caller of the namespace
     # What follows is for askonce itself.

@@ -1,7 +1,7 @@
 """The Overview, More hits and Prompt cache pages."""
 
-from contextlib import suppress
-from functools import partial
+import threading
+from dataclasses import replace
 from typing import Any
 
 from askonce.core import validation
@@ -11,15 +11,16 @@ from askonce.dashboard.arguments import owners_in, whole_number
 from askonce.engine.engine import Engine
 from askonce.engine.error_rate import WITHHELD
 from askonce.engine.stats import stats, tightened
+from askonce.evaluation import obstacles
+from askonce.evaluation.traffic import Traffic
 from askonce.prefix import history
 from askonce.prefix.doctor.analysis import Analysis
 from askonce.prefix.rules import Rules
 from askonce.providers.base import MalformedError
-from askonce.providers.registry import ANSWER_APIS
-from askonce.review import obstacles
 
 # Each period's number of bars, and the hours in a bar. The store keeps 90 days by the hour.
 _PERIODS = {"day": (12, 2), "week": (7, 24), "month": (10, 72), "all": (9, 240)}
+_REPLAYED, _replaying = 300, threading.Lock()  # few, and one replay at a time, since the server has calls to answer
 _CHARTED = ("exact_hits", "semantic_hits", "misses", "bypasses", "shadow_exact_hits", "shadow_semantic_hits")
 
 
@@ -62,14 +63,12 @@ def findings(engine: Engine, arguments: dict[str, Any]) -> object:
 
 
 def advice(engine: Engine, arguments: dict[str, Any]) -> object:
-    """The history holds only requests that missed, so each repeat among them is a hit to be gained."""
-    samples, apis = [], {api.name: api for api in ANSWER_APIS.values()}
-    for record in engine.store.read_journal(ALL_OWNERS, history.KIND, engine.clock(), obstacles.SAMPLE):
-        logged, (caller, _, users) = history.unpacked(record.body), record.owner.principal.partition(":")
-        with suppress(MalformedError, KeyError):
-            parsed = apis[logged.api or ""].parse_request(logged.request)._replace(end_users=(users,))
-            if parsed.question and "tool result" not in parsed.traits:
-                samples.append(obstacles.Sample(f"{record.owner.namespace} {caller}", parsed))
-    settings = engine.settings
-    found = obstacles.advise(samples, settings, partial(obstacles.count_repeats, samples, settings))
-    return obstacles.as_json(found, len(samples)) | {"history": settings.history}
+    """The history holds the requests that went to the provider, so each hit among them is one to be gained."""
+    # The user's functions may call a model, and opening a page must cost nothing.
+    settings = replace(engine.settings, verify=None, judge=None, should_store=None, previous_encryption_key=None)
+    traffic = Traffic(settings)
+    for number, logged in enumerate(history.recent(engine.store, ALL_OWNERS, engine.clock(), _REPLAYED), 1):
+        if logged.seen:  # an earlier version kept too little
+            traffic.add(number, logged)
+    with _replaying:
+        return obstacles.measure(traffic, _REPLAYED, settings, engine.models) | {"history": settings.history}

@@ -81,6 +81,7 @@ def _card(group: reviews.Group) -> dict[str, Any]:
         "turns": first.turns,
         "storedTurns": first.stored_turns,
         "count": group.times,
+        "inShadow": sum(min(each.in_shadow, each.count) for each in members),
         "verdict": group.verdict,
         "allCallers": group.all_callers,
         "judged": sum(each.verdict is not None for each in members),

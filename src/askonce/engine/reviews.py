@@ -77,6 +77,7 @@ def record(
         model=key.model,
         caller=caller_name(key.owner.principal),
         refused_by=found.refused_by,
+        in_shadow=int(not engine.mode.serves and (request.automatic or request.can_compute)),
         answer_length=len(entry.response),
         fresh_answer_length=len(fresh or ""),
         answer_digest=answer,
@@ -142,7 +143,8 @@ def in_journal(engine: Engine, owners: OwnerFilter, outcomes: Sequence[str]) -> 
         if (latest := found.get(review.id)) is None:
             found[review.id] = Kept(review, note)
         elif latest.review.outcome == review.outcome:
-            found[review.id] = latest._replace(review=replace(latest.review, count=latest.review.count + 1))
+            count, in_shadow = latest.review.count + 1, latest.review.in_shadow + review.in_shadow
+            found[review.id] = latest._replace(review=replace(latest.review, count=count, in_shadow=in_shadow))
     return found
 
 

@@ -15,8 +15,9 @@ from askonce.core.errors import InvalidInputError
 from askonce.core.keys import Key, Owner, canonical_json, make_key, property_orders
 from askonce.core.text import digest, estimate_tokens
 from askonce.evaluation.baseline import Charge, charge_for
+from askonce.gateway.identity import name_matches
 from askonce.gateway.keys import added_params
-from askonce.logs.call import LoggedCall
+from askonce.logs.call import LoggedCall, Seen
 from askonce.logs.messages import api_of_reply
 from askonce.logs.reader import LogReader
 from askonce.prefix.layout import lay_out
@@ -28,7 +29,7 @@ from askonce.reading.request import Prompt
 from askonce.rules.admit import admit
 from askonce.rules.hints import HINTS_FIELD, read_hints, with_hints
 from askonce.rules.keep import Storage, keep
-from askonce.rules.request import Request
+from askonce.rules.request import Request, RequestDirectives
 from askonce.rules.samples import as_sample
 
 NO_MODEL = "unnamed"
@@ -47,7 +48,7 @@ class Call:
     fields: Json
     as_sample: Callable[[int], tuple[Request, Storage]]  # the request and answer of a numbered repeat
     time: float | None
-    charge: Charge
+    charge: Charge | None
 
 
 class Place(NamedTuple):
@@ -55,7 +56,7 @@ class Place(NamedTuple):
 
     line: int
     time: float | None
-    charge: Charge
+    charge: Charge | None
     start: int
     size: int
 
@@ -82,10 +83,12 @@ class Traffic:
             sample = partial(_converted, logged, parsed, settings, with_scope)
             yield Call(place.line, *sample(1), parsed.fields, sample, place.time, place.charge)
 
-    def parsed(self) -> Iterator[ParsedRequest]:
-        return (_parsed(self._read(place)) for place in self.places)
+    def parsed(self) -> Iterator[tuple[ParsedRequest, Json]]:
+        """Each with what its key holds beside its fields."""
+        for logged in map(self._read, self.places):
+            yield (parsed := _parsed(logged)), _noted(logged, parsed, self._settings)
 
-    def add(self, line: int, logged: LoggedCall, charge: Charge) -> None:
+    def add(self, line: int, logged: LoggedCall, charge: Charge | None = None) -> None:
         start = self._file.seek(0, io.SEEK_END)
         size = self._file.write(zlib.compress(json.dumps(logged).encode(), 1))
         self.places.append(Place(line, logged.time, charge, start, size))
@@ -148,7 +151,22 @@ def _parsed(logged: LoggedCall) -> ParsedRequest:
     body = omit(logged.request, HINTS_FIELD)
     if logged.plain:  # a table's params are the user's own, and need not be any API's
         body = pick(body, "model", "messages", "user") | {"params": omit(body, "model", "messages", "user")}
-    return _api_of(logged).parse_request(body)
+    parsed = _api_of(logged).parse_request(body)
+    if not (seen := logged.seen):
+        return parsed
+    hidden = {name: value for name, value in seen["params"].items() if not name.startswith("@")}
+    return parsed._replace(fields=hidden | parsed.fields, end_users=tuple(seen["users"]), traits=seen["traits"])
+
+
+def _noted(logged: LoggedCall, parsed: ParsedRequest, settings: Settings) -> Json:
+    if not logged.seen:
+        return added_params(parsed, property_orders(parsed.fields), settings) | {"@api": [logged.api, logged.scope]}
+    ignored = {"@metadata": settings.ignore_metadata, "@header": settings.ignore_headers}
+    return {
+        name: value
+        for name, value in logged.seen["params"].items()
+        if name.startswith("@") and not name_matches(name.partition(".")[2], ignored.get(name.partition(".")[0], ()))
+    }
 
 
 def _api_of(logged: LoggedCall) -> AnswerApi:
@@ -160,20 +178,23 @@ def _converted(
 ) -> tuple[Request, Storage]:
     # A table's rows are as a program would ask the library.
     sample, traits = as_sample(number, {} if logged.plain else parsed.traits)
-    noted = added_params(parsed, property_orders(parsed.fields), settings) | {"@api": [logged.api, logged.scope]}
+    noted, seen = _noted(logged, parsed, settings) | ({"@sample": sample} if sample else {}), logged.seen
+    namespace, caller = (seen["namespace"], seen["caller"]) if seen else (settings.namespace, "")
 
     def key_of(prompt: Prompt) -> Key:
         users = () if settings.share_end_users or prompt.shared else parsed.end_users
-        scope = digest(canonical_json([prompt.fields, noted, prompt.added, sample]))
-        return make_key(
-            Owner(settings.namespace, digest(canonical_json(users))), parsed.model, prompt.text, {"scope": scope}
-        )
+        fields = {name.replace("@", "@@"): digest(canonical_json(value)) for name, value in prompt.fields.items()}
+        owner = Owner(namespace, f"{caller}:{digest(canonical_json(users))}")
+        return make_key(owner, parsed.model, prompt.text, fields | noted | dict(prompt.added))
 
     prompt = Prompt(parsed.question, parsed.fields, key_of, parsed.turns_field)
-    hints = read_hints(logged.request.get(HINTS_FIELD) or {}, f"{HINTS_FIELD}.")
+    hints = read_hints(seen["hints"] if seen else logged.request.get(HINTS_FIELD) or {}, f"{HINTS_FIELD}.")
     request = Request(prompt.key(), settings.profile(), can_compute=True, system=parsed.system)
     request = request._replace(automatic=not logged.plain, traits=traits)
+    request = _as_seen(request, seen, settings) if seen else request
     request = with_hints(request, prompt, hints._replace(scope=hints.scope or "all") if with_scope else hints, settings)
+    if seen:
+        return request, Storage(seen["answer"] or NO_ANSWER.text, seen["refusal"], seen["exact_only"])
     if logged.response is None:
         return request, NO_ANSWER
     if logged.plain:
@@ -183,3 +204,12 @@ def _converted(
     if answer.refusal:  # there is no answer to compare a hit with
         request = request._replace(directives=request.directives._replace(skip=True))
     return request, answer
+
+
+def _as_seen(request: Request, seen: Seen, settings: Settings) -> Request:
+    """With what its caller asked for in headers."""
+    profile = settings.profiles.get(seen["profile"], request.profile)
+    if (threshold := seen["threshold"]) is not None:
+        profile = replace(profile, threshold=threshold, floor=threshold)
+    directives = RequestDirectives(**seen["directives"], no_store=not seen["answer"])
+    return request._replace(profile=profile, directives=directives, options=seen["options"])

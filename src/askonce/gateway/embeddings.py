@@ -8,6 +8,7 @@ from askonce.core.entry import Entry
 from askonce.core.keys import hash_key
 from askonce.core.results import Lookup
 from askonce.engine import fetch, writes
+from askonce.engine.engine import MISSED
 from askonce.engine.fetch import Plan
 from askonce.engine.singleflight import Flight
 from askonce.gateway import forwarding, keys
@@ -25,6 +26,8 @@ from askonce.rules.admit import PROVIDER_DOWN, admit
 from askonce.rules.keep import refusal_by_traits, refusal_of_vector
 from askonce.rules.request import RequestDirectives
 from askonce.store.records import Answer
+
+_NOT_STORED = "no fresh embedding was stored for this input"
 
 
 class EmbeddingsExchange:
@@ -121,7 +124,8 @@ class EmbeddingsExchange:
     def _account(self, outcome: Lookup) -> Lookup:
         for entry in self._found.values():
             self._engine.account(self._decision.request, Lookup(True, "", "exact", entry))
-        self._engine.store.count(self._owner, "misses", len(self._missing))
+        cause = "the request asks for a new answer" if self._decision.directives.no_cache else _NOT_STORED
+        self._engine.store.count_all(self._owner, dict.fromkeys(("misses", MISSED + cause), len(self._missing)))
         return outcome
 
     def _reduced_body(self) -> bytes:

@@ -6,7 +6,6 @@ from askonce.core.budget import Budget
 from askonce.core.results import Lookup
 from askonce.core.signals import first_of
 from askonce.engine import fetch, lookup
-from askonce.engine.fetch import Plan
 from askonce.engine.singleflight import Flight
 from askonce.gateway import forwarding
 from askonce.gateway.broadcast import Subscriber
@@ -48,10 +47,10 @@ class Exchange:
         while True:
             upstream = self._new_call()
             found = None if self._decision.bypass else (yield from self._find())
+            plan = partial(fetch.plan_or_fail, self._engine, self._decision, upstream.call, found)
             if self._quick or self._decision.bypass:  # a bypass does no I/O
-                served, lead, follow = self._plan(upstream.call, found)
+                served, lead, follow = plan()
             else:
-                plan = partial(self._plan, upstream.call, found)
                 served, lead, follow = yield from forwarding.planned(self._engine, plan)
             upstream.flight, self.flight = lead, None if served else lead or follow
             if served:
@@ -78,15 +77,6 @@ class Exchange:
         finally:
             budget.cancel()
         return lookup.given_up(engine, decision, found) if similar is None else similar
-
-    def _plan(self, call: HttpCall, found: Lookup | None) -> Plan:
-        plan = fetch.plan_or_fail(self._engine, self._decision, call, found)
-        if plan.lead and plan.lead.options and not plan.served and not plan.lead.audit:
-            try:
-                self._context.miss_causes.note_miss(self._key)
-            except Exception as fault:  # the flight is open, and must reach its leader
-                self._context.report_fault(fault)
-        return plan
 
     def _forward(self, upstream: UpstreamCall, flight: Flight) -> Steps[Reply]:
         call, asked, bypass = upstream.call, self._decision.directives, self._decision.passes_by

@@ -5,12 +5,14 @@ from dataclasses import replace
 from functools import cached_property, partial
 
 from askonce.engine import fetch, reviews
+from askonce.engine.engine import NO_ENTRY
 from askonce.engine.singleflight import Flight
-from askonce.gateway import identity
+from askonce.gateway import diagnostics, identity
 from askonce.gateway.call import OVERTAKEN, WRITE_FAILED, Arrival, Hooks, HttpCall
 from askonce.gateway.context import Context
 from askonce.gateway.headers import read_reply_headers
 from askonce.gateway.replay import RawReply, Replayer
+from askonce.gateway.seen import seen_of
 from askonce.gateway.steps import Pause, Steps, work
 from askonce.gateway.types import Incoming
 from askonce.ledger import accounts, billing
@@ -22,7 +24,7 @@ from askonce.providers.base import Json, MalformedError, ParsedRequest
 from askonce.providers.parsing import terms_of, text_at
 from askonce.reading.variables import Variables
 from askonce.rules.admit import Decision
-from askonce.rules.keep import keep
+from askonce.rules.keep import Storage, keep
 from askonce.store.records import Answer, JournalRecord
 
 FAN_OUT_WAIT_SECONDS = 10
@@ -52,7 +54,7 @@ class UpstreamCall:
         self.call.echo, self._on_stored = replayer.echo, replayer.on_served
         self.flight: Flight | None = None
         self._layout: Layout | None = None
-        self._removed = 0
+        self._removed, self._kept = 0, Storage("")
         self._sent_at = self._began_at = self._ended_at = 0.0
 
     def prepare(self, may_wait: bool = True) -> Steps[None]:
@@ -111,7 +113,7 @@ class UpstreamCall:
             if self._context.counts_tokens(source, bool(parsed.output_tokens)) and "no usage" in parsed.traits:
                 traits = {**traits, "usage missing": ""}
             parsed = parsed._replace(traits={**parsed.traits, **traits})
-            kept = keep(self._decision, parsed, self._settings, self._engine.clock(), self._parsed.formats)
+            self._kept = kept = keep(self._decision, parsed, self._settings, self._engine.clock(), self._parsed.formats)
             text, refusal, exact_only, self.call.is_random = kept
             if not refusal:
                 answer = Answer(text, parsed.output_tokens, 0, bool(exact_only), raw.packed(), "soon", age=age)
@@ -124,6 +126,8 @@ class UpstreamCall:
         bill = None
         try:
             bill = self._account(reply, seconds)
+            if (flight := self.flight) and NO_ENTRY in flight.reason and not flight.audit:
+                diagnostics.count_splits(self._engine, self._decision.request, self._sent_at)
         except Exception as fault:  # the answer is worth storing all the same
             self._context.report_fault(fault)
         if not (answer and (flight := self.flight)):
@@ -156,6 +160,7 @@ class UpstreamCall:
         bill = self._count(reply, failures.outcome_of(reply), seconds)
         if self._layout and self._decision.keeps_history:
             logged = LoggedCall(self._request, reply, self._sent_at, self._began_at, self._api.name, self._scope)
+            logged = logged._replace(seen=seen_of(self._engine, self._incoming, self._decision.request, self._kept))
             tags = reviews.history_tags(self._engine, self._decision.request)
             self._engine.store.append_journal(
                 JournalRecord(history.KIND, self._owner, self._sent_at, tags, history.packed(logged))

@@ -3,10 +3,28 @@
 import json
 import re
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypedDict
 
 from askonce.logs.times import parse_time
 from askonce.providers.base import Json, MalformedError
+
+
+class Seen(TypedDict):
+    """What the gateway knew of a call beyond its prompt, so that the decision can be made again with other settings."""
+
+    namespace: str
+    caller: str  # a keyed hash, as is each of the users
+    users: list[str]
+    params: Json  # of its key, where text is hashed
+    traits: Any
+    hints: Json
+    profile: str
+    threshold: float | None  # if the caller gave one
+    directives: Json
+    options: Any
+    answer: str  # empty if it was not to be stored
+    refusal: str | None
+    exact_only: str | None
 
 
 class LoggedCall(NamedTuple):
@@ -19,6 +37,7 @@ class LoggedCall(NamedTuple):
     api: str | None = None
     scope: str = ""  # requests in different scopes cannot share a provider's cache
     plain: bool = False  # the log has only texts, and the two bodies were made from them
+    seen: Seen | None = None  # only in the gateway's history
 
 
 class LeftOutError(Exception):

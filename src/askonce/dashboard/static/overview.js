@@ -100,7 +100,7 @@ const ranked = (counts) => facts(Object.entries(counts).map(([name, count]) => [
 const breakdown = (title, counts) => sum(counts) > 0 && h("details", {}, h("summary", {}, title), ranked(counts));
 
 function reasons(title, total, counts, note, ...more) {
-  const other = total - sum(counts); // such as embeddings, and what an earlier version counted
+  const other = total - sum(counts); // what an earlier version counted
   return h("section", { class: "card reasons" },
     h("div", { class: "row spread" }, h("h2", {}, title), h("strong", {}, number(total))),
     muted(note), ranked(other > 0 ? { ...counts, "no reason recorded": other } : counts), more);

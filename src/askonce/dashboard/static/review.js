@@ -50,13 +50,19 @@ const conversation = (title, turns) =>
   turns.length > 0 && h("div", {}, h("h3", {}, title), h("div", { class: "text turns" }, turns.map(([role, text]) =>
     h("p", { dir: "auto" }, h("strong", {}, `${ROLES[role] ?? ROLES.other}: `), text || "(too long to keep, or not text)"))));
 
+function seen({ outcome, count, inShadow }) {
+  const times = (many) => (many === 1 ? "once" : `${number(many)} times`);
+  if (outcome !== "hit" || !inShadow) return `${SEEN[outcome]} ${times(count)}`;
+  return inShadow === count ? `Would have been served ${times(count)}` : `Served ${times(count - inShadow)}, and matched ${times(inShadow)} in shadow mode`;
+}
+
 function pairing(each, update) {
   const listed = (names, many) => (names.length > NAMED ? counted(names.length, "", many) : names.join("; "));
   const facts = [moment(each.at * 1000), each.namespace, listed(each.callers, "callers")];
   const isOwn = ![...each.stored, ...each.asked].some(([, differs]) => differs);
   return card(null,
     h("div", { class: "row muted" },
-      h("strong", {}, `${SEEN[each.outcome]} ${each.count === 1 ? "once" : `${number(each.count)} times`}`),
+      h("strong", {}, seen(each)),
       each.models.length > 0 && badge(listed(each.models, "models")),
       each.similarity != null && badge(`similarity ${each.similarity.toFixed(2)}`),
       h("span", {}, facts.filter(Boolean).join(" · ")),

@@ -41,6 +41,8 @@ class Analysis:
             layout = lay_out(steadied, self._rules, layout.api)
         usage = usage_of(logged.response) if logged.response else None
         request = SeenRequest(self.requests, layout, logged.time, logged.began, usage, logged.scope)
+        if logged.seen:
+            request.namespace, request.caller = logged.seen["namespace"], f"key {logged.seen['caller'][:8]}"
         earlier = self._pairing.best_match(request)
         self._programs.add(request, earlier)
         problems = list(checks.check_markers(request))
@@ -68,18 +70,22 @@ class Analysis:
             # A cause that follows the end of a growing conversation is still one cause.
             place = "messages" if case.problem.code in checks.MOVING_CODES else case.problem.path
             by_cause.setdefault((case.problem.code, place), []).append(case)
-        found = map(self._finding, without_fixes(list(by_cause.values())))
+        apart = [each for cases in by_cause.values() for each in self._programs.by_application(cases)]
+        found = map(self._finding, without_fixes(apart))
         return sorted(found, key=lambda each: (each.resolved, -(each.dollars_lost or 0), -each.tokens_lost))
 
     def _finding(self, cases: list[Case]) -> Finding:
         (request, earlier, problem), last = cases[0], cases[-1].request
+        if cases[-1].problem.after is not None:  # what is quoted as the prompt now
+            problem = cases[-1].problem
         losses = [_loss(case.request, case.problem.tokens) for case in cases]
         priced = [dollars for _, dollars in losses if dollars is not None]
         return Finding(
             problem.code, problem.path, problem.message, problem.fix or FIXES[problem.code], request.number,
             earlier.number if earlier else None, problem.offset, problem.before, problem.after,
             len(cases), sum(tokens for tokens, _ in losses), sum(priced) if priced else None,
-            last.number, last.time, self._programs.is_resolved(cases),
+            last.number, last.time, self._programs.is_resolved(cases, self._cases),
+            sorted({case.request.layout.model for case in cases}), last.namespace, last.caller, last.opening[:200],
         )  # fmt: skip
 
     def _reportable(self) -> Iterator[Case]:

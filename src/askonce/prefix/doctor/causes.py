@@ -19,6 +19,8 @@ _TIME = re.compile(
     rf"(?:{_DATE})(?:[T ,]+{_CLOCK})?|{_CLOCK}|{_EPOCH}|\b(?:mon|tues|wednes|thurs|fri|satur|sun)day\b", re.I
 )
 _TIME_OF_DAY = re.compile(f"{_CLOCK}|{_EPOCH}", re.I)
+_MIDNIGHT = re.compile(r"[0:.,]+|12[0:.,]+ ?am", re.I)
+_ZONE_SECONDS = 900  # each zone's midnight is a multiple of this since the epoch
 _UUID = r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b"
 _REQUEST_LABEL = r"(?:request|req|trace|correlation|run|span|nonce)[ _-]?(?:id)?"
 _ID = re.compile(
@@ -85,10 +87,15 @@ def find_volatile(text: str) -> Difference | None:
     return min(found, key=lambda each: each.at, default=None)
 
 
-def has_clock(text: str, near: int) -> bool:
-    """`near` is in bytes."""
+def may_vary(text: str) -> bool:
+    return any(pattern.search(text) for pattern in (_TIME, _ID, _VOLATILE["per-user"]))
+
+
+def clocks_in(text: str, near: int = _CONTEXT) -> set[str]:
+    """The times of day, but for midnight, which only stands for the day. `near` is in bytes."""
     at = len(to_bytes(text)[:near].decode(errors="ignore"))
-    return _TIME_OF_DAY.search(text, max(0, at - _CONTEXT), at + _CONTEXT) is not None
+    found = _TIME_OF_DAY.findall(text, max(0, at - _CONTEXT), at + _CONTEXT)
+    return {each for each in found if not _MIDNIGHT.fullmatch(each) and (":" in each or float(each) % _ZONE_SECONDS)}
 
 
 def in_context(text: str, at: int) -> str:

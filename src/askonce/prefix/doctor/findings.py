@@ -1,6 +1,6 @@
 """What the doctor reports."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 FIXES = {
@@ -41,7 +41,7 @@ class Problem(NamedTuple):
 
 @dataclass(slots=True)
 class Finding:
-    """One cause at one place, over all the requests that have it. Tokens are estimated, within the reported usage."""
+    """One cause at one place, in one application's requests. Tokens are estimated, within the reported usage."""
 
     code: str
     path: str
@@ -50,7 +50,7 @@ class Finding:
     request: int  # the first to have it, counted from 1
     earlier: int | None = None  # the request it was compared with
     offset: int | None = None  # of the first differing byte, within the text at `path`
-    before: str | None = None  # that byte in its context, as it was and as it is
+    before: str | None = None  # that byte in its context, as it was and as it is in the last to have it
     after: str | None = None
     count: int = 1
     tokens_lost: int = 0
@@ -58,3 +58,7 @@ class Finding:
     last_request: int = 0  # the last to have it
     last_seen: float | None = None  # its time, if the log has times
     resolved: bool = False  # later requests of the same program are free of it
+    models: list[str] = field(default_factory=list)
+    namespace: str = ""  # if the gateway saw the requests, as is the next
+    caller: str = ""
+    opening: str = ""  # how the system text begins

@@ -4,13 +4,15 @@ import re
 from collections import Counter
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import islice
 
 from askonce.core.text import estimate_tokens
+from askonce.prefix.doctor import causes
 from askonce.prefix.layout import Layout
 from askonce.providers.base import Usage
 
 _PIECE = re.compile(r".{1,200}?(?:[.!?;,]\s|\n|$)|.{200}", re.DOTALL)
-_CANDIDATES = 4
+_CANDIDATES, _OPENING_PIECES = 4, 3
 _LONG_HEAD_TOKENS = 512
 
 
@@ -24,7 +26,18 @@ class SeenRequest:
     began: float | None  # when its reply began
     usage: Usage | None
     scope: str
+    namespace: str = ""
+    caller: str = ""
     pieces: Counter[int] = field(default_factory=Counter)  # its sentences, wherever they stand, with their tokens
+    opening: str = ""  # how its system text begins, less what plainly varies. It tells one application from another.
+
+    def __post_init__(self) -> None:
+        blocks = [*(block for block in self.layout.blocks if block.section == "system"), *self.layout.uncached]
+        system = "\n".join(block.text[:2000] for block in blocks)
+        pieces = (found[0].strip() for found in _PIECE.finditer(system))
+        self.opening = " ".join(
+            islice((each for each in pieces if each and not causes.may_vary(each)), _OPENING_PIECES)
+        )
 
     def counted(self, tokens: int) -> int:
         """An estimated part of the prompt in the provider's own count, where its reply gave one."""
@@ -48,7 +61,7 @@ class Pairing:
 
     def best_match(self, request: SeenRequest) -> SeenRequest | None:
         """The earlier request with the most text in common; of equals, the one that begins most alike."""
-        scope = f"{request.scope} {request.layout.api}"
+        scope = f"{request.scope} {request.layout.api} {request.namespace}"
         for block in request.layout.blocks:
             for piece, tokens in _pieces(block.text):
                 request.pieces[piece] += tokens
