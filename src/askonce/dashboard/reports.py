@@ -3,6 +3,7 @@
 import threading
 from dataclasses import replace
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from askonce.core import validation
 from askonce.core.keys import ALL_OWNERS
@@ -20,8 +21,10 @@ from askonce.providers.base import MalformedError
 
 # Each period's number of bars, and the hours in a bar. The store keeps 90 days by the hour.
 _PERIODS = {"day": (12, 2), "week": (7, 24), "month": (10, 72), "all": (9, 240)}
-_REPLAYED, _replaying = 300, threading.Lock()  # few, and one replay at a time, since the server has calls to answer
 _CHARTED = ("exact_hits", "semantic_hits", "misses", "bypasses", "shadow_exact_hits", "shadow_semantic_hits")
+# The server has calls to answer, so few requests are replayed, by one reader at a time, and not again for a reload.
+_REPLAYED, _replaying = 300, threading.Lock()
+_advised: WeakKeyDictionary[Engine, tuple[object, dict[str, Any]]] = WeakKeyDictionary()
 
 
 def overview(engine: Engine, arguments: dict[str, Any]) -> object:
@@ -71,4 +74,7 @@ def advice(engine: Engine, arguments: dict[str, Any]) -> object:
         if logged.seen:  # an earlier version kept too little
             traffic.add(number, logged)
     with _replaying:
-        return obstacles.measure(traffic, _REPLAYED, settings, engine.models) | {"history": settings.history}
+        state = traffic.places, engine.models.missing()
+        if engine not in _advised or _advised[engine][0] != state:
+            _advised[engine] = state, obstacles.measure(traffic, _REPLAYED, settings, engine.models)
+        return _advised[engine][1] | {"history": settings.history}

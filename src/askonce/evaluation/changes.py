@@ -42,7 +42,8 @@ def candidates(requests: Sequence[tuple[ParsedRequest, Json]], settings: Setting
     for part, prefix in (("metadata", "@metadata."), ("headers", "@header.")):
         if names := [name.removeprefix(prefix) for name in changing if name.startswith(prefix)]:
             ignored = {f"ignore_{part}": tuple(dict.fromkeys([*getattr(settings, f"ignore_{part}"), *names]))}
-            changes.append(Change(f"{part} ({', '.join(names)})", "no answer depends on whom that names", ignored))
+            safe_if = "no answer is about the person, session or tenant that it names"
+            changes.append(Change(f"{part} ({', '.join(names)})", safe_if, ignored))
     frames = [split_system(each.system).frame for each in parsed if each.system]
     if templates := _templates(frames, settings.variables):
         part = "a value in the system text, such as a name or the date"

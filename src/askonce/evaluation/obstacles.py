@@ -54,6 +54,7 @@ def measure(traffic: Traffic, most: int, settings: Settings, models: Models) -> 
         rest = [each for each in kept if each is not change]
         kept = rest if hits(rest) >= hits(kept) else kept
     gains = [(each, hits(kept) - hits([other for other in kept if other is not each])) for each in kept]
+    gains.sort(key=lambda each: -each[1])
     gains += [(each, hits([*kept, each]) - hits(kept)) for each in changes if each.sends_scope]
     in_the_way = result(tried).in_the_way
     return {

@@ -2,8 +2,13 @@ import { api } from "./api.js";
 import { baseUrls, button, card, empty, facts, h, muted, notify } from "./dom.js";
 import { counted, number } from "./format.js";
 
+function measured() {
+  const slow = setTimeout(() => notify("Replaying recent requests. This takes a few seconds."), 1000);
+  return api("advice").finally(() => clearTimeout(slow));
+}
+
 export async function advice() {
-  const { changes, settings, inTheWay, inVain, hitsNow, hitsAfter, wrongAfter, requests, history } = await api("advice");
+  const { changes, settings, inTheWay, inVain, hitsNow, hitsAfter, wrongAfter, requests, history } = await measured();
   if (!history) return empty("History is off", muted("Set history = true, or run askonce replay on a log of requests."));
   if (!requests) return empty("No misses to examine", muted("Send a few requests through this server, then reload."), baseUrls());
   const scope = counted(requests, "recent request", "recent requests");
