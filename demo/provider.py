@@ -3,8 +3,10 @@
 It shares no code with askonce, so the two cannot agree on a mistake. Like the real ones it sets cookies, names each
 request, reports rate limits, compresses and chunks its replies, keeps streams alive and remembers responses.
 It counts a prompt's tokens, and on OpenAI's and Anthropic's APIs reports those that its prefix cache held.
+`python -m demo.provider` runs it for the programs in examples/.
 """
 
+import argparse
 import base64
 import gzip
 import hashlib
@@ -66,10 +68,13 @@ class Provider:
     """`url` is the base URL for every SDK but OpenAI's, which takes `url + "/v1"`.
 
     `answer` turns the last user text into the answer. `latency` is the wait before each reply, in seconds.
+    With `calls_tools`, a chat that is not streamed calls each of its tools once, with no arguments, before it answers.
     """
 
-    def __init__(self, answer: Callable[[str], str] | None = None, latency: float = 0) -> None:
-        self.answer, self.latency = answer, latency
+    def __init__(
+        self, answer: Callable[[str], str] | None = None, latency: float = 0, port: int = 0, calls_tools: bool = False
+    ) -> None:
+        self.answer, self.latency, self.port, self.calls_tools = answer, latency, port, calls_tools
         self.requests: list[Request] = []
         self.scripts: deque[Script] = deque()
         self.conversations: dict[str, list[Json]] = {}  # by the id of the response that ended each
@@ -79,7 +84,7 @@ class Provider:
         self._lock, self._prefixes = threading.Lock(), token_counts.PrefixCache()
 
     def __enter__(self) -> Self:
-        self._server = _Server(("127.0.0.1", 0), _Handler)
+        self._server = _Server(("127.0.0.1", self.port), _Handler)
         self._server.provider = self
         self.url = f"http://127.0.0.1:{self._server.server_port}"
         threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
@@ -140,6 +145,8 @@ class Provider:
             self._remember(body, text, number)
         counts = self._prefixes.marked(body) if route == "/messages" else self._prefixes.automatic(body)
         reply = _APIS[route](body, text, number, counts)
+        if self.calls_tools and route == "/chat/completions" and isinstance(reply, dict):
+            reply["choices"][0] |= _next_tool_call(body, number)
         is_azure_chat = request.path.startswith("/openai/") and route == "/chat/completions"
         return vendors.with_content_filter(reply) if is_azure_chat else reply
 
@@ -228,6 +235,15 @@ def _chat(body: Json, text: str, number: int, counts: Counts) -> Json | list[byt
         chunks.append({"choices": [], "usage": usage})
     lines = [json.dumps({**head, "object": "chat.completion.chunk", **chunk}) for chunk in chunks]
     return [f"data: {line}\n\n".encode() for line in [*lines, "[DONE]"]]
+
+
+def _next_tool_call(body: Json, number: int) -> Json:
+    called = sum(turn["role"] == "tool" for turn in body["messages"])
+    if not (left := body.get("tools", [])[called:]):
+        return {}
+    function = {"name": left[0]["function"]["name"], "arguments": "{}"}
+    calls = [{"id": f"call_{number}", "type": "function", "function": function}]
+    return {"message": {"role": "assistant", "content": None, "tool_calls": calls}, "finish_reason": "tool_calls"}
 
 
 def _responses(body: Json, text: str, number: int, counts: Counts) -> Json | list[bytes]:
@@ -361,3 +377,11 @@ class _Handler(BaseHTTPRequestHandler):
             self.wfile.write(b"0\r\n\r\n")
 
     do_GET = do_POST = do_PUT = do_DELETE = _reply
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(prog="python -m demo.provider", description="A stand-in provider on loopback.")
+    parser.add_argument("--port", type=int, default=7351, help="0 takes any free port (default: %(default)s)")
+    with suppress(KeyboardInterrupt), Provider(port=parser.parse_args().port, calls_tools=True) as running:
+        print(f"export OPENAI_BASE_URL={running.url}/v1 OPENAI_API_KEY=none", flush=True)
+        threading.Event().wait()
