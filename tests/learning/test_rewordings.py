@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from askonce.engine import semantic
+from askonce.gateway.replay import Replayer
 from askonce.store.sqlite import flat_index
 from tests.learning.support import CHANGED, NO_STORE, RESET, asks, by_verb, fill
 from tests.support import fake_verifier
@@ -37,8 +38,9 @@ def remembered(cache, judged, **options):
     id = cache.set("m", STORED, RESET, **options).id
     first = cache.lookup("m", ASKED)
     judged.clear()
-    again = cache.lookup("m", ASKED)
-    assert first.hit and (again.reason, again.response, again.kind) == (first.reason, RESET, "semantic")
+    for _ in range(2):  # the first repeat searches the index, and the second need not
+        again = cache.lookup("m", ASKED)
+        assert first.hit and (again.reason, again.response, again.kind) == (first.reason, RESET, "semantic")
     assert judged == []
     return id
 
@@ -51,9 +53,9 @@ def test_it_outlasts_other_writes_and_is_counted_and_reviewed_each_time(open_one
     other.invalidate(other.set("m", "How do I pause my plan?", "No.").id)
     clock.advance(60)
     found = cache.lookup("m", ASKED)
-    assert (found.entry.hit_count, found.entry.age, judged) == (3, 60, [])
-    assert [(each.count, each.at) for each in cache.reviews("hit")] == [(3, clock())]
-    assert cache.stats().semantic_hits == 3
+    assert (found.entry.hit_count, found.entry.age, judged) == (4, 60, [])
+    assert [(each.count, each.at) for each in cache.reviews("hit")] == [(4, clock())]
+    assert cache.stats().semantic_hits == 4
 
 
 def marked_wrong(cache, id):
@@ -81,6 +83,16 @@ def test_what_another_process_does_counts_at_once(open_one, judged, change, serv
     cache = open_one()
     change(open_one(), remembered(cache, judged))
     assert cache.lookup("m", ASKED).response == served
+
+
+def test_it_ends_with_the_approval_that_it_rested_on(open_cache):
+    cache = fake_verifier(open_cache(embedder=close), score=0.01)
+    cache.set("m", STORED, RESET)
+    assert not cache.lookup("m", ASKED)
+    cache.mark(id := cache.reviews("refused")[0].id, "right")
+    assert cache.lookup("m", ASKED)
+    cache.mark(id, None)
+    assert not cache.lookup("m", ASKED)
 
 
 def test_it_ends_with_the_entrys_lifetime(open_one, judged, clock):
@@ -138,6 +150,15 @@ def test_an_earned_hit_ends_with_its_group(desk, judged):
     assert desk.would_hit(asks(3)) and judged == []
     served = desk.ask(asks(3), headers=NO_STORE).headers["x-askonce-entry"]
     desk.engine.store.mark_exact_only([next(id for n in range(3) if (id := desk.id_of(asks(n))) != served)])
+    assert not desk.would_hit(asks(3))
+
+
+def test_an_earned_hit_ends_where_the_other_members_do_not_suit_the_request(desk, monkeypatch):
+    desk.warm()
+    assert desk.would_hit(asks(3))
+    served = desk.ask(asks(3), headers=NO_STORE).headers["x-askonce-entry"]
+    unusable = Replayer.unusable
+    monkeypatch.setattr(Replayer, "unusable", lambda self, entry: unusable(self, entry) if entry.id == served else "no")
     assert not desk.would_hit(asks(3))
 
 

@@ -1,5 +1,6 @@
 """A new process imports and loads only what its calls need."""
 
+import os
 import subprocess
 import sys
 
@@ -73,6 +74,14 @@ def test_what_was_stored_under_exact_is_found_by_a_search_but_not_served_for_oth
         id = cache.fetch("m", QUESTION, lambda: ANSWER).entry.id
         assert [match.entry.id for match in cache.query("forgotten password")] == [id]
         assert not cache.lookup("m", "How can I reset my password?", profile="default")
+
+
+def test_under_exact_a_check_says_that_vectors_wait_for_a_search(store):
+    with Cache(store, default_profile="exact") as cache:
+        cache.fetch("m", QUESTION, lambda: ANSWER)
+    command = [sys.executable, "-m", "askonce", "cache", "check", "--store", store]
+    said = subprocess.check_output(command, text=True, env=os.environ | {"ASKONCE_DEFAULT_PROFILE": "exact"})
+    assert "Not embedded until a search: 1 entry." in said
 
 
 def test_a_first_miss_may_come_after_the_main_thread_has_ended(store):

@@ -109,9 +109,9 @@ def check(cache: "Cache", as_json: bool) -> None:
         for problem in report.problems:
             output.say(f"problem: {problem}")
         if report.awaiting_vectors:
-            output.say(
-                f"Not searchable by meaning until the embedder is available: {counted(report.awaiting_vectors)}."
-            )
+            models = cache.internal.engine.models
+            until = "the embedder is available" if models.match_by_meaning or not models.embedder.name else "a search"
+            output.say(f"Not embedded until {until}: {counted(report.awaiting_vectors)}.")
         remaining = "no problems" if report.ok else counted(len(report.problems), "problem", "problems")
         output.say(f"Checked {counted(report.entries)}: {remaining}.")
     if not report.ok:

@@ -20,41 +20,43 @@ _UNSURE = 0.5
 
 def from_group(search: Search) -> Lookup | None:
     """A hit, or a refusal by a check. None if the evidence does not reach that far."""
+    found, why_not = _from_nearest_group(search)
+    if not found:
+        search.engine.store.count(search.key.owner, UNEARNED + why_not)
+    return found
+
+
+def _from_nearest_group(search: Search) -> tuple[Lookup | None, str]:
+    """The outcome comes with the reason that is counted unless it is a hit."""
     engine, profile = search.engine, search.profile
+    if not profile.neighbours:
+        return None, f"the profile {profile.name} rules it out"
     if not may_earn(search):
-        why = "it is a task, or offers tools" if profile.neighbours else f"the profile {profile.name} rules it out"
-        engine.store.count(search.key.owner, UNEARNED + why)
-        return None
+        return None, "it is a task, or offers tools"
     if not (engine.store.has_backlog(groups.BACKLOG) or search.may_be_grouped(evidence.INSIDE)):
         search.grounds.lasting = False
-        engine.store.count(search.key.owner, UNEARNED + evidence.NO_GROUP)
-        return None
+        return None, evidence.NO_GROUP
+    if not (near := list(islice(search.nearest(FAR_THRESHOLD), NEIGHBOURS))):
+        return None, evidence.NO_GROUP
     # A floor that was given bounds what is served, and not what stands in the way.
-    near = list(islice(search.nearest(FAR_THRESHOLD), NEIGHBOURS))
-    if profile.floor > FAR_THRESHOLD and not (near and near[0][1] >= profile.floor):
-        why = "a given threshold rules it out" if near else evidence.NO_GROUP
-        engine.store.count(search.key.owner, UNEARNED + why)
-        return None
-    if len(near) > 1:
-        groups.catch_up(engine, [id for id, _ in near])
-    found = engine.store.groups_of([id for id, _ in near], engine.clock()) if near else {}
-    search.grounds.groups |= {id: found[id][:2] if id in found else None for id, _ in near}
+    if profile.floor > FAR_THRESHOLD and near[0][1] < profile.floor:
+        return None, "a given threshold rules it out"
+    if len(ids := [id for id, _ in near]) > 1:
+        groups.catch_up(engine, ids)
+    found = engine.store.groups_of(ids, engine.clock())
+    search.grounds.groups |= {id: found.get(id) for id in ids}
     near = [each for each in near if each[0] not in found or found[each[0]].size]  # a retired group is in nobody's way
-    group = found.get(near[0][0]) if near else None
-    why, inside = evidence.NO_GROUP, [(id, cosine) for id, cosine in near if group and found.get(id) == group]
-    if group and group.size >= profile.neighbours and len(inside) > 1:
-        outside = next((cosine for id, cosine in near if found.get(id) != group), FAR_THRESHOLD)
-        lead, why = clear_lead(profile, [cosine for _, cosine in inside], outside), evidence.UNCLEAR
-        if lead is not None:
-            members = [(entry, cosine) for id, cosine in inside if (entry := search.read_entry(id))]
-            if outcome := among(search, members, f"it lies among {group.size} questions whose answers agree", lead):
-                return replace(outcome, group_size=group.size)
-            engine.store.count(search.key.owner, UNEARNED + evidence.OBJECTED)
-            return outcome
-    elif group:
-        why = evidence.TOO_FEW
-    engine.store.count(search.key.owner, UNEARNED + why)
-    return None
+    if not (near and (group := found.get(near[0][0]))):
+        return None, evidence.NO_GROUP
+    inside = [(id, cosine) for id, cosine in near if found.get(id) == group]
+    if group.size < profile.neighbours or len(inside) < 2:
+        return None, evidence.TOO_FEW
+    outside = next((cosine for id, cosine in near if found.get(id) != group), FAR_THRESHOLD)
+    if (lead := clear_lead(profile, [cosine for _, cosine in inside], outside)) is None:
+        return None, evidence.UNCLEAR
+    members = [(entry, cosine) for id, cosine in inside if (entry := search.read_entry(id))]
+    outcome = among(search, members, f"it lies among {group.size} questions whose answers agree", lead)
+    return replace(outcome, group_size=group.size) if outcome else outcome, evidence.OBJECTED
 
 
 def may_earn(search: Search) -> bool:

@@ -37,6 +37,8 @@ from askonce.store.sources import fingerprints, sessions
 if TYPE_CHECKING:
     from random import Random
 
+    from askonce.core.shared_cache import SharedCache
+
 END_USER_TAG = "end-user:"
 NO_ENTRY = "no entry has this key"
 # Names of counters. The first three are followed by a check's name, a field's name and a reason.
@@ -55,7 +57,6 @@ class Engine:
         self.settings, self.clock, self.mode = settings, clock, MODES[settings.mode]
         self.store = open_store(settings, clock)
         self.wrapped_callers: set[str] = set()  # the hashed credentials of this program's own SDK clients
-        self.has_rewordings = False
         self._named_counters: set[str] = set()
         self._sheets: dict[str, tuple[float, object, float | None]] = {}
         _open_engines.add(self)
@@ -84,8 +85,8 @@ class Engine:
         return paths.ServedPaths()
 
     @lazy.part
-    def rewordings(self) -> rewordings.Rewordings:
-        return rewordings.Rewordings()
+    def rewordings(self) -> SharedCache[str, rewordings.Rewording]:
+        return rewordings.memory()
 
     @lazy.part
     def random(self) -> Random:
@@ -152,7 +153,7 @@ class Engine:
         """Count an outcome that is about to reach a caller."""
         owner, entry = request.key.owner, found.entry
         if found.hit and entry:
-            if (hinted := request.hinted) and hinted.variables and entry.id != hinted.own_key.id:
+            if (hinted := request.hinted) and hinted.variables and entry.id != request.own_key.id:
                 found = replace(found, response=variables.Variables(hinted.variables).fill(entry.response))
             now = self.clock()
             if entry.bill:

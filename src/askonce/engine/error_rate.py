@@ -4,7 +4,6 @@ Both are kept in the store, so they survive a restart and are shared between pro
 """
 
 import math
-import threading
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
@@ -13,6 +12,7 @@ from cachetools import TTLCache
 
 from askonce.config.profiles import Profile
 from askonce.config.settings import Settings
+from askonce.core.shared_cache import SharedCache
 from askonce.review.agreement import FALSE_ALARMS
 from askonce.store.records import Document
 from askonce.store.sql.store import Store
@@ -38,8 +38,7 @@ class ErrorRateController:
 
     def __init__(self, store: Store, settings: Settings) -> None:
         self._store, self._settings = store, settings
-        self._read: TTLCache[tuple[str, str], Document] = TTLCache(1024, _REREAD_SECONDS)
-        self._lock = threading.Lock()
+        self._read = SharedCache(TTLCache[tuple[str, str], Document](1024, _REREAD_SECONDS))
         self._without_evidence = Counter[tuple[str, str]]()
 
     def levels(self, namespace: str) -> dict[str, int]:
@@ -98,14 +97,9 @@ class ErrorRateController:
         self._update(namespace, _LEVELS, change)
 
     def _document(self, namespace: str, topic: str) -> Document:
-        with self._lock:
-            known = self._read.get((namespace, topic))
-        return self._remember(namespace, topic, self._store.read_document(namespace, topic)) if known is None else known
+        if (known := self._read.get((namespace, topic))) is not None:
+            return known
+        return self._read.put((namespace, topic), self._store.read_document(namespace, topic))
 
     def _update(self, namespace: str, topic: str, change: Callable[[Document], Document]) -> None:
-        self._remember(namespace, topic, self._store.update_document(namespace, topic, change))
-
-    def _remember(self, namespace: str, topic: str, document: Document) -> Document:
-        with self._lock:
-            self._read[namespace, topic] = document
-        return document
+        self._read.put((namespace, topic), self._store.update_document(namespace, topic, change))

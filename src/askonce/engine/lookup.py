@@ -48,14 +48,15 @@ def exactly(engine: Engine, decision: Decision, may_audit: bool = False) -> tupl
     """The outcome of all that needs no model and no search, and whether that settles it."""
     request, directives = decision.request, decision.directives
     key = request.key
-    if engine.has_rewordings and (again := recall.at_once(engine, decision, may_audit)) is not None:
-        return again if again.hit else _explained(Lookup(False, NO_ENTRY), again), True
     found = engine.exact(key, directives, request.earlier)
     if vouched.has_say(engine, key, found.entry) and decision.stands_alone:
         if row := vouched.very_question(engine, decision):
             return row, True
         if request.profile.threshold is not None and not decision.changing and (found.hit or decision.exact_only):
             return found, False  # only a row can still change the outcome
+    may_be_known = found.reason == NO_ENTRY and request.profile.threshold is not None
+    if may_be_known and (again := recall.at_once(engine, decision, may_audit)) is not None:
+        return _explained(found, again), True
     if found.hit or decision.passes_by:
         return found, True
     if directives.no_cache or found.reason != NO_ENTRY:
@@ -85,7 +86,7 @@ def by_meaning(engine: Engine, decision: Decision, found: Lookup, may_audit: boo
     profile, withheld = engine.error_rates.tightened(request.key.owner.namespace, request.profile)
     if not found.hit and (again := recall.after_search(engine, decision, profile, withheld, may_audit)) is not None:
         return _explained(found, again)
-    grounds = rewordings.Grounds(engine.store.index_mark(began), engine.sheet_written_at(request.key.owner.namespace))
+    grounds = rewordings.Grounds(engine.sheet_written_at(request.key.owner.namespace))
     try:
         similar, matched = _first_hit(engine, decision, profile, found, grounds)
     except ModelUnavailableError as error:

@@ -1,13 +1,15 @@
 """Serving a verified rewording again, once the store has shown that a lookup would decide the same."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 from askonce.config.profiles import Profile
 from askonce.core import budget
 from askonce.core.keys import Key
 from askonce.core.results import Lookup
+from askonce.core.text import digest
 from askonce.engine import audit, groups
-from askonce.engine.engine import NO_ENTRY, Engine
+from askonce.engine.engine import Engine
 from askonce.engine.rewordings import Grounds, Rewording, state_of
 from askonce.rules.admit import Decision
 from askonce.store.records import JournalRecord
@@ -23,21 +25,19 @@ def keep(
     review: JournalRecord | None,
 ) -> None:
     """Whatever was known of the request before is forgotten."""
-    known, entry = None, found.entry
-    if entry and grounds.lasting and grounds.watched <= {entry.version_id}:
-        grounds.names = list(dict.fromkeys([*grounds.names, *grounds.entries]))
-        grounds.is_alone, engine.has_rewordings = _is_alone(engine, decision, grounds), True
-        texts = (matched.prompt, matched.params, entry.response, *found.neighbour_answers, review and review.body)
-        size = sum(len(each or "") for each in texts)
-        known = Rewording(entry.version_id, replace(found, entry=None), matched, profile, grounds, review, size)
-    engine.rewordings.put(decision, known)
+    id = decision.request.own_key.id
+    engine.rewordings.forget(id)
+    if found.entry and grounds.lasting:
+        hit, variant = replace(found, entry=None), _variant(decision, profile)
+        with suppress(ValueError):  # it is larger than the whole memory
+            engine.rewordings.put(id, Rewording(found.entry.version_id, hit, matched, variant, grounds, review))
 
 
 def at_once(engine: Engine, decision: Decision, may_audit: bool) -> Lookup | None:
-    """If no entry has come or gone since, so that not even the exact lookup is needed. It suits an event loop."""
+    """Only if no entry has come or gone since the last search for it, so it suits an event loop."""
     request = decision.request
-    known = engine.rewordings.get(decision) if engine.store.is_local and not decision.directives.no_cache else None
-    if not (known and known.grounds.is_alone) or engine.error_rates.level(request.key.owner.namespace, request.profile):
+    known = engine.rewordings.get(request.own_key.id) if engine.store.is_local else None
+    if not known or engine.error_rates.level(request.key.owner.namespace, request.profile):
         return None
     return _again(engine, decision, known, request.profile, 0.0, may_audit, may_search=False)
 
@@ -45,7 +45,7 @@ def at_once(engine: Engine, decision: Decision, may_audit: bool) -> Lookup | Non
 def after_search(
     engine: Engine, decision: Decision, profile: Profile, withheld: float, may_audit: bool
 ) -> Lookup | None:
-    known = engine.rewordings.get(decision)
+    known = engine.rewordings.get(decision.request.own_key.id)
     return _again(engine, decision, known, profile, withheld, may_audit, may_search=True) if known else None
 
 
@@ -59,49 +59,46 @@ def _again(
     may_search: bool,
 ) -> Lookup | None:
     """A hit that was verified before, if all that it rests on still stands. It is audited and reviewed as any other."""
-    store, grounds, asked, now = engine.store, known.grounds, decision.directives, engine.clock()
-    is_old = now >= grounds.expires - asked.min_fresh or (
-        asked.max_age is not None and now - grounds.born > asked.max_age
-    )
-    if is_old or (profile is not known.profile and profile != known.profile):
+    now = engine.clock()
+    if known.variant != _variant(decision, profile) or not _is_uncontested(engine, known, now, may_search):
         return None
-    mark, is_contested = store.standing(grounds.names, known.version_id, now)
-    if is_contested or (may_search and engine.sheet_written_at(known.matched.owner.namespace) != grounds.sheet):
-        return None
-    if mark is None or mark != grounds.mark:
-        if not (may_search and _finds_the_same(engine, known, now)):
+    # The entries that were only read count too: they vouched for the served one, or would have stood in its way.
+    for id in sorted(known.grounds.entries, key=lambda id: id == known.version_id):  # the served one comes last
+        entry = engine.store.read(id, now)
+        if not entry or state_of(entry) != known.grounds.entries[id] or engine.withheld(entry, decision.directives):
             return None
-        grounds.is_alone = _is_alone(engine, decision, grounds)
-        grounds.mark = mark
-    if grounds.groups:
-        found = store.groups_of(list(grounds.groups), now)
-        if grounds.groups != {id: found[id][:2] if id in found else None for id in grounds.groups}:
-            return None
-    entry = store.read(known.version_id, now)
-    if not entry or state_of(entry) != grounds.entries[known.version_id] or engine.withheld(entry, asked):
-        return None
     budget.lift()
-    was = known.hit  # `replace` would take as long as the read
-    hit = Lookup(True, was.reason, was.kind, entry, was.similarity, entry.response, None, None, was.neighbour_answers)
-    hit.group_size, hit.language, hit.question = was.group_size, was.language, was.question
-    if decision.serves and not entry.is_vouched:
+    hit = replace(known.hit, entry=entry)
+    if decision.serves and entry and not entry.is_vouched:
         hit = audit.select(engine, known.matched, hit, profile, withheld, may_audit)
     if hit.hit and known.review:
-        store.append_journal(known.review._replace(at=now))
+        engine.store.append_journal(known.review._replace(at=now))
     return hit
 
 
-def _is_alone(engine: Engine, decision: Decision, grounds: Grounds) -> bool:
-    """This is asked anew after the mark was taken, since an entry may have come just before."""
-    request = decision.request
-    return grounds.sheet is None and engine.exact(request.key, earlier=request.earlier).reason == NO_ENTRY
-
-
-def _finds_the_same(engine: Engine, known: Rewording, now: float) -> bool:
-    """Entries have come or gone. Whether none of them was near enough to have a say."""
+def _is_uncontested(engine: Engine, known: Rewording, now: float, may_search: bool) -> bool:
+    """Whether no verdict, rejection or strike is on record, and the neighbours and their groups are the same."""
     store, grounds = engine.store, known.grounds
-    return (
-        not (grounds.groups and store.has_backlog(groups.BACKLOG))
-        and all(probe.finds_the_same(store, now) for probe in grounds.probes)
-        and all((entry := store.read(id, now)) and state_of(entry) == was for id, was in grounds.entries.items())
-    )
+    mark, is_contested = store.standing(list(grounds.names), known.version_id, now)
+    if is_contested:
+        return False
+    if mark is None or mark != grounds.mark:  # entries may have come or gone
+        if not may_search or engine.sheet_written_at(known.matched.owner.namespace) != grounds.sheet:
+            return False
+        if grounds.groups and store.has_backlog(groups.BACKLOG):
+            return False
+        if not all(probe.finds_the_same(store, now) for probe in grounds.probes):
+            return False
+        grounds.mark = mark
+    return grounds.has_same_groups(store, now)
+
+
+def _variant(decision: Decision, profile: Profile) -> object:
+    """All that the rules see of a request beside its own key. `profile` is the request's, as it was tightened."""
+    request = decision.request
+    prompt = request.hinted.whole if request.hinted else request.prompt
+    keys = request.key.id, request.key.context, request.earlier and request.earlier.key.id
+    said = prompt and digest(repr((prompt._replace(key_of=None), request.traits, request.formats, request.system)))  # type: ignore[arg-type]
+    sources = tuple(map(str, request.options.get("sources", ()))), bool(request.options.get("derived_from"))
+    flags = request.automatic, request.can_compute, decision.keeps_history, tuple(request.traits)
+    return profile, said, keys, sources, flags, request.end_users

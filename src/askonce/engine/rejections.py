@@ -81,7 +81,7 @@ class Standing:
 
     @cached_property
     def _marks(self) -> list[Mark]:
-        return self._store.verdict_marks(self.names)
+        return self._store.verdict_marks(self.names) if self._store.has_verdicts() else []
 
 
 def reject(engine: Engine, entry: Entry, prompt: str, overrule: bool = False) -> None:

@@ -99,7 +99,7 @@ def record(
 
 def history_tags(engine: Engine, request: Request, *quoted: str) -> tuple[str, ...]:
     """A record of the request goes with its end users, with its own entry and with the `quoted` ones."""
-    ids = dict.fromkeys((request.key.id, (request.hinted.own_key if request.hinted else request.key).id, *quoted))
+    ids = dict.fromkeys((request.key.id, request.own_key.id, *quoted))
     return *map(engine.end_user_tag, request.end_users), *(ENTRY_TAG + id for id in ids)
 
 

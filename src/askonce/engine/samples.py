@@ -41,7 +41,7 @@ class Runs:
     def take(self, request: Request) -> Sample:
         """The lowest number that this run has not used. Call `end` when the request is over."""
         caller = digest(repr(request.key.owner))
-        series = digest(f"{self._note_call(caller, 1, self._engine.clock())} {own_id(request)}")
+        series = digest(f"{self._note_call(caller, 1, self._engine.clock())} {request.own_key.id}")
         _, _, number = self._update(series, _after_taking)
         return Sample(number, series, caller)
 
@@ -72,11 +72,6 @@ class Runs:
         with self._lock:
             state = self._states[name] = change(self._states.get(name, []))
         return state
-
-
-def own_id(request: Request) -> str:
-    """Requests that share an entry only through their variables or a scope are not repeats of each other."""
-    return (request.hinted.own_key if request.hinted else request.key).id
 
 
 def _after_taking(state: State) -> State:

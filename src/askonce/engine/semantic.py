@@ -13,8 +13,8 @@ from askonce.core.keys import Key, OwnerFilter, key_id
 from askonce.core.results import Check, Lookup
 from askonce.engine import rejections
 from askonce.engine.engine import Engine
-from askonce.engine.rewordings import Grounds, Probe
-from askonce.engine.spaces import foreign_space, group_of, probe
+from askonce.engine.rewordings import Grounds, Probe, state_of
+from askonce.engine.spaces import foreign_space, group_of, question_point, whole_point
 from askonce.reading.question import Question, read
 from askonce.reading.request import Surroundings
 from askonce.rules import surroundings
@@ -95,7 +95,7 @@ class Search:
     def read_entry(self, id: str) -> Entry | None:
         entry = self.engine.store.read(id, self.engine.clock())
         if entry:
-            self.grounds.add(entry)
+            self.grounds.entries[entry.version_id] = state_of(entry)
         return entry if entry and not entry.exact_only else None
 
     def nearest(self, floor: float | None = None) -> Iterator[tuple[str, float]]:
@@ -113,18 +113,17 @@ class Search:
     @cached_property
     def _place(self) -> tuple[str, Point]:
         """Where it searches, once all that could be found there has its vector."""
-        engine, asked = self.engine, self.asked
+        engine, asked, embedder = self.engine, self.asked, self._embedder
         if asked.language:
-            space = foreign_space(self._embedder, asked.template)
+            space = foreign_space(embedder, asked.template)
         else:
             space = engine.indexer.embedder(engine.settings.model_wait)[1].for_lookup(asked)
-        point = probe(self._embedder, self.key, asked, self._is_whole)
+        # An edited document is in no group with its original, so it is sought by its whole text.
+        point = whole_point(embedder, self.key) if self._is_whole else question_point(embedder, self.key, asked)
 
         def is_in_group(stored: Key) -> bool:
-            found = (
-                self._is_whole or group_of(each, self.read(each.prompt)) == point[0] for each in self.in_scope(stored)
-            )
-            return any(found)
+            keys = self.in_scope(stored)
+            return any(self._is_whole or group_of(each, self.read(each.prompt)) == point[0] for each in keys)
 
         self._complete = engine.indexer.catch_up_for_lookup(space, self.key.owner, is_in_group)
         self.grounds.lasting &= self._complete
@@ -136,8 +135,9 @@ class Search:
     def unfit(self, entry: Entry) -> Check | None:
         """What rules an entry out whatever its question says."""
         found = self._unfit(entry)
-        self.grounds.lasting &= found is None
-        self.grounds.names += self.standing.names
+        # An approval leaves no trace once it is undone.
+        self.grounds.lasting &= found is None and not self.standing.has_approvals
+        self.grounds.names.update(self.standing.names)
         return found
 
     def _unfit(self, entry: Entry) -> Check | None:
@@ -180,7 +180,7 @@ class Search:
             return None
         verdict = user.recall(entry, self.key.prompt)
         self.grounds.lasting &= verdict is not None and verdict.passed
-        self.grounds.names.append(user.mark(entry, self.key.prompt, False))
+        self.grounds.names.add(user.mark(entry, self.key.prompt, False))
         return verdict
 
     def last_word(self, entry: Entry, outcome: Outcome) -> Check:

@@ -41,8 +41,7 @@ class Flight:
     @property
     def id(self) -> str:
         """Requests that share an entry but differ in what they send may need different answers."""
-        request = self.decision.request
-        return (request.hinted.own_key if request.hinted else request.key).id
+        return self.decision.request.own_key.id
 
     @property
     def replaces_entry(self) -> bool:

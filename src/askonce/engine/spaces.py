@@ -73,11 +73,6 @@ def foreign_space(embedder: "Embedder", template: str | None) -> Space:
     return Space(f"languages/{digest(template or '')}/{VERSION}/{embedder.identity}", points)
 
 
-def probe(embedder: "Embedder", key: Key, reading: Question, whole: bool) -> Point:
-    """Where a lookup searches. An edited document is in no group with its original, so is sought by its whole."""
-    return whole_point(embedder, key) if whole else question_point(embedder, key, reading)
-
-
 def question_point(embedder: "Embedder", key: Key, reading: Question) -> Point:
     return Point(group_of(key, reading), embedder.embed(reading.embedded))
 

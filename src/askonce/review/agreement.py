@@ -4,7 +4,6 @@ import json
 import logging
 import math
 import re
-import threading
 from collections.abc import Sequence
 from statistics import fmean
 from typing import NamedTuple
@@ -12,9 +11,9 @@ from typing import NamedTuple
 from cachetools import LRUCache
 
 from askonce.config.settings import Settings
-from askonce.core import forking
 from askonce.core.errors import AskonceError, ModelUnavailableError
 from askonce.core.keys import canonical_json
+from askonce.core.shared_cache import SharedCache
 from askonce.core.text import digest
 from askonce.models.loading import Models
 from askonce.review import prose_agreement
@@ -46,9 +45,7 @@ class Judge:
 
     def __init__(self, models: Models, settings: Settings) -> None:
         self._models, self._settings = models, settings
-        self._scores = LRUCache[str, float](_REMEMBERED)
-        self._reset()
-        forking.in_forked_child(self, Judge._reset)
+        self._scores = SharedCache(LRUCache[str, float](_REMEMBERED))
 
     def agree(self, one: str, other: str, language: str | None = None) -> bool | None:
         return self.compare(one, [other], language).agrees
@@ -66,15 +63,10 @@ class Judge:
 
     def _score(self, one: str, other: str, language: str | None) -> float | None:
         pair = "".join(sorted(map(digest, (one, other))))
-        with self._lock:
-            score = self._scores.get(pair)
+        score = self._scores.get(pair)
         if score is None and (score := self._decide(min(one, other), max(one, other), language)) is not None:
-            with self._lock:
-                self._scores[pair] = score
+            self._scores.put(pair, score)
         return score
-
-    def _reset(self) -> None:
-        self._lock = threading.Lock()
 
     def _decide(self, one: str, other: str, language: str | None) -> float | None:
         if self._settings.judge:

@@ -42,7 +42,10 @@ def exact_only(case: Case) -> str | None:
     labels = case.stored.labels.sure | case.asked.labels.sure
     if found := next((why for label, why in _EXCLUDING.items() if label in labels), None):
         return found
-    signs = answers.signs(case.answer, case.answered_at, lambda: f"{case.stored.text}\n{case.reading.all_text}")
+    # The classifier's sign is never a sure one.
+    signs = answers.signs(
+        case.answer, case.answered_at, lambda: f"{case.stored.text}\n{case.reading.all_text}", classified=False
+    )
     sign = next(signs, None)
     return f"the answer holds {sign.what}" if sign and sign.sure else None
 

@@ -140,6 +140,11 @@ class Request(NamedTuple):
     hinted: Hinted | None = None
     formats: Formats = NO_FORMATS
 
+    @property
+    def own_key(self) -> Key:
+        """It tells apart the requests that share an entry only through their variables or a scope."""
+        return self.hinted.own_key if self.hinted else self.key
+
     def produced(self, entry: Entry) -> bool:
         """With variables or a scope, even the key's own entry may have been made for another prompt."""
         return entry.id in (self.earlier and self.earlier.key.id, None if self.hinted and self.earlier else self.key.id)

@@ -15,7 +15,7 @@ from askonce.core import validation
 from askonce.core.errors import AskonceError, InvalidInputError
 from askonce.core.keys import Key
 from askonce.engine import lookup, tracing, writes
-from askonce.engine.samples import Runs, own_id
+from askonce.engine.samples import Runs
 from askonce.integrations.langchain import models, replies, requests
 from askonce.integrations.langchain.models import Caller
 from askonce.providers.base import Json, ParsedRequest
@@ -107,7 +107,7 @@ class AskonceCache(BaseCache):
                 return replies.from_json(Variables(hinted.variables).fill(stored) if hinted else stored)
             if decision.stores:
                 with self._lock:
-                    self._awaited.setdefault(own_id(first.request), []).append(number or 1)
+                    self._awaited.setdefault(first.request.own_key.id, []).append(number or 1)
         except Exception as fault:
             _report(fault)
         if self._engine.mode.offline and model != "program":
@@ -176,7 +176,7 @@ class AskonceCache(BaseCache):
             return
         # LangChain reports no failed call. Each answer fills the earliest sample that waits, which leaves no gap.
         with self._lock:
-            awaited = self._awaited.get(own_id(decision.request))
+            awaited = self._awaited.get(decision.request.own_key.id)
             number = awaited.pop(awaited.index(min(awaited))) if awaited else 0
         if not number and call.hidden is not _GIVEN:  # the model has changed since it was asked
             return

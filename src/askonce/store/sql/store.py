@@ -71,9 +71,8 @@ _BRIEF_WAIT_SECONDS = 2.0
 _FAILURE_SECONDS = 60.0
 _READ = f"{entries.SELECT} WHERE id = ?"
 # Only where one writer at a time takes the numbers.
-_INDEX_MARK = """(SELECT max(id) FROM vectors), (SELECT max(revision) FROM entries), (SELECT entries FROM state),
+_WITH_MARK = """, (SELECT max(id) FROM vectors), (SELECT max(revision) FROM entries), (SELECT entries FROM state),
     (SELECT min(expires_at) FROM entries WHERE expires_at > ?)"""
-_WITH_MARK = f", {_INDEX_MARK}"
 _ORDERS = {"newest": "revision DESC", "hits": "hits DESC, revision DESC"}
 
 
@@ -308,12 +307,11 @@ class Store(Purges):
         rows = self._database.rows(f"SELECT id, response FROM rejections WHERE prompt IN ({marks})", prompts)
         return any(id == entry.id or response in (digest(entry.response), *names) for id, response in rows)
 
-    def index_mark(self, now: float) -> object:
-        """Equal to an earlier mark only if no entry or vector has come, gone or expired since. None if unknown."""
-        return self._database.rows(f"SELECT {_INDEX_MARK}", (now,))[0] if self.is_local else None
-
     def standing(self, names: Sequence[str], id: str, now: float) -> tuple[object, bool]:
-        """The `index_mark`, and whether a name has a verdict or a rejection, or the entry's group a strike."""
+        """A mark of the index, and whether a name has a verdict or a rejection, or the entry's group a strike.
+
+        The mark equals an earlier one only if no entry or vector has come, gone or expired since. It may be None.
+        """
         arguments = (id, *names, *names, now) if self.is_local else (id, *names, *names)
         [row] = self._database.rows(verdicts.contested(len(names)) + _WITH_MARK * self.is_local, arguments)
         return row[1:] or None, bool(row[0])
