@@ -3,6 +3,7 @@
 import asyncio
 import cProfile
 import gc
+import sys
 import threading
 import weakref
 from contextlib import contextmanager
@@ -57,6 +58,16 @@ def test_the_server_collects_after_growth_and_rests_without_it(monkeypatch):
     with pytest.raises(StopIteration):
         memory._release_after_growth()
     assert released == [2, 3]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it counts no page faults")
+def test_memory_is_watched_before_the_models_are_there(monkeypatch):
+    watched = threading.Event()
+    monkeypatch.setattr(gc, "set_threshold", lambda objects: None)
+    monkeypatch.setattr(memory, "_GLIBC", None)
+    monkeypatch.setattr(memory, "_release_after_growth", watched.set)
+    memory.set_up()
+    assert watched.wait(5)
 
 
 @pytest.mark.parametrize("shape", growth.SHAPES)

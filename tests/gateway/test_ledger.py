@@ -4,11 +4,14 @@ import json
 import subprocess
 import sys
 
+import genai_prices
 import pytest
 from click.testing import CliRunner
 from pytest import approx
 
 from askonce.cli import main
+from askonce.ledger import billing
+from askonce.providers.base import Usage
 from tests.gateway.support import QUESTION, REWORDED, until
 
 SONNET = {"api": "messages", "model": "claude-sonnet-4-5"}
@@ -197,3 +200,13 @@ proxy.close()
 """
     arguments = [sys.executable, "-c", script, str(store), f"{provider.url}/v1"]
     subprocess.run(arguments, cwd=request.config.rootpath, check=True, timeout=60)
+
+
+def test_a_plain_call_is_looked_up_in_the_price_list_once(monkeypatch):
+    asked, calculate = [], genai_prices.calc_price
+    monkeypatch.setattr(
+        genai_prices, "calc_price", lambda *given, **named: asked.append(1) or calculate(*given, **named)
+    )
+    bill = billing.bill(billing.Pricing("openai", "gpt-4o-mini"), Usage(31_415, 926), 1)
+    assert bill.paid == bill.uncached == bill.warm == bill.cold > 0
+    assert len(asked) <= 2  # the minute may turn meanwhile

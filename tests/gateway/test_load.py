@@ -134,6 +134,25 @@ def test_a_queue_of_lookups_is_as_long_as_their_pace_allows_and_shorter_once_it_
     queue.close()
 
 
+def test_no_lookup_is_admitted_to_wait_behind_those_that_a_crowd_gave_up(monkeypatch):
+    monkeypatch.setattr(workers, "_CROWD_SECONDS", 0)
+    monkeypatch.setattr(Budget, "left", 0.1)
+    queue, began, gate = workers.LookupQueue(1), threading.Event(), threading.Event()
+    stuck = queue.submit(lambda: began.set() or gate.wait(30), 0, Budget(1))
+    assert began.wait(30)
+    queue.note_crowd()
+    was_turned_away = queue.submit(lambda: Lookup(False, ""), 0, Budget(1)).done()
+    gate.set()
+    assert (stuck.result(), was_turned_away) == (None, True)
+    until(lambda: not len(queue))
+
+
+def test_a_lookup_that_exits_its_thread_ends_and_frees_its_place():
+    queue = workers.LookupQueue(1)
+    assert "SystemExit" in str(queue.submit(sys.exit, 0, Budget(None)).exception(5))
+    assert len(queue) == 0
+
+
 def test_answers_are_not_compared_while_lookups_need_the_cores(open_cache, embedder, monkeypatch):
     monkeypatch.setattr(indexing, "_MAX_PAUSE_SECONDS", 600)
     cache, asked, compared = open_cache(embedder=embedder, verifier=None), [], threading.Event()

@@ -5,8 +5,9 @@ import sys
 import httpx2
 
 from askonce import Cache
+from askonce.engine.indexing import Indexer
 from bench.servers import HEADERS, server
-from tests.gateway.support import PATHS, QUESTION, REWORDED, body_of
+from tests.gateway.support import PATHS, QUESTION, REWORDED, body_of, until
 
 # The server, noting each file that it reads, modules among them, and each model's first run.
 WATCHED = """
@@ -40,3 +41,10 @@ def test_the_first_calls_after_readiness_load_nothing(provider, store, tmp_path)
         assert reply.headers["cache-status"].endswith("detail=semantic")
         opened = notes.read_text()[before:].splitlines()
         assert [each for each in opened if not each.endswith(("flights.lock", "reserve"))] == []
+
+
+def test_a_trial_run_that_fails_does_not_keep_the_server_from_being_ready(serve, monkeypatch, caplog):
+    monkeypatch.setattr(Indexer, "warm_up", lambda self: 1 / 0)
+    proxy = serve()
+    until(lambda: proxy.http.get("/readyz").is_success, 60)
+    assert "the warm-up failed" in caplog.text

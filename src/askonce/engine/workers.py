@@ -80,17 +80,10 @@ class LookupQueue:
         outcome, size = new_signal(), min(1 + length // _UNIT_LENGTH, MAX_LOOKUPS // 8)
 
         def run() -> None:
-            found: Lookup | Exception | None = None
-            if budget.left:
-                began = now()
-                try:
-                    with suppress(OutOfTimeError), budget.applied():
-                        found = look_up()
-                except Exception as fault:
-                    found = fault
-                # One that is slow by chance, such as the first of its kind, must not shut the others out.
-                self._seconds += (min((now() - began) / size, 4 * self._seconds) - self._seconds) / 16
-            self._end(outcome, found)
+            found = self._attempt(look_up, size, budget) if budget.left else None
+            with self._lock:
+                self._open.pop(outcome, None)
+            _settle(outcome, found)
 
         with self._lock:
             if admitted := self._has_room(budget):
@@ -123,19 +116,34 @@ class LookupQueue:
         wait = (ahead - self._threads + 1) * self._seconds / self._threads
         return ahead < MAX_LOOKUPS and wait <= budget.left * (_WAIT_IF_OVERLOADED if self.overloaded else _WAIT)
 
+    def _attempt(self, look_up: Callable[[], Lookup], size: int, budget: Budget) -> Lookup | Exception | None:
+        began = now()
+        try:
+            with budget.applied():
+                return look_up()
+        except OutOfTimeError:
+            return None
+        except Exception as fault:
+            return fault
+        except BaseException as fault:  # a user's function may raise one, and its place must be freed all the same
+            return RuntimeError(f"a lookup ended with {type(fault).__name__}")
+        finally:
+            # One that is slow by chance, such as the first of its kind, must not shut the others out.
+            self._seconds += (min((now() - began) / size, 4 * self._seconds) - self._seconds) / 16
+
     def _give_up_all(self) -> None:
+        """Each keeps its place until its thread is free, or new ones would be admitted only to wait behind it."""
         with self._lock:
-            open, self._open = self._open, {}
+            open = self._open.copy()
         for outcome, (budget, _) in open.items():
             budget.cancel()
-            self._end(outcome, None)
-
-    def _end(self, outcome: Future[Lookup | None], found: Lookup | Exception | None) -> None:
-        with self._lock:
-            self._open.pop(outcome, None)
-        with suppress(InvalidStateError):  # only the first ending counts
-            outcome.set_exception(found) if isinstance(found, Exception) else outcome.set_result(found)
+            _settle(outcome, None)
 
     def _reset(self) -> None:
         self._lock = threading.Lock()
         self._open = {}
+
+
+def _settle(outcome: Future[Lookup | None], found: Lookup | Exception | None) -> None:
+    with suppress(InvalidStateError):  # only the first ending counts
+        outcome.set_exception(found) if isinstance(found, Exception) else outcome.set_result(found)

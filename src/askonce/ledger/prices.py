@@ -1,6 +1,8 @@
 """Prices, from the list that `genai-prices` ships. An unknown model has none: nothing is guessed."""
 
 from collections.abc import Iterator
+from datetime import UTC, datetime
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from askonce.providers import model_names
@@ -72,6 +74,15 @@ def _cost_of_tokens(
 
 
 def _listed(vendor: str, model: str, url: str | None, terms: Terms, counts: Any) -> "PriceCalculation | None":
+    minute = datetime.now(UTC).replace(second=0, microsecond=0)  # some prices change with the date or the hour
+    return _listed_at(minute, vendor, model, url, terms, **counts)
+
+
+@lru_cache(maxsize=64)
+def _listed_at(
+    when: datetime, vendor: str, model: str, url: str | None, terms: Terms, **counts: Any
+) -> "PriceCalculation | None":
+    """A bill asks for four prices, which are mostly the same one."""
     import genai_prices  # a third of a second, which only the ledger should pay
 
     context = {"service_tier": terms.tier, "speed": terms.speed}
@@ -79,7 +90,8 @@ def _listed(vendor: str, model: str, url: str | None, terms: Terms, counts: Any)
         context["processing"] = "batch"
     for seller, name in _sellers(vendor, model, url):
         try:
-            return genai_prices.calc_price(genai_prices.Usage(**counts), name, price_context=context, **seller)
+            usage = genai_prices.Usage(**counts)
+            return genai_prices.calc_price(usage, name, genai_request_timestamp=when, price_context=context, **seller)
         except (LookupError, ValueError):
             continue
     return None

@@ -166,7 +166,10 @@ class App:
                     load_reading()
             self._has_prices = True
             self._engine.models.warm_up(ending)
-            self._engine.indexer.warm_up()
+            try:
+                self._engine.indexer.warm_up()
+            except Exception:  # it only saves the first calls some time, and must not keep the server from being ready
+                logs.log.warning("the warm-up failed", exc_info=True)
         anyio.run(anyio.sleep, 0)  # the client for providers would import its backend during the first call
         self._on_warm()
         self._is_warm = True

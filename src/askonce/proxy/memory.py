@@ -21,14 +21,14 @@ def set_up() -> None:
     gc.set_threshold(_YOUNG_OBJECTS)
     if _GLIBC:
         _GLIBC.mallopt(_M_ARENA_MAX, 1)
+    if sys.platform != "win32":  # at once, since calls are served while a model is still missing
+        threading.Thread(target=_release_after_growth, name="askonce-memory", daemon=True).start()
 
 
-def watch() -> None:
+def freeze() -> None:
     """Call it once all is loaded. A collection stops every request, and need not walk the modules and word lists."""
     _release()
     gc.freeze()
-    if sys.platform != "win32":
-        threading.Thread(target=_release_after_growth, name="askonce-memory", daemon=True).start()
 
 
 def _release() -> float:

@@ -53,7 +53,7 @@ def serve(arguments: dict[str, Any], announce: Callable[[str], None]) -> None:
             _tune_process()
             # After its own orderly shutdown, uvicorn raises the signal again.
             signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-            return uvicorn.Server(_config(App(cache, memory.watch), settings)).run([listener])
+            return uvicorn.Server(_config(App(cache, memory.freeze), settings)).run([listener])
         cache.close()
         # The arguments reach a worker through a pipe, so none shows on a command line.
         config = _config(partial(_worker_app, arguments, settings.log_level), settings, factory=True)
@@ -132,7 +132,7 @@ def _worker_app(arguments: dict[str, Any], log_level: str) -> App:
         logs.log.exception("a worker failed")
         raise SystemExit(1) from None  # any status but uvicorn's own for a failed start, so that it is tried again
     logs.set_level(log_level)
-    return App(cache, memory.watch)
+    return App(cache, memory.freeze)
 
 
 def _config(app: Callable[..., Any], settings: Settings, **more: Any) -> uvicorn.Config:

@@ -81,11 +81,13 @@ def is_terse(answer: str) -> bool:
 def declines(answer: str, classified: bool) -> bool:
     """An apology, a refusal or a request to try again. A long one says so in its first sentence too."""
     text = without_thoughts(answer)
-    read = [text, *(sentences(text[:MAX_LENGTH])[:1] if len(text) > MAX_LENGTH else ())]
-    start = text[:MAX_LENGTH]  # One telling word beside a small one is too little for the classifier.
+    start = text[:MAX_LENGTH]
+    read = [*(sentences(start)[:1] if start != text else ()), text]  # The shorter costs less, and mostly settles it.
+    if not (classified and all(Label.NO_ANSWER in classify("assistant", each).sure for each in read)):
+        return bool(_FAILED.match(text))
+    # One telling word beside a small one is too little for the classifier.
     can_tell = sum(word[0].isalnum() for word in split(start)) > 2 or len(plain_words(start)) > 1
-    declined = classified and can_tell and all(Label.NO_ANSWER in classify("assistant", each).sure for each in read)
-    return declined or bool(_FAILED.match(text))
+    return can_tell or bool(_FAILED.match(text))
 
 
 def statements(answer: str) -> list[str]:

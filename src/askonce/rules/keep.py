@@ -4,7 +4,6 @@ import logging
 import math
 import re
 from collections.abc import Sequence
-from itertools import chain
 from typing import NamedTuple
 
 from askonce.config.settings import Settings
@@ -119,9 +118,9 @@ def _reaches(limit: int, choice: Choice, tokens: int | None) -> bool:
 
 def _passing(decision: Decision, texts: list[str], now: float) -> answers.Sign | None:
     """What shows that the answer will not hold the next time."""
-    signs = chain(
-        *(answers.signs(text, now, lambda: decision.reading.all_text, decision.uses_models) for text in texts)
-    )
+    # The classifier is costly, and what it finds counts only if the question points the same way.
+    classified = decision.uses_models and _points_to(decision, answers.Sign(Label.LIVE, "", sure=False))
+    signs = (sign for text in texts for sign in answers.signs(text, now, lambda: decision.reading.all_text, classified))
     return next((sign for sign in signs if sign.sure or _points_to(decision, sign)), None)
 
 
