@@ -34,7 +34,7 @@ def search(engine: Engine, arguments: dict[str, Any]) -> object:
     near, note = _only_by_meaning(engine, text, filters, found, most + 1) if text else ([], None)
     return {
         **place,
-        **engine.store.labels(_LABELS)._asdict(),
+        **engine.store.labels(_LABELS),
         "namespaces": engine.store.namespaces(),
         "entries": [row(engine, entry, words) for entry in listed],
         "held": _held(engine, arguments, found if text or filters.state else None),

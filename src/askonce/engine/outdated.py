@@ -124,7 +124,7 @@ def _present_name(engine: Engine, fingerprint: Fingerprint) -> str:
     if moved := _moved(engine, fingerprint):
         return moved
     former = engine.store.snapshot(fingerprint.files[fingerprint.path].digest)
-    if former and (edited := snapshots.edited_range(engine.sources.project, fingerprint.path, former)):
+    if former and (edited := parts.follow_edited(engine.sources.project / fingerprint.path, former)):
         return fingerprint.path + edited.part
     raise InvalidInputError(f"the lines of {fingerprint.source} cannot be found again; give the sources anew")
 

@@ -11,6 +11,7 @@ from askonce.rules.modes import MODES
 from askonce.store.cipher import Cipher
 from askonce.store.records import StoreLimits
 from askonce.store.sql.store import Store
+from askonce.store.sqlite.environment import scratch_folder
 from askonce.store.sqlite.store import SqliteStore
 
 
@@ -21,12 +22,8 @@ def open_store(settings: Settings, clock: Callable[[], float]) -> Store:
     limits, read_only = StoreLimits(whole, by_namespace, settings.history_bytes, settings.history_seconds), mode.offline
     cipher = Cipher(settings.encryption_key, settings.previous_encryption_key)
     if mode.recording and settings.recordings:  # the exchanges are files, and the user's store is left alone
-        from shutil import rmtree
-        from tempfile import mkdtemp
-
-        scratch = mkdtemp(prefix="askonce-")
-        store = SqliteStore(Path(scratch), limits, clock, False, cipher)
-        weakref.finalize(store, rmtree, scratch, ignore_errors=True)
+        scratch, remove = scratch_folder()
+        weakref.finalize(store := SqliteStore(scratch, limits, clock, False, cipher), remove)
         return store
     scheme, is_url, _ = settings.store.partition("://")
     if not is_url:

@@ -60,7 +60,10 @@ class CounterBuffer:
         with self._lock:
             self.pending.records, self.pending.hits = [], {}
 
-    def count(self, owner: Owner, amounts: Mapping[str, int]) -> None:
+    def count(self, owner: Owner, counter: str, amount: int = 1) -> None:
+        self.count_all(owner, {counter: amount})
+
+    def count_all(self, owner: Owner, amounts: Mapping[str, int]) -> None:
         namespace, principal = owner.namespace, counter_principal(owner.principal)
         with self._lock:
             counters = self.pending.counters

@@ -23,9 +23,7 @@ Spared: TypeAlias = Literal["nothing", "conversations", "everything"]
 MAX_NEW_LINKS = 5
 MAX_LINKS = 16
 MAX_JOURNAL_RECORDS = 2000  # of each kind
-# This kind is looked up by tag to continue a conversation, so it has more room: so many times the usual limits.
-REPLY_KIND, REPLY_RECORDS, REPLY_BYTES = "reply", 25, 4
-REQUEST_KIND = "request"
+REQUEST_KIND, REPLY_KIND = "request", "reply"
 ENTRY_TAG = "entry:"  # before the id of each entry whose text a journal record or a verdict holds
 TURNS_TAG = "earlier-turns"  # on a review that also quotes turns, which may be those of any entry
 TIMELINE_HOURS = 90 * 24
@@ -242,13 +240,6 @@ class Mark(NamedTuple):
     verdict: str
     target: str
     same: bool
-
-
-class Labels(NamedTuple):
-    """The models and tags by which entries can be selected."""
-
-    models: list[str]
-    tags: list[str]
 
 
 class Secret(NamedTuple):

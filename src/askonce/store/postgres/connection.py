@@ -14,7 +14,7 @@ from askonce.core.words import WORD
 from askonce.store.cipher import Cipher
 from askonce.store.records import Point, Vector
 from askonce.store.sql import locking
-from askonce.store.sql.dialect import LISTED_NUMBERS, Arguments, Parallel, Rows
+from askonce.store.sql.dialect import LISTED_NUMBERS, Arguments, Parallel, Rows, placeholders
 
 REPLY_TIMEOUT_SECONDS = 3.0
 MAX_INDEXED_DIMENSIONS = 4000  # pgvector's limit; beyond it, every search is exact
@@ -86,7 +86,7 @@ class Connection:
                 for row in rows:
                     copy.write_row(self._bind(row, ()) or ())
         elif rows:
-            self.executemany(f"INSERT INTO {table} VALUES ({', '.join('?' * len(rows[0]))})", rows)
+            self.executemany(f"INSERT INTO {table} VALUES ({placeholders(len(rows[0]))})", rows)
 
     def commit(self) -> None:
         self.session.commit()

@@ -6,7 +6,7 @@ import threading
 import time
 import zlib
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any
 
 import psycopg
@@ -116,11 +116,8 @@ class Database:
             yield connection
             connection.commit()
 
-    @contextmanager
-    def writing(self, wait: float = LOCK_WAIT_SECONDS) -> Iterator[Connection]:
-        locks = f"SELECT pg_advisory_xact_lock({migration.WRITE_LOCK})"
-        with self._transaction(self._write_lock, locks, wait) as connection:
-            yield connection
+    def writing(self, wait: float = LOCK_WAIT_SECONDS) -> AbstractContextManager[Connection]:
+        return self._transaction(self._write_lock, f"SELECT pg_advisory_xact_lock({migration.WRITE_LOCK})", wait)
 
     @contextmanager
     def writing_in_parallel(self, locks: Sequence[str], wait: float) -> Iterator[Connection]:

@@ -1,6 +1,8 @@
 """Bringing a database's `askonce` schema up to date, however many nodes start at once."""
 
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import psycopg
 from psycopg import sql
@@ -31,7 +33,8 @@ def migrate(session: Session, location: str, read_only: bool, cipher: Cipher) ->
         if read_only:
             return present
         if key_id != cipher.key_id:
-            _convert(Connection(session, cipher), location)
+            with _alone(session):
+                encryption.convert(Connection(session, cipher), location)
         _rewrite_if_converted(session, location)
         return cipher
     except psycopg.errors.InsufficientPrivilege as error:
@@ -49,9 +52,7 @@ def _migrate(session: Session, location: str, read_only: bool, cipher: Cipher) -
         return
     if read_only and not version:  # an earlier version's recording is brought up to date, which changes no answer
         raise StoreError(f"there is no store in {location} to replay; make one with --mode record")
-    session.reply_timeout = None
-    with session.transaction():
-        session.execute("SELECT pg_advisory_xact_lock(%s)", (WRITE_LOCK,))
+    with _alone(session):
         version = _version(session, location)  # asked again under the lock: another node may have been first
         home = _require_pgvector(session, location)
         # IF NOT EXISTS would demand the right to create schemas even of a role that was given this one.
@@ -66,12 +67,13 @@ def _migrate(session: Session, location: str, read_only: bool, cipher: Cipher) -
         session.execute("INSERT INTO format VALUES (%s)", (schema.VERSION,))
 
 
-def _convert(connection: Connection, location: str) -> None:
-    connection.session.reply_timeout = None
-    with connection.session.transaction():
-        connection.execute("SET TRANSACTION ISOLATION LEVEL READ COMMITTED")
-        connection.execute(f"SELECT pg_advisory_xact_lock({WRITE_LOCK})")
-        encryption.convert(connection, location)
+@contextmanager
+def _alone(session: Session) -> Iterator[None]:
+    """A transaction that may take long, and sees what was committed while it waited for the lock."""
+    session.reply_timeout = None
+    with session.transaction():
+        session.execute(f"SET TRANSACTION ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock({WRITE_LOCK})")
+        yield
 
 
 def _rewrite_if_converted(session: Session, location: str) -> None:

@@ -6,6 +6,7 @@ What a symbol rests on is a part too, which askonce names itself: `::Name (outli
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from difflib import get_close_matches
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -61,9 +62,10 @@ def follow(path: Path, part: str, digest: str) -> Excerpt | None:
 
 def follow_edited(path: Path, former: bytes) -> Excerpt | None:
     """The lines that a range with the text `former` has become."""
-    listed = _lines(_read(path))
-    found = lines.find_edited(listed, _lines(former))
-    return _excerpt(listed, found) if found else None
+    with suppress(OSError, ValueError):
+        if found := lines.find_edited(listed := _lines(_read(path)), _lines(former)):
+            return _excerpt(listed, found)
+    return None
 
 
 def quotes(path: Path, part: str, answer: str) -> Iterator[Excerpt]:

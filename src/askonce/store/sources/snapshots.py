@@ -37,19 +37,13 @@ def diff(project: Path, change: Change, former: bytes | None) -> str | None:
         present = b""
     elif found := _present(project, path, each.part, each.files[path].digest if each.part else ""):
         present = found[0]
-    elif each.part and not each.is_symbol and (edited := edited_range(project, path, former)):
+    elif each.part and not each.is_symbol and (edited := parts.follow_edited(project / path, former)):
         present = edited.text
     else:
         return None
     before, after = (text.decode(errors="replace").splitlines() for text in (former, present))
     name = path + each.part
     return "\n".join(unified_diff(before, after, name, name, n=_CONTEXT_LINES, lineterm=""))
-
-
-def edited_range(project: Path, path: str, former: bytes) -> parts.Excerpt | None:
-    with suppress(OSError, ValueError):
-        return parts.follow_edited(project / path, former)
-    return None
 
 
 def _present(project: Path, path: str, part: str, digest: str) -> tuple[bytes, str] | None:

@@ -7,11 +7,12 @@ import hashlib
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from typing import Any
 
 from askonce.store.records import JournalRecord
 from askonce.store.sql import stored_text
-from askonce.store.sql.dialect import LISTED_NUMBERS, Connection
+from askonce.store.sql.dialect import LISTED, LISTED_NUMBERS, Connection
 
 CHUNK_BYTES = 4096
 USE_BYTES = 24  # what naming a chunk adds to a record's size
@@ -33,40 +34,32 @@ def split(body: bytes) -> list[bytes]:
 def add(connection: Connection, id: int, record: JournalRecord, pieces: Sequence[bytes]) -> None:
     scope = json.dumps([record.kind, *record.owner]).encode()
     names = [hashlib.sha256(scope + piece).hexdigest()[:32] for piece in pieces]
-    known = "SELECT digest FROM chunks WHERE digest IN (SELECT value FROM json_each(?))"
     new = dict(zip(names, pieces, strict=True))
-    for (name,) in connection.execute(known, (json.dumps(names),)).fetchall():
+    for (name,) in connection.execute(f"SELECT digest FROM chunks WHERE digest {LISTED}", (json.dumps(names),)):
         del new[name]
     bodies = ((name, stored_text.encode(piece, compressed=True)) for name, piece in new.items())
-    connection.executemany(
-        "INSERT INTO chunks (digest, kind, size, body) VALUES (?, ?, ?, ?)",
-        [(name, record.kind, len(body), body) for name, body in bodies],
-    )
+    rows = [(name, record.kind, len(body), body) for name, body in bodies]
+    connection.insert_many("chunks (digest, kind, size, body)", rows)
     connection.executemany(
         "INSERT INTO chunk_uses SELECT ?, ?, id FROM chunks WHERE digest = ?",
         [(id, place, name) for place, name in enumerate(names)],
     )
 
 
-def stored(connection: Connection, records: Sequence[int]) -> dict[int, list[bytes]]:
-    """Each record's chunks, still compressed."""
-    listed = (json.dumps(records),)
-    uses = f"FROM chunk_uses WHERE record {LISTED_NUMBERS}"
-    bodies = dict(connection.execute(f"SELECT id, body FROM chunks WHERE id IN (SELECT chunk {uses})", listed))
+def stored(connection: Connection, rows: Sequence[Sequence[Any]]) -> dict[int, list[bytes]]:
+    """The chunks, still compressed, of those rows of the journal that have any. A row starts with its id and body."""
     of_record = defaultdict(list)
-    for record, chunk in connection.execute(f"SELECT record, chunk {uses} ORDER BY record, place", listed):
-        of_record[record].append(bodies[chunk])
+    if chunked := [id for id, body, *_ in rows if not body]:
+        listed, uses = (json.dumps(chunked),), f"FROM chunk_uses WHERE record {LISTED_NUMBERS}"
+        bodies = dict(connection.execute(f"SELECT id, body FROM chunks WHERE id IN (SELECT chunk {uses})", listed))
+        for record, chunk in connection.execute(f"SELECT record, chunk {uses} ORDER BY record, place", listed):
+            of_record[record].append(bodies[chunk])
     return of_record
 
 
-def read(connection: Connection, records: Sequence[int]) -> Iterator[bytes]:
-    """Each record's chunks, joined. They are fetched now, and each body is put together when it is asked for."""
-    of_record = stored(connection, records)
-    return (joined(of_record[id]) for id in records)
-
-
-def joined(pieces: Sequence[bytes]) -> bytes:
-    return b"".join(stored_text.decode(each, compressed=True) for each in pieces)
+def joined(body: bytes, pieces: Sequence[bytes]) -> bytes:
+    """A record's text, from its row's body or else from its chunks."""
+    return stored_text.decode(body) or b"".join(stored_text.decode(each, compressed=True) for each in pieces)
 
 
 def release(connection: Connection, records: Sequence[int]) -> int:

@@ -1,7 +1,7 @@
 """Checking that the tables agree with each other."""
 
 from askonce.store.sql import encryption, graph, running_totals
-from askonce.store.sql.dialect import Connection
+from askonce.store.sql.dialect import Connection, count_rows
 
 _GONE = "NOT IN (SELECT revision FROM entries)"
 _UNUSED = "NOT IN (SELECT id FROM entries UNION ALL SELECT parent FROM lineage)"
@@ -60,14 +60,14 @@ _KEPT_BY_NAMESPACE = "SELECT * FROM namespace_totals WHERE entries != 0 OR bytes
 
 def unrepairable_problems(connection: Connection) -> list[str]:
     checks = _UNREPAIRABLE if connection.cipher.key_id else _DAMAGED_TEXTS | _UNREPAIRABLE
-    found = [f"{what}: {count}" for what, rows in checks.items() if (count := _count(connection, rows))]
+    found = [f"{what}: {count}" for what, rows in checks.items() if (count := count_rows(connection, rows))]
     return found + encryption.problems(connection)
 
 
 def needs_repair(connection: Connection) -> bool:
     wrong_totals = f"state WHERE (entries, bytes) != {_TRUE_TOTALS}"
     return _namespaces_miscounted(connection) or any(
-        _count(connection, rows) for rows in (*_ORPHANS.values(), _UNLISTED_TAGS, _MISSING_VECTORS, wrong_totals)
+        count_rows(connection, rows) for rows in (*_ORPHANS.values(), _UNLISTED_TAGS, _MISSING_VECTORS, wrong_totals)
     )
 
 
@@ -84,7 +84,7 @@ def repair(connection: Connection) -> list[str]:
         f"INSERT INTO tags SELECT revision, value FROM {_UNLISTED_TAGS} ON CONFLICT DO NOTHING"
     ).rowcount:
         repairs.append(f"restored tags: {listed}")
-    if missing_vectors := _count(connection, _MISSING_VECTORS):
+    if missing_vectors := count_rows(connection, _MISSING_VECTORS):
         connection.execute("UPDATE spaces SET through = 0")
         repairs.append(f"queued entries that had lost their vectors: {missing_vectors}")
     recount = f"UPDATE state SET (entries, bytes) = {_TRUE_TOTALS} WHERE (entries, bytes) != {_TRUE_TOTALS}"
@@ -95,12 +95,8 @@ def repair(connection: Connection) -> list[str]:
 
 
 def awaiting_vectors(connection: Connection) -> int:
-    return _count(connection, "entries WHERE searchable = 1 AND revision NOT IN (SELECT revision FROM vectors)")
+    return count_rows(connection, "entries WHERE searchable = 1 AND revision NOT IN (SELECT revision FROM vectors)")
 
 
 def _namespaces_miscounted(connection: Connection) -> bool:
     return set(connection.execute(_KEPT_BY_NAMESPACE)) != set(connection.execute(running_totals.COUNTED_BY_NAMESPACE))
-
-
-def _count(connection: Connection, rows: str) -> int:
-    return int(connection.execute(f"SELECT count(*) FROM {rows}").fetchone()[0])

@@ -22,17 +22,15 @@ def replace_answer(
 ) -> list[str] | None:
     """Lineage and sources go by id, and so they stay."""
     id, former = seen.version_id, digest(seen.response)
-    row = connection.execute(f"{entries.SELECT} WHERE id = ? AND digest = ?", (id, former)).fetchone()
-    if row is None:
+    if not (entry := entries.find(connection, "id = ? AND digest = ?", id, former)):
         return None
-    if only is not None:
-        outdated = graph.outdated_descendants(connection, id, digest(answer.text))
-        if not only >= set(entries.existing(connection, ALL_OWNERS, outdated)):
-            return None
-    stored = transfer.as_exported(connection, entries.from_row(row, now), True)
+    outdated = graph.outdated_descendants(connection, id, digest(answer.text))
+    if only is not None and not only >= set(entries.existing(connection, ALL_OWNERS, outdated)):
+        return None
+    stored = transfer.as_exported(connection, entry, True)
     answer = replace(answer, exact_only=stored.answer.exact_only, bill=stored.answer.bill)
-    revision = entries.insert(connection, stored.key, answer, stored.options, now, limits)
-    removed = invalidation.delete(connection, graph.outdated_descendants(connection, id, digest(answer.text)))
+    revision = entries.insert(connection, entries.NewEntry(stored.key, answer, stored.options, now, now, 0), limits)
+    removed = invalidation.delete(connection, outdated)
     withdrawals.record_replaced(connection, seen.key, former, now)
     spaces.add(connection, revision, index_data.points)
     usage.evict(connection, limits, [seen.namespace], id, now)

@@ -1,6 +1,7 @@
 """What the shared SQL needs from a database. Placeholders are `?` and `:name`; `json_each` unpacks an array."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
@@ -15,12 +16,7 @@ Arguments = Sequence[Any] | Mapping[str, Any]
 LOCK_WAIT_SECONDS = 30.0
 LISTED = "IN (SELECT value FROM json_each(?))"
 LISTED_NUMBERS = "IN (SELECT CAST(value AS bigint) FROM json_each(?))"
-_PAGE = 1000
-
-
-def in_pages(values: Sequence[object]) -> Iterator[tuple[str]]:
-    """Arguments for `LISTED`, where the rows of all the values might not fit in memory."""
-    return ((json.dumps(values[start : start + _PAGE]),) for start in range(0, len(values), _PAGE))
+HOLDS = "LIKE ? ESCAPE '!'"
 
 
 class NotAloneError(Exception):
@@ -97,3 +93,30 @@ class Database(Protocol):
         """One that waits only for those which are alone or hold one of these locks. None if the database has none."""
 
     def close(self) -> None: ...
+
+
+def holding(text: str) -> str:
+    """The argument for `HOLDS`."""
+    return "%" + re.sub(r"[!%_]", r"!\g<0>", text) + "%"
+
+
+def count_rows(connection: Connection, rows: str, arguments: Arguments = ()) -> int:
+    return int(connection.execute(f"SELECT count(*) FROM {rows}", arguments).fetchone()[0])
+
+
+def in_pages(values: Sequence[object], size: int = 1000) -> Iterator[tuple[str]]:
+    """Arguments for `LISTED`, where the rows of all the values might not fit in memory."""
+    return ((json.dumps(values[start : start + size]),) for start in range(0, len(values), size))
+
+
+def paged(connection: Connection, select: str, key: str, size: int, *arguments: object) -> Iterator[list[Any]]:
+    """A result that a driver would hold whole. `select` starts with the columns of `key`, and ends in a WHERE."""
+    later, last = "", list[object]()
+    while rows := connection.execute(f"{select} {later} ORDER BY {key} LIMIT {size}", [*arguments, *last]).fetchall():
+        yield rows
+        last = rows[-1][: key.count(",") + 1]
+        later = f"AND ({key}) > ({placeholders(len(last))})"
+
+
+def placeholders(count: int) -> str:
+    return ", ".join("?" * count)

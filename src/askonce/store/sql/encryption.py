@@ -7,7 +7,7 @@ from typing import Any
 from askonce.core.errors import StoreError
 from askonce.store.cipher import MARK, Cipher
 from askonce.store.sql import stored_text, word_index
-from askonce.store.sql.dialect import Connection
+from askonce.store.sql.dialect import Connection, paged
 
 log = logging.getLogger("askonce")
 
@@ -56,7 +56,7 @@ def convert(connection: Connection, location: object) -> None:
     if connection.execute("SELECT 1 FROM entries LIMIT 1").fetchone():
         log.warning("askonce: %s %s", "encrypting" if cipher.key_id else "decrypting", location)
     for table, (keys, columns) in ENCRYPTED.items():
-        update = f"UPDATE {table} SET {columns.replace(',', ' = ?,')} = ? WHERE ({keys}) = ({_marks(keys)})"
+        update = f"UPDATE {table} SET {columns.replace(',', ' = ?,')} = ? WHERE {keys.replace(',', ' = ? AND')} = ?"
         for page in _pages(connection, table):
             connection.executemany(
                 update, [(*(each and stored_text.decode(each) for each in values), *key) for key, values in page]
@@ -77,15 +77,12 @@ def warn_not_rewritten(location: object, reason: object) -> None:
 
 def problems(connection: Connection) -> list[str]:
     """Decryption authenticates a value, so it finds any damage."""
-    damaged = {
-        table: sum(
-            any(each and each.startswith(MARK) for each in values)
-            for page in _pages(connection, table)
-            for _, values in page
-        )
-        for table in (ENCRYPTED if connection.cipher.key_id else ())
-    }
-    return [f"rows of {table} that cannot be decrypted: {count}" for table, count in damaged.items() if count]
+    found = []
+    for table in ENCRYPTED if connection.cipher.key_id else ():
+        rows = (values for page in _pages(connection, table) for _, values in page)
+        if damaged := sum(any(each and each.startswith(MARK) for each in values) for values in rows):
+            found.append(f"rows of {table} that cannot be decrypted: {damaged}")
+    return found
 
 
 def _rename_counters(connection: Connection, table: str) -> None:
@@ -102,13 +99,7 @@ def _rename_counters(connection: Connection, table: str) -> None:
 
 def _pages(connection: Connection, table: str) -> Iterator[list[tuple[Any, Any]]]:
     """Each row's key and its decrypted values."""
-    (keys, columns), condition, after = ENCRYPTED[table], "", ()
+    keys, columns = ENCRYPTED[table]
     width = keys.count(",") + 1
-    select = f"SELECT {keys}, {columns} FROM {table} {{}} ORDER BY {keys} LIMIT {_PAGE}"
-    while rows := connection.execute(select.format(condition), after).fetchall():
+    for rows in paged(connection, f"SELECT {keys}, {columns} FROM {table} WHERE 1 = 1", keys, _PAGE):
         yield [(row[:width], row[width:]) for row in rows]
-        condition, after = f"WHERE ({keys}) > ({_marks(keys)})", rows[-1][:width]
-
-
-def _marks(columns: str) -> str:
-    return ", ".join("?" for _ in columns.split(","))

@@ -74,6 +74,11 @@ def from_plain_row(key: Key, row: Sequence[Any], now: float) -> Entry | None:
         return None
 
 
+def find(connection: Connection, condition: str, *arguments: object, now: float = 0) -> Entry | None:
+    row = connection.execute(f"{SELECT} WHERE {condition}", arguments).fetchone()
+    return from_row(row, now) if row else None
+
+
 def where(owners: OwnerFilter, selectors: Iterable[Selector] = ()) -> tuple[str, list[object]]:
     """A condition and its arguments."""
     by_caller = owners.principal is not None and owners.principal.endswith(ANY_END_USER)
@@ -114,31 +119,14 @@ def checked_size(key: Key, answer: Answer, limits: StoreLimits) -> int:
     return size
 
 
-def insert(
-    connection: Connection,
-    key: Key,
-    answer: Answer,
-    options: EntryOptions,
-    now: float,
-    limits: StoreLimits,
-    hits: int = 0,
-) -> int:
-    """Replace the row with the key's id, adding its count of hits to `hits`. Returns the new revision."""
-    select = f"SELECT hits, shared_prompt FROM entries WHERE id = ? {locking.for_entries(connection, 'UPDATE')}"
-    its_hits, its_prompt = (former := connection.execute(select, (key.id,)).fetchone()) or (0, None)
-    if former:
-        _remove_rows(connection, [key.id], keep_prompts=True)
-    [revision] = insert_new(connection, [NewEntry(key, answer, options, now, now, hits + its_hits)], limits)
-    if its_prompt:
-        prompts.release(connection, [its_prompt])
-    return revision
+def insert(connection: Connection, new: NewEntry, limits: StoreLimits) -> int:
+    """Replace the row with the key's id, and take over its hits. Returns the new revision."""
+    return insert_new(connection, [new._replace(hits=new.hits + vacate(connection, new.key.id))], limits)[0]
 
 
 def vacate(connection: Connection, id: str) -> int:
-    """Remove the row, but not the edges, of an entry that `insert_new` is about to replace. Returns its hits."""
-    (hits,) = connection.execute("SELECT hits FROM entries WHERE id = ?", (id,)).fetchone()
-    _remove_rows(connection, [id])
-    return int(hits)
+    """Remove the row, but not the edges, of an entry that is about to be replaced. Returns its hits."""
+    return _remove_rows(connection, [id]).get(id, 0)
 
 
 def insert_new(connection: Connection, new: Sequence[NewEntry], limits: StoreLimits) -> list[int]:
@@ -163,8 +151,7 @@ def insert_new(connection: Connection, new: Sequence[NewEntry], limits: StoreLim
         ))  # fmt: skip
     connection.insert_many(_ENTRY_COLUMNS, rows)
     ids = [each.key.id for each in new]
-    select = "SELECT id, revision FROM entries WHERE id IN (SELECT value FROM json_each(?))"
-    revision_of = dict(connection.execute(select, (json.dumps(ids),)))
+    revision_of = dict(connection.execute(f"SELECT id, revision FROM entries WHERE id {LISTED}", (json.dumps(ids),)))
 
     texts, words, tags = [], [], []
     for (key, answer, options, *_), prompt in zip(new, own_prompts, strict=True):
@@ -184,14 +171,16 @@ def insert_new(connection: Connection, new: Sequence[NewEntry], limits: StoreLim
 
 def add_tags(connection: Connection, id: str, tags: Iterable[str]) -> None:
     locked = locking.for_entries(connection, "NO KEY UPDATE")
-    row = connection.execute(
-        f"SELECT revision, tags FROM entries JOIN texts USING (revision) WHERE id = ? {locked}", (id,)
-    )
-    for revision, listed in row.fetchall():
+    select = f"SELECT revision, tags FROM entries JOIN texts USING (revision) WHERE id = ? {locked}"
+    for revision, listed in connection.execute(select, (id,)).fetchall():
         before = json.loads(listed)
         after = list(dict.fromkeys([*before, *tags]))[: max(MAX_LIST_LENGTH, len(before))]
         connection.execute("UPDATE texts SET tags = ? WHERE revision = ?", (json.dumps(after), revision))
         connection.executemany("INSERT INTO tags VALUES (?, ?)", [(revision, tag) for tag in after[len(before) :]])
+
+
+def mark_exact_only(connection: Connection, ids: Sequence[str]) -> None:
+    connection.execute(f"UPDATE entries SET exact_only = 1 WHERE id {LISTED}", (json.dumps(ids),))
 
 
 def remove(connection: Connection, ids: Sequence[str]) -> list[str]:
@@ -209,15 +198,16 @@ def remove_all(connection: Connection) -> None:
     connection.execute("DELETE FROM namespace_totals")
 
 
-def _remove_rows(connection: Connection, ids: Sequence[str], keep_prompts: bool = False) -> set[str]:
+def _remove_rows(connection: Connection, ids: Sequence[str]) -> dict[str, int]:
+    """Returns the hits of each entry that there was."""
     rows = connection.execute(
-        f"""SELECT id, revision, namespace, size, watched, shared_prompt FROM entries WHERE id {LISTED}
+        f"""SELECT id, hits, revision, namespace, size, watched, shared_prompt FROM entries WHERE id {LISTED}
             ORDER BY revision {locking.for_entries(connection, "UPDATE")}""",
         (json.dumps(ids),),
     ).fetchall()
     if not rows:
-        return set()
-    found, revisions, namespaces, sizes, watched, shared = zip(*rows, strict=True)
+        return {}
+    found, hits, revisions, namespaces, sizes, watched, shared = zip(*rows, strict=True)
     if any(watched):
         snapshots.release(connection, revisions)
     listed = (json.dumps(revisions),)
@@ -234,7 +224,7 @@ def _remove_rows(connection: Connection, ids: Sequence[str], keep_prompts: bool 
             connection.execute(f"SELECT FROM links WHERE (a, b) IN ({both}) ORDER BY a, b FOR UPDATE", listed * 2)
         connection.execute(f"DELETE FROM links WHERE {inward}", listed * 2)
         connection.execute(f"DELETE FROM links WHERE {outward}", listed)
-    if any(shared) and not keep_prompts:
+    if any(shared):
         prompts.release(connection, [id for id in set(shared) if id])
     running_totals.subtract(connection, zip(namespaces, repeat(1), sizes))
-    return set(found)
+    return dict(zip(found, hits, strict=True))

@@ -142,17 +142,14 @@ def detach_tombstones(connection: Connection, ids: Sequence[str]) -> None:
     connection.executemany("DELETE FROM versions WHERE id = ?", [(id,) for _, id in names])
 
 
-def fingerprints(connection: Connection, id: str) -> list[Fingerprint]:
+def fingerprints(connection: Connection, id: str, inherited: bool = True) -> list[Fingerprint]:
+    """The sources of an entry and, if `inherited`, of all its ancestors, evicted ones too."""
+    ancestors = "UNION SELECT parent FROM lineage JOIN above ON child = above.id" if inherited else ""
     rows = connection.execute(
-        """WITH RECURSIVE above (id) AS (
-               SELECT CAST(? AS text) UNION SELECT parent FROM lineage JOIN above ON child = above.id
-           ) SELECT DISTINCT fingerprints FROM above JOIN sources USING (id)""",
+        f"""WITH RECURSIVE above (id) AS (SELECT CAST(? AS text) {ancestors})
+            SELECT DISTINCT fingerprints FROM above JOIN sources USING (id)""",
         (id,),
     )
-    return decode_fingerprints(rows)
-
-
-def decode_fingerprints(rows: Iterable[tuple[str]]) -> list[Fingerprint]:
     return [
         Fingerprint(source, is_glob, {path: FileState(*state) for path, state in files.items()}, *part)
         for (stored,) in rows
@@ -165,7 +162,7 @@ def link_similar(connection: Connection, revision: int, candidates: Sequence[tup
     if not candidates:
         return 0
     free = locking.for_entries(connection, "NO KEY UPDATE", skip_locked=True)
-    held = f"SELECT id, revision FROM entries WHERE id IN (SELECT value FROM json_each(?)) {free}"
+    held = f"SELECT id, revision FROM entries WHERE id {LISTED} {free}"
     revisions = dict(connection.execute(held, (json.dumps([id for id, _ in candidates]),)))
     listed = json.dumps([revision, *revisions.values()])
     neighbours = defaultdict(set)

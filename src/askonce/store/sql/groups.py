@@ -24,20 +24,19 @@ def of_entries(connection: Connection, ids: Sequence[str], now: float) -> dict[s
 
 
 def of_owners(connection: Connection, owners: OwnerFilter, now: float) -> list[Group]:
+    """The largest first."""
     return _described(connection, *entries.where(owners), now)
 
 
 def members(connection: Connection, number: int) -> list[str]:
-    rows = connection.execute(
-        f"SELECT id FROM {_MEMBERS} WHERE group_number = ? ORDER BY hits DESC, revision", (number,)
-    )
-    return [id for (id,) in rows]
+    select = f"SELECT id FROM {_MEMBERS} WHERE group_number = ? ORDER BY hits DESC, revision"
+    return [id for (id,) in connection.execute(select, (number,))]
 
 
 def join(connection: Connection, revision: int, agreeing: Sequence[str], conflicting: Sequence[str]) -> None:
-    """An entry that is gone or has another answer has lost its revision, and joins nothing."""
+    """Make one group of an entry and the groups of those that agree with it. The conflicting ones leave theirs."""
     if not connection.execute("SELECT 1 FROM entries WHERE revision = ?", (revision,)).fetchone():
-        return
+        return  # the entry is gone, or has another answer
     apart = f"revision IN (SELECT revision FROM entries WHERE id {LISTED})"
     connection.execute(f"DELETE FROM agreements WHERE {apart}", (json.dumps(conflicting),))
     rows = connection.execute(

@@ -6,50 +6,19 @@ from typing import Literal
 
 from askonce.core.entry import Entry
 from askonce.core.errors import InvalidInputError
-from askonce.core.keys import ALL_OWNERS, VERSION_MARK, Owner, key_id
+from askonce.core.keys import VERSION_MARK, Owner, key_id
 from askonce.core.text import digest
-from askonce.store.records import (
-    ExportedEntry,
-    ExportRecord,
-    ImportSummary,
-    Lineage,
-    Reader,
-    Rejection,
-    ReviewVerdict,
-    Secret,
-    Selector,
-    StoreLimits,
-)
-from askonce.store.sql import (
-    entries,
-    graph,
-    invalidation,
-    journal,
-    running_totals,
-    spaces,
-    usage,
-    verdicts,
-    versions,
-    withdrawals,
-)
-from askonce.store.sql.dialect import Connection
-from askonce.store.sql.transfer import (
-    RECORDED,
-    as_exported,
-    needs_secret,
-    pages,
-    parents_of,
-    secret_of,
-    sources_of,
-    uses_secret,
-)
+from askonce.store import records
+from askonce.store.records import ExportedEntry, ExportRecord, Lineage, Reader, ReviewVerdict, Selector, StoreLimits
+from askonce.store.sql import entries, graph, invalidation, spaces, transfer, usage, verdicts, versions, withdrawals
+from askonce.store.sql.dialect import LISTED, Connection, count_rows
+from askonce.store.sql.transfer import each_row
 
 # Keep: the store has this very entry. Skip: it has a later answer, or has withdrawn this one.
 Action = Literal["write", "keep", "skip"]
 Page = list[tuple[int, ExportRecord]]  # with their lines
 
 _PAGE_RECORDS, _PAGE_BYTES = 1000, 4 * 2**20
-_LISTED = "id IN (SELECT value FROM json_each(?))"
 
 
 class Importer:
@@ -62,7 +31,7 @@ class Importer:
     def __init__(self, connection: Connection, name: str, limits: StoreLimits, now: float, overwrite: bool) -> None:
         self._connection, self._name, self._limits, self._now = connection, name, limits, now
         self._overwrite = overwrite
-        self._summary, self._has_secret = ImportSummary(), False
+        self._summary, self._has_secret = records.ImportSummary(), False
         # What the store has on the current page's ids.
         self._registered: dict[str, tuple[int, str | None, Action]] = {}  # first line, digest and action
         self._stored: set[str] = set()
@@ -72,7 +41,7 @@ class Importer:
         self._new_edges: list[tuple[str, str]] = []
         self._new_entries: list[entries.NewEntry] = []
 
-    def run(self, read: Reader) -> ImportSummary:
+    def run(self, read: Reader) -> records.ImportSummary:
         connection = self._connection
         connection.execute(
             """CREATE TEMP TABLE incoming (id text PRIMARY KEY, line bigint, namespace text, principal text,
@@ -94,7 +63,7 @@ class Importer:
             UNION ALL SELECT id FROM incoming JOIN lineage ON child = id
             UNION ALL SELECT id FROM incoming JOIN lineage ON child = ? || id
             UNION ALL SELECT id FROM incoming JOIN sources USING (id))"""
-        for id, answer in pages(connection, related, [graph.LABELS_OF], {"id": ""}):
+        for id, answer in each_row(connection, related, "id", graph.LABELS_OF):
             self._invalidate_descendants(id, answer)
             graph.set_origins(connection, id, {}, ())  # edges about to be replaced must not be mistaken for a cycle
         for page in _pages_of(read):
@@ -102,15 +71,16 @@ class Importer:
         # The file's own entries may rest on an answer that their parent does not have here.
         parents = """SELECT DISTINCT entries.id, entries.digest FROM entries JOIN lineage ON parent = entries.id
                      WHERE parent_digest != entries.digest"""
-        for id, answer in pages(connection, parents, [], {"entries.id": ""}):
+        for id, answer in each_row(connection, parents, "entries.id"):
             self._invalidate_descendants(id, answer)
-        for id in self._incoming("digest IS NULL"):
+        for (id,) in each_row(connection, "SELECT id FROM incoming WHERE digest IS NULL", "id"):
             graph.prune(connection, [id])
-        for id in self._incoming(f"action = 'write' AND id LIKE '%{VERSION_MARK}%'"):
+        written = f"SELECT id FROM incoming WHERE action = 'write' AND id LIKE '%{VERSION_MARK}%'"
+        for (id,) in each_row(connection, written, "id"):
             self._summary.evicted += versions.settle(connection, id) if self._exists(id) else 0
         connection.execute("DROP TABLE incoming")
         connection.execute("DROP TABLE incoming_edges")
-        namespaces = running_totals.namespaces(connection)
+        namespaces = [name for (name,) in connection.execute("SELECT namespace FROM namespace_totals")]
         self._summary.evicted += usage.evict(connection, self._limits, namespaces, "", self._now)
         return self._summary
 
@@ -118,9 +88,9 @@ class Importer:
         connection = self._connection
         ids = [record.key.id for _, record in page if isinstance(record, ExportedEntry)]
         listed = (json.dumps(ids + [record.id for _, record in page if isinstance(record, Lineage)]),)
-        rows = connection.execute(f"SELECT id, line, digest, action FROM incoming WHERE {_LISTED}", listed)
+        rows = connection.execute(f"SELECT id, line, digest, action FROM incoming WHERE id {LISTED}", listed)
         self._registered = {id: (line, answer, action) for id, line, answer, action in rows}
-        self._stored = {id for (id,) in connection.execute(f"SELECT id FROM entries WHERE {_LISTED}", listed)}
+        self._stored = {id for (id,) in connection.execute(f"SELECT id FROM entries WHERE id {LISTED}", listed)}
         for line, record in page:
             try:
                 step(line, record)
@@ -139,11 +109,12 @@ class Importer:
         self._new_incoming, self._new_edges, self._new_entries = [], [], []
 
     def _validate(self, line: int, record: ExportRecord) -> None:
-        if isinstance(record, Secret):
-            self._adopt_secret(record.value)
+        if isinstance(record, records.Secret):
+            self._has_secret = True
+            self._summary.secret_adopted |= transfer.adopt_secret(self._connection, record.value)
             return
         owner = record.key.owner if isinstance(record, ExportedEntry) else record.owner
-        if needs_secret(owner) and not self._has_secret:
+        if transfer.needs_secret(owner) and not self._has_secret:
             raise InvalidInputError("this belongs to a caller of the gateway, but the header has no secret")
         if isinstance(record, ExportedEntry):
             self._register(line, record.key.id, owner, record.parents, digest(record.answer.text), self._action(record))
@@ -165,10 +136,8 @@ class Importer:
             self._write_tombstone(record)
         elif isinstance(record, ReviewVerdict):
             verdicts.merge(self._connection, record)
-        elif isinstance(record, Rejection):
-            self._connection.execute(
-                "INSERT INTO rejections VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING", (*record[:3], *record.owner)
-            )
+        elif isinstance(record, records.Rejection):
+            verdicts.add_rejections(self._connection, [record])
 
     def _write_entry(self, line: int, exported: ExportedEntry) -> None:
         connection, key, answer = self._connection, exported.key, exported.answer
@@ -182,7 +151,7 @@ class Importer:
             return
         if existed and action == "keep":
             if answer.exact_only:
-                connection.execute("UPDATE entries SET exact_only = 1 WHERE id = ?", (key.id,))
+                entries.mark_exact_only(connection, [key.id])
             self._summary.unchanged += 1
             return
         entries.checked_size(key, answer, self._limits)  # now, so that the error names this line
@@ -194,30 +163,25 @@ class Importer:
             self._flush()
         if action == "keep" or exported.parents or exported.options.fingerprints or key_id(key.id) != key.id:
             graph.set_origins(connection, key.id, exported.parents, exported.options.fingerprints)
-        if answer.embed != "never" and not key.owner.principal.startswith(RECORDED):
+        if answer.embed != "never" and not key.owner.principal.startswith(transfer.RECORDED):
             self._summary.to_embed += 1
         self._summary.replaced += existed
         self._summary.added += not existed
 
     def _write_tombstone(self, tombstone: Lineage) -> None:
         """The store may have this tombstone too, so its descendants get the origins of both."""
-        connection, known = self._connection, parents_of(self._connection, tombstone.id)
-        exists = self._exists(tombstone.id)
-        self._check_parents(tombstone.id, tombstone.owner, tombstone.parents, not exists and known != tombstone.parents)
-        skipped = connection.execute("SELECT 1 FROM incoming WHERE id = ? AND action = 'skip'", (tombstone.id,))
-        if not exists and not skipped.fetchone():
-            sources = sources_of(connection, tombstone.id)
-            sources += tuple(each for each in tombstone.fingerprints if each not in sources)
-            labels = graph.labels(connection, tombstone.id) + tombstone.labels
-            graph.set_origins(connection, tombstone.id, {**known, **tombstone.parents}, sources)
-            graph.add_labels(connection, tombstone.id, labels)
+        connection, (id, owner, parents, sources, labels) = self._connection, tombstone
+        known, exists = transfer.lineage_of(connection, id, owner), self._exists(id)
+        self._check_parents(id, owner, parents, not exists and known.parents != parents)
+        if not (exists or count_rows(connection, "incoming WHERE id = ? AND action = 'skip'", (id,))):
+            further = [each for each in sources if each not in known.fingerprints]
+            graph.set_origins(connection, id, {**known.parents, **parents}, [*known.fingerprints, *further])
+            graph.add_labels(connection, id, known.labels + labels)
 
     def _check_parents(self, id: str, owner: Owner, parents: Mapping[str, str], is_new: bool) -> None:
         for parent in parents:
-            row = self._connection.execute(
-                "SELECT namespace, principal FROM incoming WHERE id = ?", (parent,)
-            ).fetchone()
-            if row is None:
+            select = "SELECT namespace, principal FROM incoming WHERE id = ?"
+            if (row := self._connection.execute(select, (parent,)).fetchone()) is None:
                 raise InvalidInputError(f"derivedFrom names {parent}, which is not in the file")
             if Owner(*row) != owner:
                 raise InvalidInputError(f"derivedFrom names {parent}, which has another owner")
@@ -241,16 +205,15 @@ class Importer:
         key, made = exported.key, exported.created_at
         entry, undoes = self._read(key.id) if key.id in self._stored else None, self._overwrite or made is None
         if entry and (entry.response, entry.wire) == (exported.answer.text, exported.answer.wire):
-            stored = as_exported(self._connection, entry, True)
+            stored = transfer.as_exported(self._connection, entry, True)
             recent = entry.freshness == "fresh" if made is None else entry.created_at >= made
             if recent and stored.parents == exported.parents and (stored.options == exported.options or not undoes):
                 return "keep"
         if made is None or self._overwrite:
             return "write"
         withdrawn = withdrawals.cover(self._withdrawn, _selectors(exported), key.owner, made)
-        return (
-            "skip" if withdrawn or any(each.created_at >= made for each in self._rivals(exported, entry)) else "write"
-        )
+        later = (each for each in self._rivals(exported, entry) if each.created_at >= made)
+        return "skip" if withdrawn or any(later) else "write"
 
     def _rivals(self, exported: ExportedEntry, same_id: Entry | None) -> Iterator[Entry]:
         """The store's answers to this question that hold in the same state of the sources."""
@@ -266,23 +229,7 @@ class Importer:
                         yield other
 
     def _read(self, id: str) -> Entry | None:
-        row = self._connection.execute(f"{entries.SELECT} WHERE id = ?", (id,)).fetchone()
-        return entries.from_row(row, self._now) if row else None
-
-    def _adopt_secret(self, secret: bytes) -> None:
-        self._has_secret = True
-        if secret == secret_of(self._connection):
-            return
-        if uses_secret(self._connection, ALL_OWNERS):
-            raise InvalidInputError(
-                "the file and this store both hold entries of gateway callers, who are known by hashes under "
-                "different secrets, and a store has only one. Import into another store, or first run "
-                "`askonce cache clear --all-namespaces` on this one"
-            )
-        self._connection.execute("UPDATE state SET secret = ?", (secret,))
-        # Under the new secret, nobody could erase an end user from these.
-        journal.delete_callers(self._connection)
-        self._summary.secret_adopted = True
+        return entries.find(self._connection, "id = ?", id, now=self._now)
 
     def _invalidate_descendants(self, id: str, answer: str) -> None:
         outdated = graph.outdated_descendants(self._connection, id, answer)
@@ -290,9 +237,6 @@ class Importer:
 
     def _exists(self, id: str) -> bool:
         return self._connection.execute("SELECT 1 FROM entries WHERE id = ?", (id,)).fetchone() is not None
-
-    def _incoming(self, condition: str) -> Iterator[str]:
-        return (id for (id,) in pages(self._connection, f"SELECT id FROM incoming WHERE {condition}", [], {"id": ""}))
 
 
 def _selectors(record: ExportRecord) -> list[Selector]:

@@ -79,12 +79,11 @@ def _log(connection: Connection, rows: Sequence[Sequence[object]]) -> None:
     if rows:
         locking.require_alone(connection)
         connection.insert_many("invalidations (namespace, principal, kind, value)", rows)
-        connection.execute(
-            "DELETE FROM invalidations WHERE id <= (SELECT max(id) FROM invalidations) - ?", (LOG_LENGTH,)
-        )
+        connection.execute(f"DELETE FROM invalidations WHERE id <= (SELECT max(id) FROM invalidations) - {LOG_LENGTH}")
 
 
 def version(connection: Connection, key: Key, parents: Sequence[str]) -> StoreVersion:
+    """Raises InvalidInputError for an unknown parent or a cycle."""
     invalidation, entry, of_key, secret = connection.execute(
         """SELECT (SELECT max(id) FROM invalidations), (SELECT max(revision) FROM entries),
                   (SELECT max(revision + 0) FROM entries
@@ -97,6 +96,7 @@ def version(connection: Connection, key: Key, parents: Sequence[str]) -> StoreVe
 
 
 def outdated(connection: Connection, key: Key, options: EntryOptions, then: StoreVersion) -> bool:
+    """Whether the key was invalidated or set, or a parent changed, since `then`."""
     try:
         now = version(connection, key, options.parents)
     except InvalidInputError:

@@ -8,22 +8,15 @@ from itertools import chain, groupby
 
 from askonce.core.keys import Owner, OwnerFilter
 from askonce.store.cipher import UndecryptableError
-from askonce.store.records import (
-    ENTRY_TAG,
-    MAX_JOURNAL_RECORDS,
-    REPLY_BYTES,
-    REPLY_KIND,
-    REPLY_RECORDS,
-    TIMELINE_HOURS,
-    JournalRecord,
-    StoreLimits,
-)
+from askonce.store.records import ENTRY_TAG, MAX_JOURNAL_RECORDS, REPLY_KIND, TIMELINE_HOURS, JournalRecord, StoreLimits
 from askonce.store.sql import chunks, entries, stored_text, withdrawals
-from askonce.store.sql.dialect import LISTED_NUMBERS, Connection
+from askonce.store.sql.dialect import HOLDS, LISTED_NUMBERS, Connection, holding
 
 _LONGEST_CALL_SECONDS = 86_400
+# Replies are looked up by tag to continue a conversation, so they get so many times the usual records and bytes.
+_ROOM_FOR_REPLIES = 25, 4
 entries_in = re.compile(f'"{ENTRY_TAG}(\\w+)"').findall  # takes a row's tags
-_TAGGED = "kind = ? AND namespace = ? AND principal = ? AND tags LIKE ? ESCAPE '!'"
+_TAGGED = f"kind = ? AND namespace = ? AND principal = ? AND tags {HOLDS}"
 # A request that was under way when its end user was erased must not bring their text back.
 _INSERT = """INSERT INTO journal (kind, namespace, principal, at, tags, size, body)
     SELECT * FROM (SELECT ? AS kind, ? AS space, ? AS caller, ? AS began, ? AS tags, ? AS size, ? AS body) AS n
@@ -42,7 +35,7 @@ def append(connection: Connection, records: Sequence[JournalRecord], limits: Sto
             row = _row(record, len(pieces) * chunks.USE_BYTES, b"")
             for (id,) in connection.execute(f"{_INSERT} RETURNING id", row).fetchall():
                 chunks.add(connection, id, record, pieces)
-    _delete(connection, "at < ?", [now - limits.history_seconds])
+    delete(connection, "at < ?", now - limits.history_seconds)
     for kind in {record.kind for record in records}:
         _trim(connection, kind, *room_for(kind, limits))
 
@@ -75,63 +68,48 @@ def _trim(connection: Connection, kind: str, most_records: int, most_bytes: int)
         connection.execute(f"DELETE FROM journal WHERE id {LISTED_NUMBERS}", (json.dumps(surplus),))
 
 
-def _delete(connection: Connection, condition: str, arguments: Sequence[object]) -> None:
+def delete(connection: Connection, condition: str, *arguments: object) -> None:
     if deleted := connection.execute(f"DELETE FROM journal WHERE {condition} RETURNING id", arguments).fetchall():
         chunks.release(connection, [id for (id,) in deleted])
 
 
 def room_for(kind: str, limits: StoreLimits) -> tuple[int, int]:
     """In records and in bytes."""
-    records, size = (REPLY_RECORDS, REPLY_BYTES) if kind == REPLY_KIND else (1, 1)
+    records, size = _ROOM_FOR_REPLIES if kind == REPLY_KIND else (1, 1)
     return records * MAX_JOURNAL_RECORDS, size * limits.history_bytes
 
 
 def find(connection: Connection, owner: Owner, kind: str, tag: str, since: float) -> bytes | None:
-    row = connection.execute(
-        f"SELECT id, body FROM journal WHERE {_TAGGED} AND at >= ? ORDER BY id DESC LIMIT 1",
-        (kind, *owner, _pattern_of(tag), since),
-    ).fetchone()
-    if row is None:
-        return None
-    return stored_text.decode(row[1]) if row[1] else next(chunks.read(connection, [row[0]]))
+    select = f"SELECT id, body FROM journal WHERE {_TAGGED} AND at >= ? ORDER BY id DESC LIMIT 1"
+    row = connection.execute(select, (kind, *owner, holding(json.dumps(tag)), since)).fetchone()
+    return chunks.joined(row[1], chunks.stored(connection, [row])[row[0]]) if row else None
 
 
-def delete(connection: Connection, owner: Owner, kind: str, tag: str) -> None:
-    _delete(connection, _TAGGED, (kind, *owner, _pattern_of(tag)))
+def delete_tagged(connection: Connection, owner: Owner, kind: str, tag: str) -> None:
+    delete(connection, _TAGGED, kind, *owner, holding(json.dumps(tag)))
 
 
 def delete_numbered(connection: Connection, ids: Sequence[int]) -> None:
-    _delete(connection, f"id {LISTED_NUMBERS}", (json.dumps(ids),))
+    delete(connection, f"id {LISTED_NUMBERS}", json.dumps(ids))
 
 
 def rewrite(connection: Connection, ids: Sequence[int], change: Callable[[bytes], bytes]) -> None:
     """For a change that leaves each body short. One that cannot be decrypted is left as it is."""
     rows = connection.execute(f"SELECT id, body FROM journal WHERE id {LISTED_NUMBERS}", (json.dumps(ids),)).fetchall()
-    pieces, changed = chunks.stored(connection, ids), {}
+    pieces, changed = chunks.stored(connection, rows), {}
     for id, body in rows:
         with suppress(UndecryptableError):
-            changed[id] = change(stored_text.decode(body) or chunks.joined(pieces[id]))
+            changed[id] = change(chunks.joined(body, pieces[id]))
     update = "UPDATE journal SET size = ?, body = ? WHERE id = ?"
     connection.executemany(update, [(len(body), body, id) for id, body in changed.items()])
     chunks.release(connection, list(changed))
 
 
-def delete_callers(connection: Connection) -> None:
-    """All records of the gateway's callers."""
-    _delete(connection, "principal != ''", ())
-
-
-def _pattern_of(tag: str) -> str:
-    return "%" + re.sub(r"[!%_]", r"!\g<0>", json.dumps(tag)) + "%"
-
-
 def erase(connection: Connection, owners: OwnerFilter, tag: str | None, now: float, most: int) -> bool:
     """Only `most` records, unless that is 0. True if none is left."""
     condition, arguments = entries.where(owners)
-    rows = connection.execute(
-        f"SELECT id FROM journal WHERE {condition} AND tags LIKE ?", [*arguments, f"%{tag or ''}%"]
-    )
-    ids = [id for (id,) in rows]
+    select = f"SELECT id FROM journal WHERE {condition} AND tags LIKE ?"
+    ids = [id for (id,) in connection.execute(select, [*arguments, f"%{tag or ''}%"])]
     delete_numbered(connection, part := ids[-most:])
     connection.execute("DELETE FROM erasures WHERE at < ?", (now - _LONGEST_CALL_SECONDS,))
     connection.execute("INSERT INTO erasures VALUES (?, ?, ?, ?)", (now, *owners, tag))
@@ -144,16 +122,14 @@ def read(
     """The result needs no connection. Together the bodies can be many times the journal's size, so it is lazy."""
     condition, arguments = entries.where(owners)
     rows = connection.execute(
-        f"""SELECT id, namespace, principal, at, tags, body FROM journal
+        f"""SELECT id, body, at, tags, namespace, principal FROM journal
             WHERE {condition} AND kind = ? AND at >= ? ORDER BY at, id""",
         [*arguments, kind, since],
     ).fetchall()[-(last or 0) :]
-    chunked = chunks.read(connection, [id for id, *_, body in rows if not body])
+    pieces = chunks.stored(connection, rows)
     return (
-        JournalRecord(
-            kind, Owner(*owner), at, tuple(json.loads(tags)), stored_text.decode(body) if body else next(chunked)
-        )
-        for _, *owner, at, tags, body in rows
+        JournalRecord(kind, Owner(*owner), at, tuple(json.loads(tags)), chunks.joined(body, pieces[id]))
+        for id, body, at, tags, *owner in rows
     )
 
 
@@ -169,10 +145,8 @@ def add_to_timeline(connection: Connection, counters: Mapping[tuple[str, str, st
 
 
 def timeline(connection: Connection, owners: OwnerFilter, since: int) -> list[tuple[int, str, int]]:
+    """From the hour `since` on: the hour since the epoch, a counter, and its count in that hour."""
     condition, arguments = entries.where(owners)
-    condition, arguments = f"{condition} AND hour >= ?", [*arguments, since]
-    sql = f"SELECT hour, name, sum(value) FROM timeline WHERE {condition} GROUP BY hour, name ORDER BY hour"
-    return [
-        (hour, connection.cipher.decrypt_name(name), int(value))
-        for hour, name, value in connection.execute(sql, arguments)
-    ]
+    select = f"SELECT hour, name, sum(value) FROM timeline WHERE {condition} AND hour >= ? GROUP BY 1, 2 ORDER BY hour"
+    rows = connection.execute(select, [*arguments, since])
+    return [(hour, connection.cipher.decrypt_name(name), int(value)) for hour, name, value in rows]

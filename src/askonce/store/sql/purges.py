@@ -5,21 +5,12 @@ from collections.abc import Callable, Iterable, Sequence, Set
 
 from askonce.core.errors import StoreError
 from askonce.core.keys import OwnerFilter, key_id
-from askonce.store.records import (
-    Selector,
-    Spared,
-)
-from askonce.store.sql import (
-    entries,
-    invalidation,
-    journal,
-    quotes,
-    verdicts,
-    withdrawals,
-)
+from askonce.store.records import Selector, Spared
+from askonce.store.sql import entries, invalidation, journal, quotes, verdicts, withdrawals
 from askonce.store.sql.dialect import Connection
 from askonce.store.sql.transactions import Transactions
 
+Find = Callable[[Connection], list[str]]  # the ids of the entries to delete
 # Deletes at most so many things, or all for 0. Returns the ids of the entries among them, and whether that was all.
 Step = Callable[[Connection, int], tuple[list[str], bool]]
 
@@ -131,7 +122,7 @@ class Purges(Transactions, ABC):
         self._reclaim(True)
         return len(removed)
 
-    def _preview(self, find: Callable[[Connection], list[str]]) -> list[str]:
+    def _preview(self, find: Find) -> list[str]:
         self._buffer.flush(wait=0)  # for the tags that hits have added
         with self._database.reading() as connection:
             return find(connection)
@@ -145,7 +136,7 @@ class Purges(Transactions, ABC):
         connection: Connection,
         owners: OwnerFilter,
         selectors: Sequence[Selector],
-        find: Callable[[Connection], list[str]],
+        find: Find,
         most: int,
         spare: Spared = "nothing",
     ) -> tuple[list[str], bool]:

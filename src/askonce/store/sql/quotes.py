@@ -168,9 +168,9 @@ def _read(
 
     for table, key, listed in (("journal", "id", _of(records, False)), ("verdicts", "number", _of(records, True))):
         select = f"SELECT {key}, body FROM {table} WHERE {key} {LISTED_NUMBERS}"
-        bodies = dict(connection.execute(select, (json.dumps(list(listed)),)))
-        pieces = chunks.stored(connection, [number for number, body in bodies.items() if not body])
-        for number, body in bodies.items():
+        rows = connection.execute(select, (json.dumps(list(listed)),)).fetchall()
+        pieces = chunks.stored(connection, rows)
+        for number, body in rows:
             yield listed[number], [look_in(each, not body) for each in ([body] if body else pieces[number])]
 
 

@@ -44,10 +44,6 @@ def read(connection: Connection, namespace: str | None) -> Size:
     return Size(*row or (0, 0))
 
 
-def namespaces(connection: Connection) -> list[str]:
-    return [name for (name,) in connection.execute("SELECT namespace FROM namespace_totals WHERE entries > 0")]
-
-
 def exceed(connection: Connection, namespace: str | None, limit: Size) -> bool:
     size = read(connection, namespace)
     if (parallel := connection.parallel) and not parallel.has_totals:

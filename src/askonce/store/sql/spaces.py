@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 
 from askonce.core.entry import Entry
 from askonce.core.keys import Owner
@@ -60,6 +61,7 @@ def advance(connection: Connection, name: str, through: int, offered: Collection
 
 
 def backlog(connection: Connection, name: str, limit: int, now: float) -> Backlog | None:
+    """None when the space is up to date."""
     rows = connection.execute(
         """SELECT revision, searchable = 0 OR EXISTS (SELECT 1 FROM vectors WHERE vectors.revision = entries.revision
                                     AND space = (SELECT id FROM spaces WHERE name = :name))
@@ -80,7 +82,10 @@ def backlog(connection: Connection, name: str, limit: int, now: float) -> Backlo
 
 
 def newest_in_backlog(connection: Connection, name: str, owner: Owner, limit: int, now: float) -> dict[int, Entry]:
-    """Only among the latest writes, so that the cost does not grow with the backlog."""
+    """The owner's entries that may be matched by meaning and have no vectors yet, by revision, newest first.
+
+    It looks only among the latest writes, so that the cost does not grow with the backlog.
+    """
     rows = connection.execute(
         """SELECT revision FROM (SELECT revision, namespace, principal, searchable, exact_only FROM entries
                                  WHERE revision > coalesce((SELECT through FROM spaces WHERE name = :name), 0)
@@ -96,11 +101,9 @@ def newest_in_backlog(connection: Connection, name: str, owner: Owner, limit: in
 
 def _entry(connection: Connection, revision: int, now: float) -> Entry | None:
     """None if it cannot be decrypted, which must not keep the entries after it from being embedded."""
-    row = connection.execute(f"{entries.SELECT} WHERE revision = ?", (revision,)).fetchone()
-    try:
-        return entries.from_row(row, now)
-    except UndecryptableError:
-        return None
+    with suppress(UndecryptableError):
+        return entries.find(connection, "revision = ?", revision, now=now)
+    return None
 
 
 def _open(connection: Connection, name: str, keep: Sequence[str]) -> int:
@@ -112,6 +115,5 @@ def _open(connection: Connection, name: str, keep: Sequence[str]) -> int:
         if idle_name not in keep:
             connection.execute("DELETE FROM vectors WHERE space = ?", (idle,))
             connection.execute("DELETE FROM spaces WHERE id = ?", (idle,))
-    return int(
-        connection.execute("INSERT INTO spaces (name, through) VALUES (?, 0) RETURNING id", (name,)).fetchall()[0][0]
-    )
+    [(id,)] = connection.execute("INSERT INTO spaces (name, through) VALUES (?, 0) RETURNING id", (name,)).fetchall()
+    return int(id)

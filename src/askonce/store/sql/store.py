@@ -4,45 +4,22 @@ from __future__ import annotations
 
 import json
 import math
-import re
 import time
 from abc import abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
-from typing import Literal, TypeVar
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
+from typing import Literal
 
 from askonce.core import reports
 from askonce.core.entry import Entry
 from askonce.core.errors import StoreBusyError, StoreError
 from askonce.core.keys import Key, Owner, OwnerFilter, key_id
 from askonce.core.text import digest
-from askonce.store.records import (
-    Answer,
-    Backlog,
-    Document,
-    Edge,
-    EntryCounts,
-    EntryOptions,
-    ExportRecord,
-    Fingerprint,
-    FitsNow,
-    Group,
-    ImportSummary,
-    IndexData,
-    JournalRecord,
-    Labels,
-    Mark,
-    Reader,
-    ReviewVerdict,
-    Selector,
-    StoreVersion,
-    Totals,
-    Vector,
-)
+from askonce.store import records
+from askonce.store.records import Answer, Document, EntryOptions, IndexData, JournalRecord, Selector, Vector
 from askonce.store.sql import (
     browsing,
     consistency,
     corrections,
-    documents,
     entries,
     graph,
     groups,
@@ -62,8 +39,8 @@ from askonce.store.sql import (
 )
 from askonce.store.sql.dialect import LISTED_NUMBERS, LOCK_WAIT_SECONDS, Connection
 from askonce.store.sql.purges import Purges, key_ids
+from askonce.store.sql.transactions import reads, writes
 
-T = TypeVar("T")
 Order = Literal["newest", "hits"]
 
 # How long a write waits for the lock when its caller wanted an answer, not a write.
@@ -81,6 +58,35 @@ class Store(Purges):
 
     location: str  # for display; never includes a password
     is_local: bool  # a read never waits for a network
+
+    # Each of these is a module's function, less its connection. The lambda puts off the import until the first call.
+    version = reads(lambda: invalidation.version, one_state=True)
+    outdated = reads(lambda: invalidation.outdated, one_state=True)
+    backlog = reads(lambda: spaces.backlog, one_state=True)
+    newest_in_backlog = reads(lambda: spaces.newest_in_backlog, one_state=True)
+    fingerprints = reads(lambda: graph.fingerprints)
+    edges = reads(lambda: graph.edges)
+    snapshot = reads(lambda: snapshots.read)
+    watching = reads(lambda: browsing.watching)
+    count_entries = reads(lambda: browsing.count)
+    count_up_to = reads(lambda: browsing.count_up_to)
+    labels = reads(lambda: browsing.labels)
+    namespaces = reads(lambda: browsing.namespaces, with_counts=True)
+    timeline = reads(lambda: journal.timeline, with_counts=True)
+    groups = reads(lambda: groups.of_owners, with_counts=True)
+    groups_of = reads(lambda: groups.of_entries)
+    members = reads(lambda: groups.members)
+    read_document = reads(lambda: _read_document)
+    read_verdicts = reads(lambda: verdicts.read)
+    verdict_marks = reads(lambda: verdicts.marks)
+    is_rejected = reads(lambda: verdicts.is_rejected)
+    reject = writes(lambda: verdicts.reject)
+    add_verdicts = writes(lambda: verdicts.add_unless_erased)
+    delete_verdicts = writes(lambda: verdicts.delete)
+    delete_from_journal = writes(lambda: journal.delete_tagged)
+    join_group = writes(lambda: groups.join, _BRIEF_WAIT_SECONDS)
+    set_strikes = writes(lambda: groups.set_strikes, _BRIEF_WAIT_SECONDS)
+    mark_exact_only = writes(lambda: entries.mark_exact_only, _BRIEF_WAIT_SECONDS)
 
     @abstractmethod
     def claim(self, id: str) -> Callable[[], None] | None:
@@ -143,22 +149,6 @@ class Store(Purges):
         """The ids of the versions of the key with this id, newest first."""
         return [each for (each,) in self._database.rows(versions.NEWEST_FIRST, (id, id))]
 
-    def snapshot(self, digest: str) -> bytes | None:
-        """The text that a source had, if it was kept."""
-        with self._database.connection() as connection:
-            return snapshots.read(connection, digest)
-
-    def watching(self, owners: OwnerFilter, text: str, limit: int) -> list[str]:
-        """Ids of entries whose own fingerprints hold this text, such as a path; newest first."""
-        condition, arguments = entries.where(owners)
-        pattern = re.sub(r"[!%_]", r"!\g<0>", json.dumps(text)[1:-1])
-        rows = self._database.rows(
-            f"""SELECT id FROM sources JOIN entries USING (id) WHERE fingerprints LIKE ? ESCAPE '!' AND {condition}
-                ORDER BY revision DESC LIMIT ?""",
-            [f"%{pattern}%", *arguments, limit],
-        )
-        return [id for (id,) in rows]
-
     def scan(
         self, owners: OwnerFilter, selectors: Sequence[Selector], order: Order, limit: int, offset: int, now: float
     ) -> list[Entry]:
@@ -171,25 +161,6 @@ class Store(Purges):
         )
         return [entry for (id,) in rows if (entry := self.read(id, now))]
 
-    def fingerprints(self, id: str, inherited: bool = True) -> list[Fingerprint]:
-        """The sources of an entry and, with `inherited`, of all its ancestors, evicted ones too."""
-        with self._database.connection() as connection:
-            return graph.fingerprints(connection, id) if inherited else list(transfer.sources_of(connection, id))
-
-    def edges(self, id: str) -> list[Edge]:
-        with self._database.connection() as connection:
-            return graph.edges(connection, id)
-
-    def version(self, key: Key, parents: Sequence[str]) -> StoreVersion:
-        """Raises InvalidInputError for an unknown parent or a cycle."""
-        with self._database.reading() as connection:
-            return invalidation.version(connection, key, parents)
-
-    def outdated(self, key: Key, options: EntryOptions, version: StoreVersion) -> bool:
-        """Whether the key was invalidated or set, or a parent changed, since `version` was read."""
-        with self._database.reading() as connection:
-            return invalidation.outdated(connection, key, options, version)
-
     def write(
         self,
         key: Key,
@@ -197,8 +168,8 @@ class Store(Purges):
         options: EntryOptions,
         index_data: IndexData,
         now: float,
-        version: StoreVersion | None,
-        fits: FitsNow = lambda fingerprints: True,
+        version: records.StoreVersion | None,
+        fits: records.FitsNow = lambda fingerprints: True,
     ) -> reports.Stored | None:
         """Store, link and evict in one transaction. None if `version` is outdated.
 
@@ -215,7 +186,8 @@ class Store(Purges):
                 invalidation.delete_replaced(connection, key, options, now)
             id, hits = versions.make_way(connection, key, answer_digest, [*options.fingerprints, *inherited], fits, now)
             limits, own = self._limits, [key.owner.namespace]
-            revision = entries.insert(connection, key._replace(id=id), answer, options, now, limits, hits)
+            new = entries.NewEntry(key._replace(id=id), answer, options, now, now, hits)
+            revision = entries.insert(connection, new, limits)
             graph.set_origins(connection, id, parents, options.fingerprints)
             snapshots.add(connection, revision, options.snapshots, limits.history_bytes)
             invalidation.delete(connection, graph.outdated_descendants(connection, id, answer_digest))
@@ -249,63 +221,23 @@ class Store(Purges):
     def _disk_is_full(self) -> bool:
         return False
 
-    def mark_exact_only(self, ids: Sequence[str]) -> None:
-        """From now on, these entries match exactly only."""
-        with self._writing(_BRIEF_WAIT_SECONDS) as connection:
-            connection.executemany("UPDATE entries SET exact_only = 1 WHERE id = ?", [(id,) for id in ids])
-
     def may_be_grouped(self, space: str, vector: Vector, group: str, floor: float) -> bool:
         """False if no member of a group is that similar. It is far quicker than `nearest` under a low floor."""
         return True
 
-    def groups_of(self, ids: Sequence[str], now: float) -> dict[str, Group]:
-        """For those of the entries that are in one."""
-        with self._database.connection() as connection:
-            return groups.of_entries(connection, ids, now)
-
-    def groups(self, owners: OwnerFilter, now: float) -> list[Group]:
-        """The largest first."""
-        self._buffer.flush(wait=0)
-        with self._database.connection() as connection:
-            return groups.of_owners(connection, owners, now)
-
-    def members(self, group: int) -> list[str]:
-        """The most served first."""
-        with self._database.connection() as connection:
-            return groups.members(connection, group)
-
-    def join_group(self, revision: int, agreeing: Sequence[str], conflicting: Sequence[str]) -> None:
-        """Make one group of an entry and the groups of those that agree with it. The conflicting ones leave theirs."""
-        with self._writing(_BRIEF_WAIT_SECONDS) as connection:
-            groups.join(connection, revision, agreeing, conflicting)
-
-    def set_strikes(self, id: str, strikes: int) -> None:
-        with self._writing(_BRIEF_WAIT_SECONDS) as connection:
-            groups.set_strikes(connection, id, strikes)
-
-    def read_document(self, namespace: str, topic: str) -> Document:
-        with self._database.connection() as connection:
-            return documents.read(connection, namespace, topic)
-
     def update_document(self, namespace: str, topic: str, change: Callable[[Document], Document]) -> Document:
-        """Update a document in one transaction, and return it."""
+        """The engine keeps what it has learned in small JSON documents. Returns the changed one."""
 
         def work(connection: Connection) -> Document:
-            return documents.update(connection, namespace, topic, change)
+            content = change(_read_document(connection, namespace, topic))
+            connection.execute(
+                """INSERT INTO lessons VALUES (?, ?, ?)
+                   ON CONFLICT (namespace, topic) DO UPDATE SET content = excluded.content""",
+                (namespace, topic, stored_text.encode(json.dumps(content))),
+            )
+            return content
 
         return self._write_beside_others([f"document {namespace} {topic}"], _BRIEF_WAIT_SECONDS, work)
-
-    def reject(self, prompts: Sequence[str], entry: Entry, *names: str) -> None:
-        """Record, until `clear`, that the entry's answer is wrong for the prompts with these digests."""
-        rows = [(each, entry.id, name, *entry.owner) for each in prompts for name in (digest(entry.response), *names)]
-        with self._writing() as connection:
-            connection.executemany("INSERT INTO rejections VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING", rows)
-
-    def is_rejected(self, prompts: Sequence[str], entry: Entry, *names: str) -> bool:
-        """Whether the entry, or any with the same answer or one of its `names`, was rejected for one of the prompts."""
-        marks = ", ".join("?" * len(prompts))
-        rows = self._database.rows(f"SELECT id, response FROM rejections WHERE prompt IN ({marks})", prompts)
-        return any(id == entry.id or response in (digest(entry.response), *names) for id, response in rows)
 
     def standing(self, names: Sequence[str], id: str, now: float) -> tuple[object, bool]:
         """A mark of the index, and whether a name has a verdict or a rejection, or the entry's group a strike.
@@ -316,49 +248,13 @@ class Store(Purges):
         [row] = self._database.rows(verdicts.contested(len(names)) + _WITH_MARK * self.is_local, arguments)
         return row[1:] or None, bool(row[0])
 
-    def add_verdicts(self, given: Sequence[ReviewVerdict]) -> None:
-        """Each lasts until it is replaced, deleted, erased or cleared."""
-        with self._writing() as connection:
-            for each in given:
-                if not verdicts.erased_since(connection, each):
-                    verdicts.add(connection, each)
-
-    def delete_verdicts(self, ids: Sequence[str]) -> None:
-        with self._writing() as connection:
-            verdicts.delete(connection, ids)
-
-    def read_verdicts(self, owners: OwnerFilter) -> list[ReviewVerdict]:
-        """Oldest first, without their marks."""
-        with self._database.connection() as connection:
-            return list(verdicts.read(connection, owners, with_marks=False))
-
     def has_verdicts(self) -> bool:
         return bool(self._database.rows("SELECT 1 FROM verdict_marks LIMIT 1"))
-
-    def verdict_marks(self, subjects: Sequence[str]) -> list[Mark]:
-        """The latest verdict's first."""
-        with self._database.connection() as connection:
-            return verdicts.marks(connection, subjects)
 
     def walk(self, owners: OwnerFilter, selectors: Sequence[Selector], now: float) -> Iterator[Entry]:
         """All that `scan` would give, newest first, read a few at a time."""
         self._buffer.flush(wait=0)
         return browsing.walk(self._database, owners, selectors, now)
-
-    def count_entries(self, owners: OwnerFilter, selectors: Sequence[Selector]) -> int:
-        with self._database.connection() as connection:
-            return browsing.count(connection, owners, selectors)
-
-    def labels(self, limit: int) -> Labels:
-        """The commonest of each kind."""
-        with self._database.connection() as connection:
-            return browsing.labels(connection, limit)
-
-    def namespaces(self) -> list[str]:
-        """Those that have entries or counters."""
-        self._buffer.flush(wait=0)
-        with self._database.connection() as connection:
-            return browsing.namespaces(connection)
 
     def replace_answer(
         self, seen: Entry, answer: Answer, index_data: IndexData, now: float, only: Set[str] | None = None
@@ -374,16 +270,6 @@ class Store(Purges):
     def has_backlog(self, space: str) -> bool:
         return bool(self._database.rows(spaces.HAS_BACKLOG, (space,)))  # every lookup asks, so without a transaction
 
-    def backlog(self, space: str, limit: int, now: float) -> Backlog | None:
-        """None when the space is up to date."""
-        with self._database.reading() as connection:
-            return spaces.backlog(connection, space, limit, now)
-
-    def newest_in_backlog(self, space: str, owner: Owner, limit: int, now: float) -> dict[int, Entry]:
-        """The owner's entries that may be matched by meaning and have no vectors yet, by revision, newest first."""
-        with self._database.reading() as connection:
-            return spaces.newest_in_backlog(connection, space, owner, limit, now)
-
     def add_index_data(self, space: str, index_data: Mapping[int, IndexData], through: int) -> None:
         """Store the vectors and links computed for a backlog, by revision."""
 
@@ -397,13 +283,6 @@ class Store(Purges):
             running_totals.settle(connection, self._limits)
 
         self._write_beside_others([], _BRIEF_WAIT_SECONDS, work)
-
-    def count(self, owner: Owner, counter: str, amount: int = 1) -> None:
-        """Add to a counter. Like `record_hit`, it never waits for the disk."""
-        self._buffer.count(owner, {counter: amount})
-
-    def count_all(self, owner: Owner, amounts: Mapping[str, int]) -> None:
-        self._buffer.count(owner, amounts)
 
     def append_journal(self, record: JournalRecord) -> None:
         """Add to the journal, which is bounded and emptied by `clear`. It never waits for the disk."""
@@ -427,40 +306,17 @@ class Store(Purges):
         with self._database.reading() as connection:
             return journal.find(connection, owner, kind, tag, now - self._limits.history_seconds)
 
-    def delete_from_journal(self, owner: Owner, kind: str, tag: str) -> None:
-        with self._writing() as connection:
-            journal.delete(connection, owner, kind, tag)
-
-    def add_tags(self, id: str, tags: Iterable[str]) -> None:
-        """It never waits for the disk, and this process's next write or listing sees them."""
-        self._buffer.add_tags(id, tags)
-
-    def timeline(self, owners: OwnerFilter, since: int) -> list[tuple[int, str, int]]:
-        """From the hour `since` on: the hour since the epoch, a counter, and its count in that hour."""
-        self._buffer.flush(wait=0)
-        with self._database.connection() as connection:
-            return journal.timeline(connection, owners, since)
-
-    def record_hit(self, entry: Entry, counter: str, now: float) -> None:
-        self._buffer.record_hit(entry, counter, now)
-
-    def entry_counts(self, owners: OwnerFilter, now: float) -> EntryCounts:
+    def entry_counts(self, owners: OwnerFilter, now: float) -> records.EntryCounts:
         with self._counter_snapshot() as (connection, pending):
             connection.allow_long_transaction()
             return usage.entry_counts(connection, owners, pending, now)
 
-    def count_up_to(self, owners: OwnerFilter, limit: int) -> int:
-        """How many entries these owners have, counting no further than the limit."""
-        condition, arguments = entries.where(owners)
-        counted = f"SELECT count(*) FROM (SELECT 1 FROM entries WHERE {condition} LIMIT ?) AS some_of"
-        return int(self._database.rows(counted, [*arguments, limit])[0][0])
-
-    def totals(self, namespace: str | None = None) -> Totals:
+    def totals(self, namespace: str | None = None) -> records.Totals:
         """Cheap: unlike `entry_counts`, it scans no entries."""
         with self._counter_snapshot() as (connection, pending):
             return usage.totals(connection, namespace, pending)
 
-    def dump(self, owners: OwnerFilter, emit: Callable[[ExportRecord], None]) -> None:
+    def dump(self, owners: OwnerFilter, emit: Callable[[records.ExportRecord], None]) -> None:
         """Emit these owners' records from one snapshot. The secret comes first, if anything depends on it."""
         self._buffer.flush()
         with self._database.reading() as connection:
@@ -468,7 +324,7 @@ class Store(Purges):
             for record in transfer.dump(connection, owners):
                 emit(record)
 
-    def load(self, name: str, read: Reader, overwrite: bool = False) -> ImportSummary:
+    def load(self, name: str, read: records.Reader, overwrite: bool = False) -> records.ImportSummary:
         """Import a file's records in one transaction. InvalidInputError names the line of a bad one.
 
         Only with `overwrite` does it undo later corrections and invalidations.
@@ -501,3 +357,8 @@ class Store(Purges):
     def close(self) -> None:
         self._buffer.flush()
         self._database.close()
+
+
+def _read_document(connection: Connection, namespace: str, topic: str) -> Document:
+    rows = connection.execute("SELECT content FROM lessons WHERE namespace = ? AND topic = ?", (namespace, topic))
+    return next((dict(json.loads(stored_text.decode(content))) for (content,) in rows.fetchall()), {})

@@ -1,22 +1,17 @@
-"""The ways in which a store writes: alone or beside others, and with the counts that are waiting in memory."""
+"""The ways in which a store reads and writes: alone or beside others, and with the counts that wait in memory."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import TypeVar
+from typing import Concatenate, ParamSpec, TypeVar
 
 from askonce.core import forking
 from askonce.store.counters import Batch, CounterBuffer
-from askonce.store.records import (
-    StoreLimits,
-)
-from askonce.store.sql import (
-    entries,
-    journal,
-    usage,
-)
+from askonce.store.records import StoreLimits
+from askonce.store.sql import entries, journal, usage
 from askonce.store.sql.dialect import LOCK_WAIT_SECONDS, Connection, Database, NotAloneError
 
+P = ParamSpec("P")
 T = TypeVar("T")
 
 
@@ -25,7 +20,10 @@ class Transactions:
 
     def __init__(self, database: Database, limits: StoreLimits, clock: Callable[[], float]) -> None:
         self._database, self._limits, self._clock = database, limits, clock
-        self._buffer = CounterBuffer(self._write_buffer)
+        self._buffer = buffer = CounterBuffer(self._write_buffer)
+        # These never wait for the disk, and this process's next write or listing sees what they add.
+        self.count, self.count_all = buffer.count, buffer.count_all
+        self.record_hit, self.add_tags = buffer.record_hit, buffer.add_tags
         self._secret: bytes | None = None
         self._write_failed_at = -math.inf
         forking.in_forked_child(self, type(self)._reset)
@@ -81,3 +79,29 @@ class Transactions:
 
     def _reset(self) -> None:
         self._buffer.reset()
+
+
+def reads(
+    function: Callable[[], Callable[Concatenate[Connection, P], T]], one_state: bool = False, with_counts: bool = False
+) -> Callable[Concatenate[Transactions, P], T]:
+    """A method that lends the function a connection. `with_counts` first writes those that wait, if it can."""
+
+    def method(store: Transactions, /, *arguments: P.args, **options: P.kwargs) -> T:
+        if with_counts:
+            store._buffer.flush(wait=0)
+        with store._database.reading() if one_state else store._database.connection() as connection:
+            return function()(connection, *arguments, **options)
+
+    return method
+
+
+def writes(
+    function: Callable[[], Callable[Concatenate[Connection, P], T]], wait: float = LOCK_WAIT_SECONDS
+) -> Callable[Concatenate[Transactions, P], T]:
+    """A method that runs the function in a transaction with the store to itself."""
+
+    def method(store: Transactions, /, *arguments: P.args, **options: P.kwargs) -> T:
+        with store._writing(wait) as connection:
+            return function()(connection, *arguments, **options)
+
+    return method

@@ -1,22 +1,15 @@
-"""Reading a store's rows as the records of an export, a page at a time."""
+"""Reading a store's rows as the records of an export, and the secret that travels with them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 from askonce.core.entry import VOUCHER, Entry
-from askonce.core.keys import Owner, OwnerFilter
-from askonce.store.records import (
-    Answer,
-    EntryOptions,
-    ExportedEntry,
-    ExportRecord,
-    Fingerprint,
-    Lineage,
-    Rejection,
-    Secret,
-)
-from askonce.store.sql import entries, graph, stored_text, verdicts
-from askonce.store.sql.dialect import Connection
+from askonce.core.errors import InvalidInputError
+from askonce.core.keys import ALL_OWNERS, Owner, OwnerFilter
+from askonce.store.records import Answer, EntryOptions, ExportedEntry, ExportRecord, Lineage, Rejection, Secret
+from askonce.store.sql import entries, graph, journal, stored_text, verdicts
+from askonce.store.sql.dialect import Connection, paged
 
 _PAGE = 5000
 RECORDED = "recorded:"  # a recording's owners are made without the secret
@@ -25,43 +18,35 @@ _GONE = "NOT EXISTS (SELECT 1 FROM entries AS living WHERE living.id = parent)"
 
 def dump(connection: Connection, owners: OwnerFilter) -> Iterator[ExportRecord]:
     condition, arguments = entries.where(owners)
-    if uses_secret(connection, owners):
-        yield Secret(secret_of(connection))
+    if _uses_secret(connection, owners):
+        yield Secret(_secret(connection))
 
     listing = f"SELECT revision, searchable FROM entries WHERE {condition}"
-    for revision, searchable in pages(connection, listing, arguments, {"revision": 0}):
-        row = connection.execute(f"{entries.SELECT} WHERE revision = ?", (revision,)).fetchone()
-        if row:  # `check` reports an entry that has lost its text
-            yield as_exported(connection, entries.from_row(row, 0), bool(searchable))
+    for revision, searchable in each_row(connection, listing, "revision", *arguments):
+        if entry := entries.find(connection, "revision = ?", revision):  # `check` reports one that has lost its text
+            yield as_exported(connection, entry, bool(searchable))
 
     tombstones = f"""WITH RECURSIVE above (id, namespace, principal) AS (
             SELECT parent, namespace, principal FROM lineage JOIN entries ON id = child WHERE {condition} AND {_GONE}
             UNION SELECT parent, namespace, principal FROM lineage JOIN above ON child = above.id WHERE {_GONE}
         ) SELECT id, namespace, principal FROM above WHERE 1 = 1"""
-    for id, *owner in pages(connection, tombstones, arguments, {"id": ""}):
-        yield Lineage(
-            id, Owner(*owner), parents_of(connection, id), sources_of(connection, id), graph.labels(connection, id)
-        )
+    for id, *owner in each_row(connection, tombstones, "id", *arguments):
+        yield lineage_of(connection, id, Owner(*owner))
 
     rejections = f"SELECT prompt, id, response, namespace, principal FROM rejections WHERE {condition}"
-    start = {"prompt": "", "id": "", "response": ""}
-    for prompt, id, response, *owner in pages(connection, rejections, arguments, start):
+    for prompt, id, response, *owner in each_row(connection, rejections, "prompt, id, response", *arguments):
         yield Rejection(prompt, id, response, Owner(*owner))
     yield from verdicts.read(connection, owners, with_marks=True)
 
 
-def pages(connection: Connection, select: str, arguments: list[object], start: Mapping[str, object]) -> Iterator[Any]:
-    """The rows in the order of their first columns, which `start` names. A driver may hold a whole result."""
-    columns, marks, after = ", ".join(start), ", ".join("?" * len(start)), list(start.values())
-    sql = f"{select} AND ({columns}) > ({marks}) ORDER BY {columns} LIMIT {_PAGE}"
-    while rows := connection.execute(sql, [*arguments, *after]).fetchall():
-        yield from rows
-        after = rows[-1][: len(start)]
+def each_row(connection: Connection, select: str, key: str, *arguments: object) -> Iterator[Any]:
+    return chain.from_iterable(paged(connection, select, key, _PAGE, *arguments))
 
 
 def as_exported(connection: Connection, entry: Entry, searchable: bool) -> ExportedEntry:
     id = entry.version_id
-    parents, sources = (parents_of(connection, id), sources_of(connection, id)) if entry.watched else ({}, ())
+    origins = lineage_of(connection, id, entry.owner) if entry.watched else Lineage(id, entry.owner, {}, ())
+    parents, sources = origins.parents, origins.fingerprints
     tokens = None if entry.tokens_estimated else entry.tokens
     return ExportedEntry(
         entry.key._replace(id=id),
@@ -74,15 +59,28 @@ def as_exported(connection: Connection, entry: Entry, searchable: bool) -> Expor
     )
 
 
-def parents_of(connection: Connection, id: str) -> dict[str, str]:
-    return dict(sorted(connection.execute("SELECT parent, parent_digest FROM lineage WHERE child = ?", (id,))))
+def lineage_of(connection: Connection, id: str, owner: Owner) -> Lineage:
+    parents = dict(sorted(connection.execute("SELECT parent, parent_digest FROM lineage WHERE child = ?", (id,))))
+    sources = tuple(graph.fingerprints(connection, id, inherited=False))
+    return Lineage(id, owner, parents, sources, graph.labels(connection, id))
 
 
-def sources_of(connection: Connection, id: str) -> tuple[Fingerprint, ...]:
-    return tuple(graph.decode_fingerprints(connection.execute("SELECT fingerprints FROM sources WHERE id = ?", (id,))))
+def adopt_secret(connection: Connection, secret: bytes) -> bool:
+    """Take an import's secret. False if the store has it already."""
+    if secret == _secret(connection):
+        return False
+    if _uses_secret(connection, ALL_OWNERS):
+        raise InvalidInputError(
+            "the file and this store both hold entries of gateway callers, who are known by hashes under "
+            "different secrets, and a store has only one. Import into another store, or first run "
+            "`askonce cache clear --all-namespaces` on this one"
+        )
+    connection.execute("UPDATE state SET secret = ?", (secret,))
+    journal.delete(connection, "principal != ''")  # under the new secret, nobody could erase an end user from these
+    return True
 
 
-def secret_of(connection: Connection) -> bytes:
+def _secret(connection: Connection) -> bytes:
     return stored_text.decode(connection.execute("SELECT secret FROM state").fetchone()[0])
 
 
@@ -90,7 +88,7 @@ def needs_secret(owner: Owner) -> bool:
     return owner.principal not in ("", VOUCHER) and not owner.principal.startswith(RECORDED)
 
 
-def uses_secret(connection: Connection, owners: OwnerFilter) -> bool:
+def _uses_secret(connection: Connection, owners: OwnerFilter) -> bool:
     condition, arguments = entries.where(owners)
     keyed = f"{condition} AND principal NOT IN ('', '{VOUCHER}') AND principal NOT LIKE ?"
     return any(

@@ -9,7 +9,7 @@ from askonce.core.keys import Owner, OwnerFilter
 from askonce.store.counters import Batch, counter_principal
 from askonce.store.records import EntryCounts, StoreLimits, Totals
 from askonce.store.sql import entries, graph, locking, running_totals
-from askonce.store.sql.dialect import Connection
+from askonce.store.sql.dialect import LISTED, Connection
 
 _ADD = """INSERT INTO counters VALUES (?, ?, ?, ?)
           ON CONFLICT (namespace, principal, name) DO UPDATE SET value = counters.value + excluded.value"""
@@ -20,8 +20,7 @@ def write_batch(connection: Connection, batch: Batch) -> None:
     counters = [(*owner, stored_name(name), amount) for (*owner, name), amount in batch.counters.items()]
     connection.executemany(_ADD, counters)
     if (locked := locking.for_entries(connection, "NO KEY UPDATE")) and (ids := [*batch.hits, *batch.tags]):
-        in_order = f"SELECT 1 FROM entries WHERE id IN (SELECT value FROM json_each(?)) ORDER BY revision {locked}"
-        connection.execute(in_order, (json.dumps(ids),))
+        connection.execute(f"SELECT 1 FROM entries WHERE id {LISTED} ORDER BY revision {locked}", (json.dumps(ids),))
     connection.executemany(
         """UPDATE entries SET hits = hits + :hits,
                accessed_at = CASE WHEN accessed_at > :last THEN accessed_at ELSE :last END,

@@ -1,15 +1,16 @@
-"""People's verdicts on reviews, and the marks by which lookups find them."""
+"""People's verdicts on reviews, the marks by which lookups find them, and the answers that were rejected."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
 
+from askonce.core.entry import Entry
 from askonce.core.keys import Key, Owner, OwnerFilter
 from askonce.core.text import digest
 from askonce.store.cipher import MARK
-from askonce.store.records import Mark, ReviewVerdict
+from askonce.store.records import Mark, Rejection, ReviewVerdict
 from askonce.store.sql import entries, journal, stored_text, withdrawals
-from askonce.store.sql.dialect import LISTED, LISTED_NUMBERS, Connection
+from askonce.store.sql.dialect import LISTED, LISTED_NUMBERS, Connection, placeholders
 
 _NO_TEXT = {
     "stored": "",
@@ -23,7 +24,6 @@ _NO_TEXT = {
     "fresh_answer_length": 0,
     "reason": "its text was deleted with the entry",
 }
-_CUT_IN_VERSION_1 = 4000
 
 
 def add(connection: Connection, verdict: ReviewVerdict) -> None:
@@ -37,10 +37,7 @@ def add(connection: Connection, verdict: ReviewVerdict) -> None:
         "INSERT INTO verdicts (id, namespace, principal, at, tags, same, body) VALUES (?, ?, ?, ?, ?, ?, ?)",
         (verdict.id, *verdict.owner, verdict.at, tags, verdict.same, stored_text.encode(body)),
     )
-    connection.executemany(
-        "INSERT INTO verdict_marks VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
-        [(*pair, verdict.id) for pair in verdict.marks],
-    )
+    connection.insert_many("verdict_marks", [(*pair, verdict.id) for pair in set(map(tuple, verdict.marks))])
 
 
 def merge(connection: Connection, verdict: ReviewVerdict) -> None:
@@ -52,9 +49,12 @@ def merge(connection: Connection, verdict: ReviewVerdict) -> None:
         add(connection, verdict)
 
 
-def erased_since(connection: Connection, verdict: ReviewVerdict) -> bool:
-    rows = connection.execute("SELECT namespace, principal, tag FROM erasures WHERE at > ?", (verdict.at,))
-    return any(OwnerFilter(*owners).covers(verdict.owner) and tag in (None, *verdict.tags) for *owners, tag in rows)
+def add_unless_erased(connection: Connection, given: Sequence[ReviewVerdict]) -> None:
+    """Each lasts until it is replaced, deleted, erased or cleared."""
+    for each in given:
+        rows = connection.execute("SELECT namespace, principal, tag FROM erasures WHERE at > ?", (each.at,)).fetchall()
+        if not any(OwnerFilter(*owners).covers(each.owner) and tag in (None, *each.tags) for *owners, tag in rows):
+            add(connection, each)
 
 
 def delete(connection: Connection, ids: Sequence[str]) -> None:
@@ -64,10 +64,9 @@ def delete(connection: Connection, ids: Sequence[str]) -> None:
 
 def drop_text(connection: Connection, numbers: Sequence[int]) -> None:
     """Their marks are digests, and so they keep their effect."""
-    rows = connection.execute(
-        f"SELECT body, number FROM verdicts WHERE number {LISTED_NUMBERS}", (json.dumps(numbers),)
-    )
-    changed = [(without_text(body), number) for body, number in rows.fetchall() if not body.startswith(MARK)]
+    select = f"SELECT body, number FROM verdicts WHERE number {LISTED_NUMBERS}"
+    rows = connection.execute(select, (json.dumps(numbers),)).fetchall()
+    changed = [(without_text(body), number) for body, number in rows if not body.startswith(MARK)]
     connection.executemany("UPDATE verdicts SET body = ? WHERE number = ?", changed)
 
 
@@ -84,59 +83,50 @@ def erase(connection: Connection, owners: OwnerFilter, tag: str = "") -> None:
     delete(connection, [id for (id,) in rows.fetchall()])
 
 
-def read(connection: Connection, owners: OwnerFilter, with_marks: bool) -> Iterator[ReviewVerdict]:
+def read(connection: Connection, owners: OwnerFilter, with_marks: bool = False) -> list[ReviewVerdict]:
     """Oldest first."""
-    condition, arguments = entries.where(owners)
-    rows = connection.execute(
-        f"SELECT id, namespace, principal, at, tags, same, body FROM verdicts WHERE {condition} ORDER BY number",
-        arguments,
-    )
-    for id, namespace, principal, at, tags, same, body in rows.fetchall():
-        select = "SELECT subject, target FROM verdict_marks WHERE verdict = ?"
-        pairs = tuple(sorted(connection.execute(select, (id,)))) if with_marks else ()
-        owner = Owner(namespace, principal)
-        yield ReviewVerdict(id, owner, at, tuple(json.loads(tags)), same == 1, pairs, stored_text.decode(body))
+    found, (condition, arguments) = [], entries.where(owners)
+    select = f"SELECT id, at, tags, same, body, namespace, principal FROM verdicts WHERE {condition} ORDER BY number"
+    for id, at, tags, same, body, *owner in connection.execute(select, arguments).fetchall():
+        its_marks = "SELECT subject, target FROM verdict_marks WHERE verdict = ?"
+        pairs = tuple(sorted(connection.execute(its_marks, (id,)))) if with_marks else ()
+        body = stored_text.decode(body)
+        found.append(ReviewVerdict(id, Owner(*owner), at, tuple(json.loads(tags)), same == 1, pairs, body))
+    return found
 
 
 def marks(connection: Connection, subjects: Sequence[str]) -> list[Mark]:
+    """The latest verdict's first."""
     rows = connection.execute(
         f"""SELECT id, target, same FROM verdict_marks JOIN verdicts ON id = verdict
-            WHERE subject IN ({", ".join("?" * len(subjects))}) ORDER BY number DESC""",
+            WHERE subject IN ({placeholders(len(subjects))}) ORDER BY number DESC""",
         subjects,
     )
     return [Mark(id, target, same == 1) for id, target, same in rows]
 
 
+def reject(connection: Connection, prompts: Sequence[str], entry: Entry, *names: str) -> None:
+    """Record, until `clear`, that the entry's answer is wrong for the prompts with these digests."""
+    answers = (digest(entry.response), *names)
+    add_rejections(connection, (Rejection(each, entry.id, name, entry.owner) for each in prompts for name in answers))
+
+
+def add_rejections(connection: Connection, rejections: Iterable[Rejection]) -> None:
+    rows = [(*each[:3], *each.owner) for each in rejections]
+    connection.executemany("INSERT INTO rejections VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING", rows)
+
+
+def is_rejected(connection: Connection, prompts: Sequence[str], entry: Entry, *names: str) -> bool:
+    """Whether the entry, or any with the same answer or one of its `names`, was rejected for one of the prompts."""
+    select = f"SELECT id, response FROM rejections WHERE prompt IN ({placeholders(len(prompts))})"
+    rows = connection.execute(select, prompts).fetchall()
+    return any(id == entry.id or response in (digest(entry.response), *names) for id, response in rows)
+
+
 @cache
 def contested(names: int) -> str:
     """It takes an entry's id, and then the names twice."""
-    listed = ", ".join("?" * names)
+    listed = placeholders(names)
     return f"""SELECT EXISTS (SELECT 1 FROM agreements JOIN entries USING (revision) WHERE id = ? AND strikes > 0)
         OR EXISTS (SELECT 1 FROM rejections WHERE prompt IN ({listed}))
         OR EXISTS (SELECT 1 FROM verdict_marks WHERE subject IN ({listed}))"""
-
-
-def move_from_journal(connection: Connection) -> None:
-    """Version 1 kept verdicts in the journal, and filed those that said "wrong" as rejections too."""
-    select = "SELECT namespace, principal, at, tags, body FROM journal WHERE kind {} ORDER BY id"
-    reviewed = connection.execute(select.format("IN ('hit', 'refused', 'disagreed')")).fetchall()
-    reviews = {fields["id"]: fields for fields in (json.loads(bytes(row[-1])) for row in reviewed)}
-    for namespace, principal, at, tags, body in connection.execute(select.format("= 'verdict'")).fetchall():
-        said = json.loads(bytes(body))
-        review = reviews.get(said["id"]) or {
-            **{"id": said["id"], "at": at, "outcome": "hit", "namespace": namespace, "entry_id": ""},
-            **{"stored": said["a"], "asked": said["b"], "truncated": not said["is_pair"], "answer": ""},
-            **{"fresh_answer": None, "similarity": None, "reason": "", "prompt_digests": []},
-        }
-        prompts, pairs = review["prompt_digests"], []
-        if not said["same"]:
-            rejected = f"FROM rejections WHERE id = ? AND prompt {LISTED}"
-            arguments = (review["entry_id"], json.dumps(prompts))
-            for prompt, id, response in connection.execute(f"SELECT prompt, id, response {rejected}", arguments):
-                pairs += [(prompt, id), (prompt, response)]
-            connection.execute(f"DELETE {rejected}", arguments)
-        elif len(review["answer"]) < _CUT_IN_VERSION_1:
-            pairs = [(prompt, digest(review["answer"])) for prompt in prompts]
-        owner, packed = Owner(namespace, principal), json.dumps(review).encode()
-        add(connection, ReviewVerdict(said["id"], owner, at, json.loads(tags), said["same"], tuple(pairs), packed))
-    connection.execute("DELETE FROM journal WHERE kind = 'verdict'")

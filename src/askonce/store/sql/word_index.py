@@ -9,11 +9,8 @@ from askonce.core import words
 from askonce.core.text import from_bytes, well_formed
 from askonce.store.cipher import UndecryptableError
 from askonce.store.sql import stored_text
-from askonce.store.sql.dialect import LISTED_NUMBERS, Connection
+from askonce.store.sql.dialect import LISTED_NUMBERS, Connection, paged
 
-_TEXTS = """SELECT revision, prompt, response FROM entries JOIN texts USING (revision)
-            WHERE revision > ? ORDER BY revision LIMIT ?"""
-_PROMPTS = "SELECT id, body FROM prompts WHERE id > ? ORDER BY id LIMIT ?"
 _PAGE = 100
 
 
@@ -21,10 +18,6 @@ def searchable(*texts: str) -> str:
     """Deleting from the index needs the same text again, so a change here needs a migration."""
     text = words.spaced(well_formed("\n".join(texts)).replace("\0", " "))
     return " ".join([text, *words.pieces(text)])
-
-
-def of_stored(*stored: bytes) -> str:
-    return searchable(*(from_bytes(stored_text.decode(each)) for each in stored))
 
 
 def remove(connection: Connection, numbers: Sequence[int]) -> None:
@@ -35,10 +28,10 @@ def remove(connection: Connection, numbers: Sequence[int]) -> None:
 def is_consistent(connection: Connection) -> bool:
     """Whether the index holds every text that has words, and nothing else."""
     indexed = set(connection.indexed_revisions())
-    held = {
-        number for (number,) in connection.execute("SELECT revision FROM entries UNION ALL SELECT -id FROM prompts")
-    }
-    return indexed <= held and not any(_has_words(connection, number) for number in held - indexed)
+    rows = connection.execute("SELECT revision FROM entries UNION ALL SELECT -id FROM prompts")
+    held = {number for (number,) in rows}
+    missing = (text for number in held - indexed for _, text in list(_readable(_stored(connection, [number]))))
+    return indexed <= held and not any(map(connection.has_words, missing))
 
 
 def rebuild(connection: Connection) -> None:
@@ -49,21 +42,16 @@ def rebuild(connection: Connection) -> None:
 
 def pages(connection: Connection) -> Iterator[list[tuple[int, str]]]:
     """All that the index should hold."""
-    for select, sign in ((_TEXTS, 1), (_PROMPTS, -1)):
-        last = 0
-        while rows := connection.execute(select, (last, _PAGE)).fetchall():
+    own = "SELECT revision, prompt, response FROM entries JOIN texts USING (revision) WHERE 1 = 1"
+    for select, key, sign in ((own, "revision", 1), ("SELECT id, body FROM prompts WHERE 1 = 1", "id", -1)):
+        for rows in paged(connection, select, key, _PAGE):
             yield [(sign * number, text) for number, text in _readable(rows)]
-            last = rows[-1][0]
 
 
 def _readable(rows: Iterable[Sequence[Any]]) -> Iterator[tuple[int, str]]:
     for number, *stored in rows:
         with suppress(UndecryptableError):  # a damaged entry can still be deleted; `check` removes its words
-            yield number, of_stored(*stored)
-
-
-def _has_words(connection: Connection, number: int) -> bool:
-    return any(connection.has_words(of_stored(*stored)) for _, *stored in list(_stored(connection, [number])))
+            yield number, searchable(*(from_bytes(stored_text.decode(each)) for each in stored))
 
 
 def _stored(connection: Connection, numbers: Sequence[int]) -> Iterator[Sequence[Any]]:

@@ -9,6 +9,7 @@ from typing import Any
 
 from askonce.store.cipher import NO_CIPHER, Cipher
 from askonce.store.records import Point
+from askonce.store.sql.dialect import placeholders
 
 STORED_AS = "<f2"
 RETRY_SECONDS = 0.001
@@ -26,7 +27,7 @@ class Connection(sqlite3.Connection):
 
     def insert_many(self, table: str, rows: Sequence[Sequence[object]]) -> None:
         if rows:
-            self.executemany(f"INSERT INTO {table} VALUES ({', '.join('?' * len(rows[0]))})", rows)
+            self.executemany(f"INSERT INTO {table} VALUES ({placeholders(len(rows[0]))})", rows)
 
     def index_words(self, texts: Iterable[tuple[int, str]]) -> None:
         rows = ((revision, self.cipher.indexed(text)) for revision, text in texts)
@@ -79,8 +80,9 @@ class Connection(sqlite3.Connection):
             time.sleep(RETRY_SECONDS)
         return True
 
-    def retry_while_busy(self, sql: str, deadline: float) -> None:
+    def retry_while_busy(self, sql: str, wait: float) -> None:
         """SQLite's own waiting backs off to 100 ms, which starves a writer among busy ones."""
+        deadline = time.monotonic() + wait
         self.execute("PRAGMA busy_timeout = 0")
         try:
             while True:

@@ -35,7 +35,7 @@ class Database:
     def __init__(self, folder: Path, read_only: bool, cipher: Cipher) -> None:
         environment.require_sqlite()
         self.path, self.cipher = folder / FILE_NAME, cipher
-        self.network = None if read_only else environment.network_file_system(folder)
+        self._network = None if read_only else environment.network_file_system(folder)
         self._read_only, self.reserve = read_only, Reserve(self.path)
         self._opened = self.path  # or the upgraded copy of a recording
         self._pool = Pool(self._connect)
@@ -48,7 +48,6 @@ class Database:
         try:
             if read_only:
                 self._open_recording()
-                self._keep_key()
                 return
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             # Closing any handle on a file drops this process's locks on it, so never touch one in use.
@@ -59,9 +58,9 @@ class Database:
             self.reserve.make_room_to_open()
             if Path(f"{self.path}-wal").exists():
                 self._check_version_read_only()
-            conversion.migrate(self)
+            with self.connection() as connection:
+                conversion.bring_up_to_date(connection, self.path, self._network)
             self._file = opened
-            conversion.rewrite_if_converted(self)
         except OSError as error:
             raise StoreError(f"cannot open a store in {folder}: {error.strerror or error}") from error
         except BaseException:
@@ -100,12 +99,6 @@ class Database:
 
     @contextmanager
     def writing(self, wait: float = LOCK_WAIT_SECONDS) -> Iterator[Connection]:
-        with self.locked(wait) as connection:
-            encryption.require_key(connection.execute(encryption.KEY_ID).fetchone()[0], self.cipher, self.path)
-            yield connection
-
-    @contextmanager
-    def locked(self, wait: float) -> Iterator[Connection]:
         if self._corruption:
             raise StoreError(self._corruption)
         if self._read_only:
@@ -116,7 +109,8 @@ class Database:
             raise StoreBusyError(f"{self.path} is locked by another writer")
         try:
             with self.connection() as connection:
-                connection.retry_while_busy("BEGIN IMMEDIATE", deadline)
+                connection.retry_while_busy("BEGIN IMMEDIATE", deadline - time.monotonic())
+                encryption.require_key(connection.execute(encryption.KEY_ID).fetchone()[0], self.cipher, self.path)
                 yield connection
                 connection.commit()
         finally:
@@ -124,13 +118,8 @@ class Database:
 
     def change_mark(self) -> object:
         """`data_version` counts the writes of other connections, and is each connection's own."""
-        connection = self._borrow()
-        try:
+        with self.connection() as connection:
             return connection, connection.execute("PRAGMA data_version").fetchall(), connection.total_changes
-        except sqlite3.Error as error:
-            raise self._store_error(error) from error
-        finally:
-            self._pool.give_back(connection)
 
     def is_present(self) -> bool:
         return self._file is None or _file_at(self._name) == self._file
@@ -174,35 +163,27 @@ class Database:
                 Path(self._name + suffix).unlink()
 
     def _open_recording(self) -> None:
-        """One in an older format may be under version control, so a temporary copy is upgraded and read instead."""
+        """It may be under version control, so it keeps its key, and an older format is upgraded in a copy."""
         if not self.path.is_file():
             raise StoreError(f"there is no store in {self.path.parent} to replay; make one with --mode record")
         with self.reading() as connection:
-            if (version := schema.version(connection, self.path)) == schema.VERSION:
-                return
-            cipher = encryption.cipher_for(conversion.key_id_of(connection, version), self.cipher, self.path)
-            from tempfile import mkdtemp
-
-            folder = Path(mkdtemp(prefix="askonce-"))
-            weakref.finalize(self, _remove_copy, folder, os.getpid())
-            with closing(sqlite3.connect(folder / FILE_NAME)) as copy:
-                connection.backup(copy)
-        Database(folder, False, cipher).close()
-        self._pool.close()
-        self._opened, self._pool = folder / FILE_NAME, Pool(self._connect)
-
-    def _keep_key(self) -> None:
-        """A recording is read under the key that it has, or under none, since it cannot be converted."""
-        self.cipher = encryption.cipher_for(self.rows(encryption.KEY_ID)[0][0], self.cipher, self.path)
-        self._pool.close()
-        self._pool = Pool(self._connect)
+            version, key_id = conversion.format_of(connection, self.path)
+            self.cipher = encryption.cipher_for(key_id, self.cipher, self.path)
+            if version < schema.VERSION:
+                folder, remove = environment.scratch_folder()
+                weakref.finalize(self, remove)
+                self._opened = folder / FILE_NAME
+                with closing(sqlite3.connect(self._opened)) as copy:
+                    connection.backup(copy)
+                Database(folder, False, self.cipher).close()
+        self._pool.retire_all()
 
     def _check_version_read_only(self) -> None:
         """Closing a writable connection checkpoints the WAL, which would modify a file we then refuse."""
         try:
             with gate, closing(self._connect("ro")) as connection:
                 connection.execute("BEGIN")
-                schema.version(connection, self.path)
+                conversion.format_of(connection, self.path)
         except sqlite3.Error as error:
             if primary_code(error) in _CORRUPTION_CODES:  # the writable connection will report other errors
                 raise self._store_error(error) from error
@@ -235,7 +216,7 @@ class Database:
         try:
             # In WAL mode NORMAL survives any death of the process; a power cut may lose the last writes.
             connection.executescript(
-                f"PRAGMA synchronous = {'FULL' if self.network else 'NORMAL'}; PRAGMA cache_size = -16384;"
+                f"PRAGMA synchronous = {'FULL' if self._network else 'NORMAL'}; PRAGMA cache_size = -16384;"
                 "PRAGMA journal_size_limit = 16777216; PRAGMA secure_delete = ON;"
             )
         except sqlite3.Error:
@@ -261,10 +242,3 @@ def _file_at(path: str) -> tuple[int, int] | None:
     except OSError:
         return None
     return found.st_dev, found.st_ino
-
-
-def _remove_copy(folder: Path, owner: int) -> None:
-    if os.getpid() == owner:  # a forked child leaves it to its parent
-        from shutil import rmtree
-
-        rmtree(folder, ignore_errors=True)

@@ -1,8 +1,10 @@
-"""What the store needs of this machine: a recent SQLite, and for a write-ahead log, a local disk."""
+"""What the store needs of this machine: a recent SQLite, a local disk for a write-ahead log, and scratch folders."""
 
+import os
 import re
 import sqlite3
 import sys
+from collections.abc import Callable
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -30,6 +32,15 @@ def require_sqlite() -> None:
             f"this Python's SQLite {'.'.join(map(str, sqlite3.sqlite_version_info))} {lack}: askonce needs 3.35 or "
             "later, with FTS5 and JSON. Use a Python from python.org, uv or conda-forge, or a PostgreSQL store"
         )
+
+
+def scratch_folder() -> tuple[Path, Callable[[], None]]:
+    """A new folder, and the function that removes it. A forked child leaves that to its parent."""
+    from shutil import rmtree
+    from tempfile import mkdtemp
+
+    folder, owner = Path(mkdtemp(prefix="askonce-")), os.getpid()
+    return folder, lambda: rmtree(folder, ignore_errors=True) if os.getpid() == owner else None
 
 
 def network_file_system(folder: Path) -> str | None:

@@ -7,7 +7,6 @@ database. It only proposes candidates: the database says which still exist and h
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -48,7 +47,7 @@ class FlatIndex:
 
     def __init__(self, database: Database, store_id: str, space: int) -> None:
         self._database, self._store_id, self._space = database, store_id, space
-        self.path = file_of(database, space)
+        self.path = database.path.with_name(f"vectors-{space}.index")
         self._lock = threading.RLock()
         self._snapshot: Snapshot | None = None
         self._tail = EMPTY
@@ -205,10 +204,6 @@ class FlatIndex:
             rows = connection.execute(f"{_ROWS} AND vectors.id > ? AND vectors.id <= ?", (self._space, start, end))
             tables = [_to_table(batch) for batch in iter(lambda: rows.fetchmany(_BATCH), [])]
         return np.concatenate([EMPTY, *tables], axis=1), end
-
-
-def file_of(database: Database, space: int) -> Path:
-    return database.path.with_name(f"vectors-{space}.index")
 
 
 def _to_table(rows: Sequence[Any]) -> Table:

@@ -33,11 +33,9 @@ class Pool:
 
     def borrow(self) -> Connection:
         with gate:
-            connection = self._idle.pop() if self._idle else self._connect()
-            while connection in self._retired:
+            while (connection := self._idle.pop() if self._idle else self._connect()) in self._retired:
                 self._retired.remove(connection)
                 connection.close()
-                connection = self._idle.pop() if self._idle else self._connect()
             self._lent.add(connection)
         return connection
 

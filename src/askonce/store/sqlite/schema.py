@@ -1,11 +1,5 @@
 """The schema, as numbered migrations. A released step is never edited: add another."""
 
-from pathlib import Path
-
-from askonce.core.errors import StoreError
-from askonce.store.sql import migration
-from askonce.store.sqlite.connection import Connection
-
 APPLICATION_ID = 0x41534B31  # "ASK1"
 
 _VERSION_1 = """
@@ -244,28 +238,3 @@ CREATE INDEX agreements_by_group ON agreements (group_number);
 
 MIGRATIONS = (_VERSION_1, _VERSION_2, _VERSION_3)
 VERSION = len(MIGRATIONS)
-
-
-def version(connection: Connection, path: Path) -> int:
-    (application,) = connection.execute("PRAGMA application_id").fetchone()
-    (found,) = connection.execute("PRAGMA user_version").fetchone()
-    (tables,) = connection.execute("SELECT count(*) FROM sqlite_master").fetchone()
-    if application != APPLICATION_ID and (tables or found):
-        raise StoreError(f"{path} is not an askonce store, and was left untouched")
-    if found > VERSION:
-        raise StoreError(
-            f"{path} was written by a newer askonce (format {found}; this one reads up to "
-            f"{VERSION}) and was left untouched. Upgrade askonce to open it."
-        )
-    return int(found)
-
-
-def upgrade(connection: Connection, path: Path) -> None:
-    """Call this with the write lock. It reads the version again, since another process may have been first."""
-    found = version(connection, path)
-    for script in MIGRATIONS[found:]:
-        for statement in script.split(";\n"):
-            connection.execute(statement)
-    migration.convert_rows(connection, found)
-    connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")
-    connection.execute(f"PRAGMA user_version = {VERSION}")
