@@ -7,10 +7,10 @@ import pytest
 
 from askonce.core.keys import ALL_OWNERS
 from askonce.store.records import REQUEST_KIND, JournalRecord
-from askonce.store.sql import invalidation, quotes
+from askonce.store.sql import invalidation, quotes, verdicts
 from tests.gateway.conftest import gateway_cache, provider, serve
 from tests.gateway.support import until
-from tests.store.helpers import fill, question
+from tests.store.helpers import by_meaning, fill, hashed_words, question
 
 __all__ = ["gateway_cache", "provider", "serve"]
 pytestmark = pytest.mark.both_stores
@@ -67,3 +67,46 @@ def test_answers_that_wait_for_another_node_are_kept(serve, open_cache, clock, c
         clock.advance(40)
     until(lambda: other.get("m", "Why?") and other.internal.engine.store.totals().entries == 2)
     assert proxy.http.post("/v1/chat/completions", json=body).headers["age"] == "40"
+
+
+@pytest.mark.parametrize(("narrowed", "kept"), [({}, False), ({"model": "m"}, False), ({"model": "other"}, True)])
+def test_a_purge_by_words_voids_an_answer_that_it_cannot_read_yet(exact_cache, narrowed, kept):
+    def compute():
+        exact_cache.invalidate(containing="Zennor", dry_run=True)
+        exact_cache.invalidate(containing="Zennor", **narrowed)
+        return "The keeper lives in Zennor."
+
+    exact_cache.get_or_compute("m", "Where does the keeper live?", compute)
+    assert (exact_cache.get("m", "Where does the keeper live?") is not None) == kept
+
+
+@pytest.mark.parametrize("way", ["words", "clear"])
+def test_a_hit_that_is_served_during_a_long_purge_leaves_no_text(open_cache, clock, monkeypatch, way):
+    monkeypatch.setattr("askonce.store.counters.FLUSH_SECONDS", 600)
+    server, operator = open_cache(embedder=hashed_words), open_cache(embedder=None)
+    server.set("m", question(1), "The keeper lives in Zennor.")
+    assert by_meaning(server, 1)
+    assert len(server.reviews()) == 1
+    module, name = (quotes, "delete_holding") if way == "words" else (verdicts, "erase")
+    last_part = getattr(module, name)
+
+    def slowly(*arguments):
+        clock.advance(1)
+        assert server.lookup("m", question(1) + "!").hit
+        clock.advance(1)
+        last_part(*arguments)
+
+    monkeypatch.setattr(module, name, slowly)
+    operator.invalidate(containing="Zennor") if way == "words" else operator.clear()
+    assert server.reviews() == []
+
+
+def test_what_a_hit_adds_is_written_after_a_long_purge_without_another_call(open_cache, caplog, monkeypatch):
+    monkeypatch.setattr("askonce.store.counters.FLUSH_SECONDS", 0.01)
+    caplog.set_level("DEBUG", "askonce")
+    server, operator = open_cache(embedder=None), open_cache(embedder=None)
+    id = server.set("m", "Why?", "Because.").id
+    with operator.internal.engine.store._database.writing():
+        assert server.get_or_compute("m", "Why?", str, tags=["late"]) == "Because."
+        until(lambda: "counters not written" in caplog.text)
+    until(lambda: operator.invalidate(tag="late", dry_run=True) == [id], 3)

@@ -61,6 +61,8 @@ def by_words(engine: Engine, filters: Filters, text: str) -> list[str]:
 
 
 def delete(engine: Engine, filters: Filters, text: str, cascade: bool, dry_run: bool) -> list[str]:
+    if not dry_run and filters.state in (None, "fresh"):  # an answer that is not stored yet cannot be searched
+        engine.store.void_under_way(filters.owners, next(iter(filters.selectors), Selector("all")))
     ids = [key_id(id) for id in by_words(engine, filters, text)]
     # The history may hold the words for an entry that was evicted, or never stored. It knows no entry's tags.
     holds = None if filters.selectors or filters.state else WantedWords(text).rank

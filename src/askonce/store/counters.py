@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from askonce.core.entry import Entry
-from askonce.core.errors import StoreError
+from askonce.core.errors import StoreBusyError, StoreError
 from askonce.core.keys import Owner
 from askonce.store.records import MAX_JOURNAL_RECORDS, JournalRecord
 
@@ -137,7 +137,7 @@ class CounterBuffer:
                 self._flush_lock.release()
         except StoreError as error:
             log.debug("counters not written: %s", error)
-            if wait < _LOCK_WAIT_SECONDS:  # after a short wait, let the timer retry
+            if wait < _LOCK_WAIT_SECONDS or isinstance(error, StoreBusyError):  # the timer tries again
                 with self._lock:
                     self._schedule()
 

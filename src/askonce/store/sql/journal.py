@@ -105,15 +105,19 @@ def rewrite(connection: Connection, ids: Sequence[int], change: Callable[[bytes]
     chunks.release(connection, list(changed))
 
 
-def erase(connection: Connection, owners: OwnerFilter, tag: str | None, now: float, most: int) -> bool:
+def erase(connection: Connection, owners: OwnerFilter, tag: str | None, most: int) -> bool:
     """Only `most` records, unless that is 0. True if none is left."""
     condition, arguments = entries.where(owners)
     select = f"SELECT id FROM journal WHERE {condition} AND tags LIKE ?"
     ids = [id for (id,) in connection.execute(select, [*arguments, f"%{tag or ''}%"])]
     delete_numbered(connection, part := ids[-most:])
+    return len(part) == len(ids)
+
+
+def note_erasure(connection: Connection, owners: OwnerFilter, tag: str | None, now: float) -> None:
+    """Records of calls that began before now are no longer added."""
     connection.execute("DELETE FROM erasures WHERE at < ?", (now - _LONGEST_CALL_SECONDS,))
     connection.execute("INSERT INTO erasures VALUES (?, ?, ?, ?)", (now, *owners, tag))
-    return len(part) == len(ids)
 
 
 def read(

@@ -1,4 +1,7 @@
-"""Deleting on request. A purge is one transaction, unless the disk is too full for that."""
+"""Deleting on request. A purge is one transaction, unless the disk is too full for that.
+
+Other processes serve the entries until it commits. So it notes its time last, and the history of those hits is dropped.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence, Set
@@ -10,7 +13,6 @@ from askonce.store.sql import entries, invalidation, journal, quotes, verdicts, 
 from askonce.store.sql.dialect import Connection
 from askonce.store.sql.transactions import Transactions
 
-Find = Callable[[Connection], list[str]]  # the ids of the entries to delete
 # Deletes at most so many things, or all for 0. Returns the ids of the entries among them, and whether that was all.
 Step = Callable[[Connection, int], tuple[list[str], bool]]
 
@@ -37,9 +39,10 @@ class Purges(Transactions, ABC):
 
         def step(connection: Connection, most: int) -> tuple[list[str], bool]:
             invalidation.record(connection, owners, [selector])
-            removed, done = self._delete(connection, owners, [] if also else [selector], find, most, spare)
+            removed, done = _delete(connection, find(connection), most, spare)
             if done and selector.by == "id" and spare == "nothing" and not (also or selector.value in key_ids(removed)):
                 quotes.delete_of_key(connection, owners, selector.value)
+            withdrawals.record(connection, owners, [] if also else [selector], removed, self._clock())
             return removed, done
 
         return key_ids(self._preview(find) if dry_run else self._purge(step))
@@ -61,13 +64,23 @@ class Purges(Transactions, ABC):
             return [id for id in found if only is None or key_id(id) in only]
 
         def step(connection: Connection, most: int) -> tuple[list[str], bool]:
-            removed, done = self._delete(connection, owners, (), find, most)
+            removed, done = _delete(connection, find(connection), most)
             if done and holds:
                 quotes.delete_holding(connection, owners, holds)
                 done = connection.purge_words(most)
+            withdrawals.record(connection, owners, (), removed, self._clock())
             return removed, done
 
         return key_ids(self._preview(find) if dry_run else self._purge(step))
+
+    def void_under_way(self, owners: OwnerFilter, selector: Selector) -> None:
+        """The selected answers that are being computed, or are waiting to be written, will not be stored."""
+
+        def step(connection: Connection, most: int) -> tuple[list[str], bool]:
+            invalidation.record(connection, owners, [selector])
+            return [], True
+
+        self._purge(step)
 
     def erase(self, owners: OwnerFilter, tag: str, hashes: Sequence[str], dry_run: bool) -> list[str]:
         """Remove from the disk all that has an end user's tag, or an owner with one of their hashes.
@@ -85,12 +98,15 @@ class Purges(Transactions, ABC):
 
         def step(connection: Connection, most: int) -> tuple[list[str], bool]:
             invalidation.record(connection, owners, [selector])
-            if not journal.erase(connection, owners, tag, self._clock(), most):
+            if not journal.erase(connection, owners, tag, most):
                 return [], False
             connection.executemany(f"DELETE FROM rejections {theirs}", each_hash)
             verdicts.erase(connection, owners, tag)
-            removed, done = self._delete(connection, owners, [selector], find, most)
-            return removed, done and connection.purge_words(most)
+            removed, done = _delete(connection, find(connection), most)
+            done = done and connection.purge_words(most)
+            withdrawals.record(connection, owners, [selector], removed, self._clock())
+            journal.note_erasure(connection, owners, tag, self._clock())
+            return removed, done
 
         removed = self._preview(find) if dry_run else self._purge(step)
         if not (dry_run or self._reclaim(bool(removed))):
@@ -106,7 +122,7 @@ class Purges(Transactions, ABC):
         def step(connection: Connection, most: int) -> tuple[list[str], bool]:
             connection.allow_long_transaction()
             invalidation.record(connection, owners, [Selector("all")])
-            if not journal.erase(connection, owners, None, self._clock(), most):
+            if not journal.erase(connection, owners, None, most):
                 return [], False
             ids = entries.select_ids(connection, owners, Selector("all"))
             if connection.execute("SELECT count(*) FROM entries").fetchone() == (len(part := ids[-most:]),):
@@ -116,13 +132,15 @@ class Purges(Transactions, ABC):
             condition, arguments = entries.where(owners)
             connection.execute(f"DELETE FROM rejections WHERE {condition}", arguments)
             verdicts.erase(connection, owners)
-            return ids, withdrawals.forget(connection, owners, most)
+            done = withdrawals.forget(connection, owners, most)
+            journal.note_erasure(connection, owners, None, self._clock())
+            return ids, done
 
         removed = self._purge(step)
         self._reclaim(True)
         return len(removed)
 
-    def _preview(self, find: Find) -> list[str]:
+    def _preview(self, find: Callable[[Connection], list[str]]) -> list[str]:
         self._buffer.flush(wait=0)  # for the tags that hits have added
         with self._database.reading() as connection:
             return find(connection)
@@ -131,24 +149,14 @@ class Purges(Transactions, ABC):
         with self._writing(adds=False) as connection:
             return step(connection, 0)[0]
 
-    def _delete(
-        self,
-        connection: Connection,
-        owners: OwnerFilter,
-        selectors: Sequence[Selector],
-        find: Find,
-        most: int,
-        spare: Spared = "nothing",
-    ) -> tuple[list[str], bool]:
-        """Descendants are found last and go first, so that the next step can still find the rest of them."""
-        found = find(connection)
-        removed = invalidation.delete(connection, part := found[-most:], spare)
-        withdrawals.record(connection, owners, selectors, removed, self._clock())
-        return removed, len(part) == len(found)
-
     @abstractmethod
     def _reclaim(self, entries_deleted: bool) -> bool:
         """Give back the space of what was deleted. False if a reader is known to keep it in the files."""
+
+
+def _delete(connection: Connection, ids: list[str], most: int, spare: Spared = "nothing") -> tuple[list[str], bool]:
+    """Descendants are found last and go first, so that the next step can still find the rest of them."""
+    return invalidation.delete(connection, part := ids[-most:], spare), len(part) == len(ids)
 
 
 def key_ids(version_ids: Iterable[str]) -> list[str]:
