@@ -104,7 +104,8 @@ VERDICTS = {
 @pytest.mark.parametrize(("use", "api", "reply"), [(use, *case) for use, cases in VERDICTS.items() for case in cases])
 def test_what_may_be_stored(use, api, reply):
     decision, parsed = decision_for(bare_request(api)), api.parse_reply(reply, bare_request(api))
-    storage = keep(decision, parsed, SETTINGS, 0, Formats(limit=4))
+    decision.request = decision.request._replace(formats=Formats(limit=4))
+    storage = keep(decision, parsed, SETTINGS, 0)
     assert bool(storage.refusal) == (use in ("refusal", "none"))
     assert storage.refusal or bool(storage.exact_only) == (use == "exact")
     if use == "any":

@@ -7,7 +7,8 @@ import re
 
 WORD = re.compile(r"\w+")
 # Thai, Lao, Japanese, Chinese and Korean set no space between words, or before their particles.
-UNSPACED_RUN = re.compile("[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]+")
+UNSPACED, HANGUL = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff", "\uac00-\ud7af"
+UNSPACED_RUN = re.compile(f"[{UNSPACED}{HANGUL}]+")
 _COMPOUND = re.compile(r"\b\w*?(?:_|[a-z0-9][A-Z]|[A-Z]{2}[a-z]{2})\w*")
 _PIECE = re.compile(r"[A-Z]+(?![a-z])[0-9]*|[A-Z]?[a-z]+[0-9]*|[0-9]+")
 

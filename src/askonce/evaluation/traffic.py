@@ -190,7 +190,7 @@ def _converted(
     prompt = Prompt(parsed.question, parsed.fields, key_of, parsed.turns_field)
     hints = read_hints(seen["hints"] if seen else logged.request.get(HINTS_FIELD) or {}, f"{HINTS_FIELD}.")
     request = Request(prompt.key(), settings.profile(), can_compute=True, system=parsed.system)
-    request = request._replace(automatic=not logged.plain, traits=traits)
+    request = request._replace(automatic=not logged.plain, traits=traits, formats=parsed.formats)
     request = _as_seen(request, seen, settings) if seen else request
     request = with_hints(request, prompt, hints._replace(scope=hints.scope or "all") if with_scope else hints, settings)
     if seen:
@@ -200,7 +200,7 @@ def _converted(
     if logged.plain:
         return request, Storage(logged.response["choices"][0]["message"]["content"])
     reply = _api_of(logged).parse_reply(logged.response, parsed)
-    answer = keep(admit(request, settings), reply, settings, logged.time or 0, parsed.formats)
+    answer = keep(admit(request, settings), reply, settings, logged.time or 0)
     if answer.refusal:  # there is no answer to compare a hit with
         request = request._replace(directives=request.directives._replace(skip=True))
     return request, answer

@@ -113,7 +113,7 @@ class UpstreamCall:
             if self._context.counts_tokens(source, bool(parsed.output_tokens)) and "no usage" in parsed.traits:
                 traits = {**traits, "usage missing": ""}
             parsed = parsed._replace(traits={**parsed.traits, **traits})
-            self._kept = kept = keep(self._decision, parsed, self._settings, self._engine.clock(), self._parsed.formats)
+            self._kept = kept = keep(self._decision, parsed, self._settings, self._engine.clock())
             text, refusal, exact_only, self.call.is_random = kept
             if not refusal:
                 answer = Answer(text, parsed.output_tokens, 0, bool(exact_only), raw.packed(), "soon", age=age)

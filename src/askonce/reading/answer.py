@@ -6,10 +6,12 @@ from datetime import UTC, datetime
 from itertools import islice, pairwise
 from typing import NamedTuple
 
+from askonce.core.words import UNSPACED
 from askonce.reading import language
 from askonce.reading.labels import MAX_LENGTH, Label, classify
+from askonce.reading.lexicon import MONTHS
 from askonce.reading.tokens import tokenize
-from askonce.reading.words import UNSPACED, plain_words, sentences, split
+from askonce.reading.words import plain_words, sentences, split
 
 _READ_LENGTH, _SHORT, _MOST_TERSE_WORDS = 20_000, 300, 4
 _THOUGHTS = re.compile(r"\A\s*+<(think\w*+)>.*?</\1>", re.DOTALL)
@@ -24,7 +26,7 @@ _FIELD = re.compile(r"[-* ]*+[\w ]{1,30}+\**+[:=]\**+\s*+\S++(?: \S++){0,2}")
 _SCORE = re.compile(r"\d+(?:\.\d+)? ?(?:/|out of) ?(?:5|10|100)\b|[a-z]+(?:_[a-z\d]+)+|[A-Z]+(?:_[A-Z\d]+)+")
 _PROSE = re.compile(rf"(?:\b[^\W\d_]+,? ){{3}}[^\W\d_]|[{UNSPACED}]{{6}}")
 
-_MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()
+_MONTHS = [name[:3] for name in MONTHS]
 _DATE = re.compile(
     r"(?<!\d)(?:(?P<year>20\d\d)[-/.年년] ?(\d\d?)[-/.月월] ?(\d\d?)|(\d\d?)[-/.](\d\d?)[-/.](?P<last>20\d\d)"
     r"|(?:\b([^\W\d_]{3,12})\.? )?(\d\d?)(?:st|nd|rd|th|er|\.)?,? "

@@ -13,7 +13,7 @@ from askonce.reading.tokens import Token
 from askonce.reading.words import normalised
 
 # Those that the multilingual verifier was trained and measured on.
-NAMES = {"de": "German", "es": "Spanish", "fr": "French", "pt": "Portuguese", "zh": "Chinese", "ja": "Japanese"}
+SUPPORTED = words("de es fr pt zh ja")
 # Short texts in the major languages are often taken for these relatives of theirs.
 _RARE_RELATIVES = words("an ext lij pcm wuu")
 # In log-likelihood: the lead needed over English and the other supported languages, and the lag allowed behind others.
@@ -49,8 +49,8 @@ def identify(text: str) -> str | None:
         return None
     identifier, least_lead = _identifier()
     ranked = [each for each in identifier.rank(f" {bare(text)} ") if each[0] not in _RARE_RELATIVES]
-    (best, likelihood), (_, rival), *_ = (each for each in ranked if each[0] in NAMES or each[0] == "en")
-    plain = best in NAMES and likelihood - rival >= least_lead and ranked[0][1] - likelihood <= _MOST_LAG
+    (best, likelihood), (_, rival), *_ = (each for each in ranked if each[0] in SUPPORTED or each[0] == "en")
+    plain = best in SUPPORTED and likelihood - rival >= least_lead and ranked[0][1] - likelihood <= _MOST_LAG
     return best if plain and not (best == "zh" and _may_be_japanese(bare(text))) else None
 
 

@@ -128,31 +128,30 @@ def _region(text: str) -> tuple[int, int] | None:
     for tag in list(_TAG.finditer(text))[:3]:  # the instructions may name the tag before they use it
         if (close := text.rfind(f"</{tag[1]}>")) > tag.end() and not _is_mentioned(text, tag):
             return tag.end(), close
-    starts = [found.end() for found in [_LABEL.search(text)] if found]
     rules = list(_RULE.finditer(text))
-    if rules and (_CUE.search(text, 0, rules[0].start()) or QUESTION_MARK in text[: rules[0].start()]):
-        # A rule straight after the label is where the passages begin. So is one after worked examples.
-        starts = (
-            [rules[0].end()]
-            if not starts or len(rules) > 1 or not text[starts[0] : rules[0].start()].strip()
-            else starts
-        )
-    announced = None if starts else _ANNOUNCES.search(text)
-    if announced and (gap := _BLANK_LINE.search(text, announced.end(), announced.end() + _MAX_PREAMBLE)):
-        starts = [gap.end()]
-    if not starts and (first := _NUMBERED.search(text)):
-        starts = [first.start()]
-    if not starts:
+    if (start := _start_of_passages(text, rules)) is None:
         return None
-    start = starts[0]
-    ends = [found.start() for found in [_CLOSING.search(text, start)] if found]
+    end = found.start() if (found := _CLOSING.search(text, start)) else len(text)
     if (asked := text.find(QUESTION_MARK, start)) >= 0:
         label = [each.start() for each in _QUESTION.finditer(text, start, asked) if each.end() == asked]
-        ends.append(label[0] if label else asked)
-    end = min(ends, default=len(text))
+        end = min(end, label[0] if label else asked)
     closing = [rule.start() for rule in rules if start <= rule.start() < end]
     opened_by_rule = any(rule.end() == start for rule in rules)
     return start, closing[-1] if closing and opened_by_rule else end
+
+
+def _start_of_passages(text: str, rules: list[re.Match[str]]) -> int | None:
+    label, first_rule = _LABEL.search(text), rules[0].start() if rules else 0
+    is_introduced = rules and (_CUE.search(text, 0, first_rule) or QUESTION_MARK in text[:first_rule])
+    # A rule straight after the label is where the passages begin. So is one after worked examples.
+    if is_introduced and (not label or len(rules) > 1 or not text[label.end() : first_rule].strip()):
+        return rules[0].end()
+    if label:
+        return label.end()
+    announced = _ANNOUNCES.search(text)
+    if announced and (gap := _BLANK_LINE.search(text, announced.end(), announced.end() + _MAX_PREAMBLE)):
+        return gap.end()
+    return numbered.start() if (numbered := _NUMBERED.search(text)) else None
 
 
 def _is_mentioned(text: str, tag: re.Match[str]) -> bool:

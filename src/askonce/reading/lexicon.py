@@ -5,6 +5,14 @@ def words(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
+def synonyms(groups: str) -> dict[str, str]:
+    """Each word of the groups, which commas set apart, with the first word of its group."""
+    return {word: group.split()[0] for group in groups.split(",") for word in group.split()}
+
+
+MONTHS = "january february march april may june july august september october november december".split()
+WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday".split()
+
 ARTICLES = words("a an the")
 DETERMINERS = ARTICLES | words("this that these those some any my your his her its our their")
 PRONOUNS = words(
@@ -40,12 +48,15 @@ IMPERATIVES = words(
     test translate turn update use walk write"""
 )
 
+_BEFORE_IS = words("what where who how when why that there")
+_BEFORE_NOT = words("do does did is are was were has have had could should would must need")
 CONTRACTIONS = {
-    "can't": "can not",
-    "cant": "can not",
-    "cannot": "can not",
-    "won't": "will not",
-    "wont": "will not",
+    **{f"{word}{tail}": f"{word} is" for word in _BEFORE_IS for tail in ("'s", "s")},
+    **{f"{word}'s": f"{word} is" for word in words("it he she here")},
+    **{f"{word}{tail}": f"{word} not" for word in _BEFORE_NOT for tail in ("n't", "nt")},
+    **dict.fromkeys(("can't", "cant", "cannot"), "can not"),
+    **dict.fromkeys(("won't", "wont"), "will not"),
+    **dict.fromkeys(("pls", "plz"), "please"),
     "shan't": "shall not",
     "let's": "let us",
     "im": "i am",
@@ -54,19 +65,6 @@ CONTRACTIONS = {
     "theyre": "they are",
     "gonna": "going to",
     "wanna": "want to",
-    "pls": "please",
-    "plz": "please",
     "vs": "versus",
-    **{
-        f"{word}{tail}": f"{word} is"
-        for word in words("what where who how when why that there")
-        for tail in ("'s", "s")
-    },
-    **{f"{word}'s": f"{word} is" for word in words("it he she here")},
-    **{
-        f"{word}{tail}": f"{word} not"
-        for word in words("do does did is are was were has have had could should would must need")
-        for tail in ("n't", "nt")
-    },
 }
 CLITICS = {"'m": "am", "'re": "are", "'ve": "have", "'ll": "will", "'d": "would", "'s": "'s"}

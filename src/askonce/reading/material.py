@@ -8,7 +8,7 @@ import textwrap
 from typing import NamedTuple
 
 from askonce.reading.courtesy import without_courtesy, without_greeting
-from askonce.reading.lexicon import AUXILIARIES, IMPERATIVES, QUESTION_WORDS
+from askonce.reading.lexicon import AUXILIARIES, IMPERATIVES, QUESTION_WORDS, synonyms, words
 from askonce.reading.words import normalised, split
 
 MAX_QUESTION_LENGTH = 400
@@ -46,16 +46,12 @@ _MATERIAL = r"(?:piece of )?(?:code|function|snippet|text|document|article|passa
 _POINTER = re.compile(rf"\b(?:(?:this|the following) {_MATERIAL}|the {_MATERIAL} (?:below|above))\b\W*$", re.I)
 _PLAIN_SENTENCE = re.compile(r"[A-Z][a-z']*,?(?: [A-Za-z][\w'+#-]*,?){1,30}[.:!?]?\s*")
 _HEAD = re.compile(r"([^\n]+?[:?.])[ \t]+(?=\S)|([^\n]+)\n+")
-_ALIASES = {
-    alias: names.split()[0]
-    for names in """
-        python py python3 py3, javascript js node mjs, typescript ts, bash sh shell, go golang, rust rs, ruby rb,
-        cpp c++ cxx, csharp cs c#, kotlin kt, yaml yml, markdown md, powershell ps1 pwsh, dockerfile docker,
-        make makefile, diff patch, text txt plain plaintext
-    """.split(",")
-    for alias in names.split()
-}
-_SPACE_COUNTS_IN = frozenset("make diff markdown text csv tsv whitespace".split())
+_ALIASES = synonyms(
+    """python py python3 py3, javascript js node mjs, typescript ts, bash sh shell, go golang, rust rs, ruby rb,
+    cpp c++ cxx, csharp cs c#, kotlin kt, yaml yml, markdown md, powershell ps1 pwsh, dockerfile docker,
+    make makefile, diff patch, text txt plain plaintext"""
+)
+_SPACE_COUNTS_IN = words("make diff markdown text csv tsv whitespace")
 _ABOUT_FORM = re.compile(
     r"indent|spac(?:e|ing)|\btabs?\b|\bblank|new.?line|line.?(?:end|break|feed|length)|carriage|\b(?:cr)?lf\b|\beol\b"
     r"|format|\blint|\bstyle|\bpep.?8|\balign|\bcolumn|\btrailing|\bbytes?\b|\bcharacters?\b|checksum|\bhash of"
@@ -139,7 +135,8 @@ def _split_unfenced(prompt: str, beside_fence: bool = False) -> Material:
     introduces = head.rstrip().endswith(":")
     if _is_instruction(head) or _is_about_code(head):
         runs_on = introduces and found and found[1] and _CODE.search(rest.partition("\n")[0])
-        if runs_on or (_POINTS_AT_CODE.search(head) and (introduces or _opens_as_code(rest))):
+        opens_as_code = _CODE.search(" ".join(rest[:MAX_QUESTION_LENGTH].split()[:3]))
+        if runs_on or (_POINTS_AT_CODE.search(head) and (introduces or opens_as_code)):
             return _split_code(f"{head}\n\n{rest}")
         # A short text that is handed over is material as much as a long one is.
         short = len(text) <= MAX_QUESTION_LENGTH and (_POINTS.search(head) or "?" not in rest)
@@ -149,7 +146,8 @@ def _split_unfenced(prompt: str, beside_fence: bool = False) -> Material:
         return _split_code(text)
     if len(text) <= MAX_QUESTION_LENGTH:
         return Material(text)
-    return Material("", code=text) if _is_dense_code(text) else _split_prose(without_courtesy(text))
+    is_dense_code = len(_CODE.findall(sample := text[:4000])) * 200 > len(sample)
+    return Material("", code=text) if is_dense_code else _split_prose(without_courtesy(text))
 
 
 def _split_code(text: str) -> Material:
@@ -172,19 +170,10 @@ def _is_about_code(line: str) -> bool:
     return sentence and bool(_NAMES_CODE.search(line) or (_POINTS.search(line) and _is_instruction(line)))
 
 
-def _opens_as_code(text: str) -> bool:
-    return _CODE.search(" ".join(text[:MAX_QUESTION_LENGTH].split()[:3])) is not None
-
-
 def _is_statement(line: str, rest: str) -> bool:
     """`set x` or `UPDATE users` may open a script: an instruction ends like a sentence or stands apart."""
     apart = line.rstrip().endswith((".", ":", "?", "!")) or rest.startswith(("\n", "\r\n"))
     return not apart and not line.split()[0].istitle() and not _POINTS.search(line)
-
-
-def _is_dense_code(text: str) -> bool:
-    sample = text[:4000]
-    return len(_CODE.findall(sample)) * 200 > len(sample)
 
 
 def _split_prose(text: str) -> Material:
@@ -206,8 +195,8 @@ def _is_instruction(line: str) -> bool:
     opening = _opening(line)
     if not opening or line.rstrip().endswith("?"):
         return bool(opening)
+    if opening[0] in IMPERATIVES:
+        return True
     # Narrative opens with these too ("When the war ended", "In 1990"), so they need a sign of asking.
-    if opening[0] not in IMPERATIVES:
-        is_asked = opening[0] in QUESTION_WORDS | AUXILIARIES and opening[-1] in AUXILIARIES | {"you", "i"}
-        return is_asked or (line.rstrip().endswith(":") and bool(opening[0] in _OPENERS or _POINTS.search(line)))
-    return True
+    is_asked = opening[0] in QUESTION_WORDS | AUXILIARIES and opening[-1] in AUXILIARIES | {"you", "i"}
+    return is_asked or (line.rstrip().endswith(":") and bool(opening[0] in _OPENERS or _POINTS.search(line)))

@@ -1,7 +1,8 @@
 """Two questions side by side, with typos reconciled and their shared surroundings cut away."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from functools import cached_property
+from os.path import commonprefix
 
 from askonce.reading import spelling
 from askonce.reading.lexicon import ARTICLES, FUNCTION_WORDS, words
@@ -24,6 +25,9 @@ class Side:
         self.words = [token.text for token in tokens]
         self.stems = {token.stem for token in tokens}
 
+    def without(self, skipped: Container[str]) -> list[Token]:
+        return [token for token in self.tokens if token.text not in skipped]
+
     def spelled(self, start: str) -> str:
         """The user's word for a stem, or for the start of one."""
         ranked = sorted(self.tokens, key=lambda token: token.stem != start)
@@ -36,18 +40,13 @@ class Pair:
     def __init__(self, one_text: str, one: Tokens, other_text: str, other: Tokens) -> None:
         one, other = _rejoined(one, other), _rejoined(other, one)
         self.one, self.other = Side(one_text, _mended(one, other)), Side(other_text, _mended(other, one))
-
-    @property
-    def both_ways(self) -> tuple[tuple[Side, Side], tuple[Side, Side]]:
-        return (self.one, self.other), (self.other, self.one)
+        self.sides = self.one, self.other
+        self.both_ways = self.sides, (self.other, self.one)
 
     @cached_property
-    def extras(self) -> tuple[list[Token], list[Token]]:
+    def extras(self) -> list[list[Token]]:
         """Each side's content words that the other lacks."""
-        one, other = (
-            [t for t in side.tokens if t.is_content and t.stem not in rest.stems] for side, rest in self.both_ways
-        )
-        return one, other
+        return [[t for t in side.tokens if t.is_content and t.stem not in rest.stems] for side, rest in self.both_ways]
 
     @property
     def same_content(self) -> bool:
@@ -58,11 +57,6 @@ class Pair:
         """Whether the two differ in so few words that each difference is meant."""
         return sum(map(len, self.extras)) <= _SMALL_EDIT_WORDS
 
-    @cached_property
-    def changed_words(self) -> int:
-        """How many words, small ones too, are on one side only. Order and articles do not count."""
-        return len((self.one.stems ^ self.other.stems) - ARTICLES)
-
     def differ(self, pick: Callable[[Side], Iterable[str]]) -> str | None:
         """The difference, in words, between what `pick` finds on the two sides; repeats count."""
         one, other = sorted(pick(self.one)), sorted(pick(self.other))
@@ -71,16 +65,12 @@ class Pair:
     def cores(self) -> tuple[Tokens, Tokens]:
         """The two without the clauses they share, or any long shared run: those would drown a difference."""
         one, other = self.one.tokens, self.other.tokens
-        start = _shared_run(one, other)
-        end = _shared_run(one[start:][::-1], other[start:][::-1])
-        cut_start = max(
-            [at for at in range(start + 1) if _breaks(one, at) and _breaks(other, at)] + [start - _CONTEXT_TOKENS]
-        )
-        cut_end = max(
-            [at for at in range(end + 1) if _breaks(one, len(one) - at) and _breaks(other, len(other) - at)]
-            + [end - _CONTEXT_TOKENS]
-        )
-        return one[cut_start : len(one) - cut_end], other[cut_start : len(other) - cut_end]
+        start = len(commonprefix([side.words for side in self.sides]))
+        end = len(commonprefix([side.words[start:][::-1] for side in self.sides]))
+        starts = (at for at in range(start + 1) if _breaks(one, at) and _breaks(other, at))
+        ends = (at for at in range(end + 1) if _breaks(one, len(one) - at) and _breaks(other, len(other) - at))
+        start, end = max(*starts, start - _CONTEXT_TOKENS), max(*ends, end - _CONTEXT_TOKENS)
+        return one[start : len(one) - end], other[start : len(other) - end]
 
 
 def contrast(one: Iterable[str], other: Iterable[str]) -> str:
@@ -89,12 +79,6 @@ def contrast(one: Iterable[str], other: Iterable[str]) -> str:
 
 def _breaks(tokens: Tokens, at: int) -> bool:
     return at in (0, len(tokens)) or tokens[at].opens_sentence
-
-
-def _shared_run(one: Tokens, other: Tokens) -> int:
-    return next(
-        (at for at, (a, b) in enumerate(zip(one, other, strict=False)) if a.text != b.text), min(len(one), len(other))
-    )
 
 
 def _mended(tokens: Tokens, other: Tokens) -> Tokens:

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from askonce.reading.lexicon import synonyms
+
 _ONES = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen
     seventeen eighteen nineteen"""
 _TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
@@ -14,23 +16,17 @@ _ORDINALS = """fourth fifth sixth seventh eighth ninth tenth eleventh twelfth th
 # "Second" is left out: it is as often a unit.
 ORDINALS = {"first": "1st", "third": "3rd", "thirtieth": "30th", "hundredth": "100th"}
 ORDINALS |= {word: f"{value}th" for value, word in enumerate(_ORDINALS.split(), 4)}
-CURRENCY_SIGNS = {"$": "dollars", "£": "pounds", "€": "euros", "¥": "yen", "₹": "rupees"}
 
 # The first of each group names the unit. These count only right after a number.
-UNITS = {
-    spelling: group.split()[0]
-    for group in """
-        millisecond ms, second s sec, minute min, hour h hr, day, week wk, month, year yr, decade, am, pm,
-        millimeter mm, centimeter cm, meter, kilometer km, inch inches, foot feet ft, yard yd, mile,
-        microgram mcg, milligram mg, gram g, kilogram kg kilo, ounce oz, pound lb gbp, ton tonne, stone,
-        milliliter ml, liter l, gallon gal, pint, cup, teaspoon tsp, tablespoon tbsp,
-        byte, bit, kilobyte kb, megabyte mb, gigabyte gb, terabyte tb, celsius c, fahrenheit f, kelvin, degree,
-        percent, dollar usd buck, euro eur, yen jpy, rupee inr rs, cent, pence, watt w, kilowatt kw, volt v, mph, kph
-    """.split(",")
-    for form in group.split()
-    for spelling in (form, f"{form}s")
-    if spelling == form or len(form) > 1
-}
+_UNITS = synonyms(
+    """millisecond ms, second s sec, minute min, hour h hr, day, week wk, month, year yr, decade, am, pm,
+    millimeter mm, centimeter cm, meter, kilometer km, inch inches, foot feet ft, yard yd, mile,
+    microgram mcg, milligram mg, gram g, kilogram kg kilo, ounce oz, pound lb gbp, ton tonne, stone,
+    milliliter ml, liter l, gallon gal, pint, cup, teaspoon tsp, tablespoon tbsp,
+    byte, bit, kilobyte kb, megabyte mb, gigabyte gb, terabyte tb, celsius c, fahrenheit f, kelvin, degree,
+    percent, dollar usd buck, euro eur, yen jpy, rupee inr rs, cent, pence, watt w, kilowatt kw, volt v, mph, kph"""
+)
+UNITS = _UNITS | {f"{spelling}s": unit for spelling, unit in _UNITS.items() if len(spelling) > 1}
 
 
 def read_number(texts: Sequence[str], start: int) -> tuple[int, int]:
@@ -42,16 +38,8 @@ def read_number(texts: Sequence[str], start: int) -> tuple[int, int]:
         if not current:
             return 0, start
     while at < len(texts):
-        word = texts[at]
-        if (
-            word == "and"
-            and at > start
-            and texts[at - 1] in _SCALES
-            and texts[at + 1 : at + 2]
-            and texts[at + 1] in _SMALL
-        ):
-            pass
-        elif word in _SMALL:
+        word, following = texts[at], "".join(texts[at + 1 : at + 2])
+        if word in _SMALL:
             after_tens = current % 100 >= 20 and current % 10 == 0 and 0 < _SMALL[word] < 10
             if at > start and texts[at - 1] in _SMALL and not after_tens:
                 break
@@ -60,7 +48,7 @@ def read_number(texts: Sequence[str], start: int) -> tuple[int, int]:
             current = (current or 1) * 100
         elif word in _SCALES:
             total, current = total + (current or 1) * _SCALES[word], 0
-        else:
+        elif not (word == "and" and at > start and texts[at - 1] in _SCALES and following in _SMALL):
             break
         at += 1
     return total + current, at

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from askonce.core import template as templates
 from askonce.core.text import digest
-from askonce.reading import language, spelling
+from askonce.reading import language
 from askonce.reading.courtesy import without_courtesy
 from askonce.reading.labels import Label, Labels, classify
 from askonce.reading.lexicon import AUXILIARIES, QUESTION_WORDS
@@ -108,12 +108,12 @@ class Question:
             return _NO_QUESTION
         if self.language:
             return language.bare(self.text)
-        return sentence_of(self.tokens if self.form_only else tuple(map(_corrected, self.tokens)))
+        return sentence_of(self.tokens if self.form_only else tuple(token.corrected() for token in self.tokens))
 
 
 def read(prompt: str, template: str | None = None, multilingual: bool = False) -> Question:
     """With `multilingual`, a question in one of the other supported languages is marked as such."""
-    found = _read_remembered(prompt, template)
+    found = _read(prompt, template)
     spoken = language.identify(found.text) if multilingual and found.tokens else None
     return replace(found, language=spoken) if spoken else found
 
@@ -125,6 +125,7 @@ def sentence_of(tokens: tuple[Token, ...], cased: bool = False) -> str:
     return text + ("?" if is_asked else ".")
 
 
+@remembered(2048)
 def _read(prompt: str, template: str | None) -> Question:
     if template and (cut := templates.cut(template, prompt)):
         before, inner, after = cut
@@ -132,9 +133,6 @@ def _read(prompt: str, template: str | None) -> Question:
     parts = split_off(prompt)
     text = without_courtesy(parts.question)
     return Question(whole[1] if (whole := _QUOTED_WHOLE.fullmatch(text)) else text, parts)
-
-
-_read_remembered = remembered(_read, 2048)
 
 
 def _asking(prose: str) -> list[str]:
@@ -147,8 +145,3 @@ def _asking(prose: str) -> list[str]:
 def _labels_of(texts: list[str]) -> Labels:
     found = [classify("user", text) for text in texts]
     return Labels(frozenset().union(*(x.sure for x in found)), frozenset().union(*(x.possible for x in found)))
-
-
-def _corrected(token: Token) -> Token:
-    likely = () if token.known else spelling.corrections(token.text)
-    return token.respelled(likely[0]) if likely else token

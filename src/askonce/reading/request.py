@@ -11,7 +11,7 @@ from askonce.core.context import Turn
 from askonce.core.keys import Key, canonical_json, hash_key
 from askonce.core.text import digest
 from askonce.reading import words
-from askonce.reading.labels import Kind, Label, Labels, classify
+from askonce.reading.labels import Label, Labels, classify
 from askonce.reading.language import seems_foreign
 from askonce.reading.layout import MAX_LENGTH, Layout, split_system, split_user
 from askonce.reading.question import Question, read
@@ -31,6 +31,7 @@ _REASONING = frozenset(
 )
 _TOOL_FIELDS = ("tools", "functions")
 _FORMAT_FIELD = re.compile(r"response_?(?:format|schema|model)|json_schema|output_format|guided_|grammar")
+_split_system = words.remembered(64, 10 * words.SHORT_TEXT)(split_system)
 
 
 class Prompt(NamedTuple):
@@ -166,20 +167,15 @@ class Reading:
             return False
         if turn.role == "user":
             # A greeting in another language than the question's may decide that of the answer.
-            return is_small_talk(turn.text) and seems_foreign(tokenize(turn.text)) <= seems_foreign(
-                self.question.tokens
-            )
+            is_foreign = is_small_talk(turn.text) and seems_foreign(tokenize(turn.text))
+            return seems_foreign(self.question.tokens) if is_foreign else is_small_talk(turn.text)
         # A greeting may name the product or the user. An answer that repeats the name goes only where it was given.
-        return has("assistant", _without_names(turn.text), Label.SMALL_TALK)
-
-
-def has(kind: Kind, text: str, label: Label) -> bool:
-    return label in classify(kind, text).sure
+        return Label.SMALL_TALK in classify("assistant", _without_names(turn.text)).sure
 
 
 def is_small_talk(text: str) -> bool:
     """A "no thanks" is an answer."""
-    return has("user", text, Label.SMALL_TALK) and "no" not in words.split(text.lower())
+    return Label.SMALL_TALK in classify("user", text).sure and "no" not in words.split(text.lower())
 
 
 def is_introduction(sentence: str) -> bool:
@@ -193,7 +189,7 @@ def may_be(text: str, label: Label) -> bool:
 
 
 def without_small_talk(text: str) -> str:
-    """Less first sentences such as "Great, thanks." and "Hi, I'm {{name}}."."""
+    """The text without first sentences such as "Great, thanks." and "Hi, I'm {{name}}."."""
     rest = text.strip()
     for sentence in words.sentences(rest[:_SMALL_TALK_LENGTH])[:-1]:
         if not is_small_talk(sentence):
@@ -228,9 +224,10 @@ def _read_turn(turn: Json) -> tuple[Turn | None, Layout]:
     """A turn that only brings passages is no turn of the conversation."""
     if (text := text_in(turn)) is None:
         return Turn("other", short_digest(canonical_json(turn, "a turn"))), Layout("")
-    return _read_remembered(text, turn["role"])
+    return _read_text(text, turn["role"])
 
 
+@words.remembered(8192)
 def _read_text(text: str, role: str) -> tuple[Turn | None, Layout]:
     if role == "assistant":
         return turn_of(role, text), Layout("")
@@ -240,10 +237,6 @@ def _read_text(text: str, role: str) -> tuple[Turn | None, Layout]:
     if role != "user":
         return turn_of(role, text)._replace(role="other", text=""), layout
     return turn_of(role, without_small_talk(layout.question)), layout
-
-
-_read_remembered = words.remembered(_read_text, 8192)
-_split_system = words.remembered(split_system, 64, 10 * words.SHORT_TEXT)
 
 
 def _without_passages(node: Any, found: list[str]) -> Any:

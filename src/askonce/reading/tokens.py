@@ -1,20 +1,13 @@
 """A question as tokens, with its form (case, spacing, punctuation, contractions) taken out."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
+from askonce.core.words import UNSPACED
 from askonce.reading import quantities, spelling
-from askonce.reading.lexicon import (
-    AUXILIARIES,
-    CLITICS,
-    CONTRACTIONS,
-    DETERMINERS,
-    FRAMING,
-    FUNCTION_WORDS,
-    words,
-)
-from askonce.reading.words import UNSPACED, normalised, remembered, stem
+from askonce.reading.lexicon import AUXILIARIES, CLITICS, CONTRACTIONS, DETERMINERS, FRAMING, FUNCTION_WORDS, words
+from askonce.reading.words import normalised, remembered, stem
 
 Kind = Literal["word", "number", "literal"]
 
@@ -43,6 +36,10 @@ class Token(NamedTuple):
     def respelled(self, text: str, known: bool = True) -> "Token":
         return self._replace(text=text, stem=_stem(text), known=known)
 
+    def corrected(self) -> "Token":
+        likely = () if self.known else spelling.corrections(self.text)
+        return self.respelled(likely[0]) if likely else self
+
 
 _DETACHED = re.compile(r"(?<=\w) (n't|'(?:s|m|re|ve|ll|d))\b", re.IGNORECASE)
 _PIECE = re.compile(
@@ -61,9 +58,11 @@ _QUANTITY = re.compile(rf"([$£€¥₹]?)(-?{_NUMBER})(?:(st|nd|rd|th)|(%|[$£�
 _ARITHMETIC = re.compile(r"[\d.,()+*/^=<>×÷-]+")
 _FORMULA = re.compile(r"[=<>^*+|×÷{}\[\]]|\w\(|\d\s*[-/]\s*[\d(]")
 _NEVER_NAMES = FUNCTION_WORDS - {"a", "may", "will"}
+_BEFORE_PRONOUN = AUXILIARIES - {"is", "are"} | {"which", "how", "no"}
 _TAKES_SYMBOL = words("does the a an is of use using between and or versus with type")
 _COMMANDS = words("cd cp docker git grep ls mv npm pip rm rsync tar")
 _ARGUMENTS = words(". .. - --")
+_SIGNS = {"&": "and", "%": "percent", "$": "dollars", "£": "pounds", "€": "euros", "¥": "yen", "₹": "rupees"}
 # Feet and inches, a derivative, and a "not" in code.
 _MARKED = re.compile(r"""((?:\d+|[a-zA-Z])['"]|![A-Za-z]\w*)([.,?]*)""")
 
@@ -82,32 +81,25 @@ def tokenize(text: str) -> tuple[Token, ...]:
             punctuation = ""
             continue
         before, core, after = _split(piece[0], brackets_count)
-        named = tokens and tokens[-1].text in _TAKES_SYMBOL and position < len(pieces) - 1
-        if not core and (named or piece[0] in ("()", "[]")):
-            before, core, after = "", piece[0], ""  # "what does ; do"
-        elif piece[0] in _ARGUMENTS and any(token.text in _COMMANDS for token in tokens[-3:]):
-            before, core, after = "", piece[0], ""  # "git add ."
+        is_inner = bool(tokens) and position < len(pieces) - 1
+        named = is_inner and tokens[-1].text in _TAKES_SYMBOL
+        is_argument = piece[0] in _ARGUMENTS and any(token.text in _COMMANDS for token in tokens[-3:])
+        if is_argument or (not core and (named or piece[0] in ("()", "[]"))):
+            before, core, after = "", piece[0], ""  # "git add .", "what does ; do"
         elif marked := _MARKED.fullmatch(piece[0]):
             before, core, after = "", marked[1], marked[2]
         elif named and tokens[-1].text == "does" and after in ("!", "?"):
             core, after = core + after, ""  # "what does save! do"
-        elif (
-            core == "-"
-            and tokens
-            and position < len(pieces) - 1
-            and _operands(tokens[-1].text, pieces[position + 1][0])
-        ):
+        elif core == "-" and is_inner and _operands(tokens[-1].text, pieces[position + 1][0]):
             pass  # a minus
         elif core in ("-", "–", "--") and not (brackets_count or named):
             before, core = ",", ""
         punctuation += before
-        for token in _read_remembered(core) if core else ():
+        for token in _read_chunk(core) if core else ():
             opens_sentence = bool(punctuation) and any(mark in punctuation for mark in ".?!:")
             capital = token.kind == "word" and token.raw[0].isupper() and token.text != "i"
             capital = capital and not (token.text in _NEVER_NAMES and token.raw.istitle())
-            capitalised = (
-                capital and (not opens_sentence or not token.raw[1:].islower()) and token.raw != "A" * opens_sentence
-            )
+            capitalised = capital and not (opens_sentence and (token.raw[1:].islower() or token.raw == "A"))
             tokens.append(Token(*token[:4], bool(punctuation), opens_sentence, capitalised, token.known))
             punctuation = ""
         punctuation += after
@@ -131,29 +123,21 @@ def _split(chunk: str, brackets_count: bool) -> tuple[str, str, str]:
     return before, core, after
 
 
-def _read_chunk(chunk: str) -> Iterator[Token]:
-    if chunk == "&":
-        yield _word("and", chunk)
-    elif chunk == "%" or chunk in quantities.CURRENCY_SIGNS:
-        yield _word(quantities.CURRENCY_SIGNS.get(chunk, "percent"), chunk)
-    elif _ACRONYM.fullmatch(chunk):
-        yield from _read_word(chunk.replace(".", ""))
-    elif _WORD.fullmatch(chunk) and not _CAMEL.match(chunk) and "/" not in chunk:
-        for part in re.split("[–-]", chunk):
-            yield from _read_word(part)
-    elif (quantity := _QUANTITY.fullmatch(chunk)) and _is_unit(quantity[5], chunk):
+@remembered(8192, 40)
+def _read_chunk(chunk: str) -> Sequence[Token]:
+    if chunk in _SIGNS:
+        return [_word(_SIGNS[chunk], chunk)]
+    if _ACRONYM.fullmatch(chunk):
+        return _read_word(chunk.replace(".", ""))
+    if _WORD.fullmatch(chunk) and not _CAMEL.match(chunk) and "/" not in chunk:
+        return [token for part in re.split("[–-]", chunk) for token in _read_word(part)]
+    if (quantity := _QUANTITY.fullmatch(chunk)) and _is_unit(quantity[5], chunk):
         currency, digits, ordinal, sign, unit = quantity.groups()
-        yield _number(digits.replace(",", "") + (ordinal or "").lower(), chunk)
-        for part in filter(None, (currency, sign, unit)):
-            yield from _read_chunk(part)
-    elif _ARITHMETIC.fullmatch(chunk):
-        for part in re.findall(rf"{_NUMBER}|.", chunk):
-            yield _number(part.replace(",", ""), part) if part[0].isdigit() else _literal(part)
-    else:
-        yield _literal(chunk)
-
-
-_read_remembered = remembered(lambda chunk: tuple(_read_chunk(chunk)), 8192, 40)
+        measure = [token for part in (currency, sign, unit) if part for token in _read_chunk(part)]
+        return [_number(digits + (ordinal or "").lower(), chunk), *measure]
+    if _ARITHMETIC.fullmatch(chunk):
+        return [_number(x, x) if x[0].isdigit() else _literal(x) for x in re.findall(rf"{_NUMBER}|.", chunk)]
+    return [_literal(chunk)]
 
 
 def _is_unit(suffix: str | None, chunk: str) -> bool:
@@ -161,7 +145,7 @@ def _is_unit(suffix: str | None, chunk: str) -> bool:
     return suffix is None or "-" in chunk or suffix.lower() in quantities.UNITS or len(suffix) <= 2
 
 
-def _read_word(raw: str) -> Iterator[Token]:
+def _read_word(raw: str) -> list[Token]:
     text = raw.lower()
     head, apostrophe, tail = text.rpartition("'")
     if text in CONTRACTIONS:
@@ -169,8 +153,7 @@ def _read_word(raw: str) -> Iterator[Token]:
     elif apostrophe + tail in CLITICS:
         text = f"{head} {CLITICS[apostrophe + tail]}"
     first, *others = text.split()
-    yield _word(first, raw[: len(first)] if others else raw)
-    yield from (_word(other, other) for other in others)
+    return [_word(first, raw[: len(first)] if others else raw), *(_word(other, other) for other in others)]
 
 
 def _word(text: str, raw: str) -> Token:
@@ -182,12 +165,8 @@ def _stem(text: str) -> str:
     return text if text in FUNCTION_WORDS else stem(text)
 
 
-def _number(text: str, raw: str) -> Token:
-    return Token(text, raw, "number", text)
-
-
-def _as_number(token: Token, text: str) -> Token:
-    return token._replace(text=text, stem=text, kind="number", capitalised=False)
+def _number(digits: str, raw: str) -> Token:
+    return Token(text := digits.replace(",", ""), raw, "number", text)
 
 
 def _literal(text: str) -> Token:
@@ -208,10 +187,9 @@ def _with_numbers(tokens: list[Token]) -> Iterator[Token]:
     while at < len(tokens):
         token = tokens[at]
         value, end = quantities.read_number(texts, at)
-        if end > at and not (end == at + 1 and _is_pronoun_one(tokens, at)):
-            yield _as_number(token, str(value))
-        elif token.text in quantities.ORDINALS:
-            yield _as_number(token, quantities.ORDINALS[token.text])
+        is_cardinal = end > at and not (end == at + 1 and _is_pronoun_one(tokens, at))
+        if number := str(value) if is_cardinal else quantities.ORDINALS.get(token.text):
+            yield token._replace(text=number, stem=number, kind="number", capitalised=False)
         elif counted and token.text in quantities.UNITS:
             yield token._replace(stem=stem(quantities.UNITS[token.text]), known=True, capitalised=False)
         else:
@@ -225,7 +203,5 @@ def _is_pronoun_one(tokens: list[Token], at: int) -> bool:
         return False
     before = [token.text for token in tokens[max(0, at - 2) : at]]
     counts = at + 1 < len(tokens) and tokens[at + 1].is_content and not tokens[at + 1].after_break
-    pointed_at = bool(before) and (
-        before[-1] in AUXILIARIES - {"is", "are"} | {"which", "how", "no"} or before[0] in DETERMINERS
-    )
+    pointed_at = bool(before) and (before[-1] in _BEFORE_PRONOUN or before[0] in DETERMINERS)
     return pointed_at and not (counts and tokens[at + 1].text in quantities.UNITS)

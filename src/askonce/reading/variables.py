@@ -7,8 +7,9 @@ from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 from askonce.core import template
+from askonce.core.words import HANGUL, UNSPACED, UNSPACED_RUN
 from askonce.reading import spelling
-from askonce.reading.lexicon import FUNCTION_WORDS
+from askonce.reading.lexicon import FUNCTION_WORDS, MONTHS, WEEKDAYS
 from askonce.reading.words import addressed, plain_words, split, without_accents
 
 T = TypeVar("T")
@@ -18,13 +19,10 @@ _STRUCTURAL = frozenset(
     "id type object role model status finish_reason stop_reason done_reason finishReason modelVersion responseId "
     "system_fingerprint service_tier call_id tool_call_id tool_use_id created_at".split()
 )
-_UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
-_SPACED_LETTER = rf"[^\W{_UNSPACED}]"
-_MONTH = (
-    r"jan(?:uary)?|feb(?:ruary)?|march|april|june|july|aug(?:ust)?|sept(?:ember)?|oct(?:ober)?|(?:nov|dec)(?:ember)?"
-)
+_SPACED_LETTER = rf"[^\W{UNSPACED}{HANGUL}]"
+_DAY_OR_MONTH = "|".join(name for name in (*MONTHS, *WEEKDAYS) if name != "may")
 _DATE = re.compile(
-    rf"(?i:\b(?:{_MONTH}|(?:mon|tues|wednes|thurs|fri|satur|sun)day)\b)|\b(?:May|Mar|Apr|Jun|Jul|Sep)\b"
+    rf"(?i:\b(?:{_DAY_OR_MONTH}|jan|feb|aug|sept|oct|nov|dec)\b)|\b(?:May|Mar|Apr|Jun|Jul|Sep)\b"
     r"|\b\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}\b|\b\d{1,2}/\d{1,2}\b|\b\d{1,2}(?:st|nd|rd|th)\b"
 )
 _LEAST_DIGITS, _MAX_ENDING, _LEAST_IN_LOGIN = 4, 3, 4
@@ -35,7 +33,7 @@ class Variables:
     """One request's values, by name."""
 
     def __init__(self, values: Mapping[str, str]) -> None:
-        self.values = dict(values)
+        self._values = dict(values)
         self._marks = {value: f"{{{{{name}}}}}" for name, value in values.items()}
         self._any_value = re.compile("|".join(map(_whole, sorted(self._marks, key=len, reverse=True))) or "(?!)")
         self._any_mark = re.compile(r"\{\{(" + ("|".join(values) or "(?!)") + r")\}\}")
@@ -54,7 +52,7 @@ class Variables:
         if self.clash_with(answer) or any(map(self._is_ambiguous, strings_in(answer))):
             return None
         left = self._any_mark.sub("-", "\n".join(map(_unescaped, strings_in(masked))))
-        if any(_shows_through(value, left, request_text) for value in self.values.values()):
+        if any(_shows_through(value, left, request_text) for value in self._values.values()):
             return None
         return None if greeted_strangers(left, request_text) else masked
 
@@ -64,16 +62,16 @@ class Variables:
     def _filled(self, text: str) -> str:
         if "{{" not in text:
             return text
-        spell: Callable[[str], str] = str
+        values = self._values
         if _parsed(text) is not None:  # structured output, or a tool's arguments
-            spell = lambda value: json.dumps(value, ensure_ascii=False)[1:-1]  # noqa: E731
-        return self._any_mark.sub(lambda found: spell(self.values[found[1]]), text)
+            values = {name: json.dumps(value, ensure_ascii=False)[1:-1] for name, value in values.items()}
+        return self._any_mark.sub(lambda found: values[found[1]], text)
 
     def _is_ambiguous(self, text: str) -> bool:
         """Whether a value stands where it may be an ordinary word or number, or may be another variable's."""
         for found in self._any_value.finditer(text):
             value, before, after = found[0], text[max(0, found.start() - 12) : found.start()], text[found.end() :][:2]
-            if list(self.values.values()).count(value) > 1 or (len(value) < _LEAST_DIGITS and value[0].isdigit()):
+            if list(self._values.values()).count(value) > 1 or (len(value) < _LEAST_DIGITS and value[0].isdigit()):
                 return True
             if value.isalpha() and value.isascii() and spelling.is_word(value.lower()):
                 opens_sentence = not before.strip() or before.rstrip(" *#-")[-1:] in ("", ".", "!", "?", ":", "\n")
@@ -143,15 +141,13 @@ def _unescaped(text: str) -> str:
 
 def _shows_through(value: str, text: str, request_text: str) -> bool:
     """Whether the text has a part of the value, or the value in another form."""
-    if _DATE.search(value) and not {each.lower() for each in _DATE.findall(text)} <= set(
-        map(str.lower, _DATE.findall(request_text))
-    ):
+    if has_date(value) and not _dates(text) <= _dates(request_text):
         return True  # another spelling of the date, or one that was worked out from it
     digits = re.sub(r"\D", "", value)
     runs = {*re.findall(r"\d{3,}", value), *([digits[-_LEAST_DIGITS:]] if len(digits) >= _LEAST_DIGITS else [])}
     if any(run in re.sub(r"(?<=\d)[ ().,-]{1,2}(?=\d)", "", text) for run in runs):
         return True
-    if any(character in text for character in re.findall(f"[{_UNSPACED}]", value)):
+    if any(character in text for character in "".join(UNSPACED_RUN.findall(value))):
         return True
     name, _, host = value.partition("@")
     if name and host and host.lower() in text.lower() and host.lower() not in request_text.lower():
@@ -160,16 +156,16 @@ def _shows_through(value: str, text: str, request_text: str) -> bool:
     if not parts:
         return without_accents(value).casefold() in without_accents(text).casefold() and not value.isalnum()
     spelled_out = re.findall(r"[^\W\d_]{2,}", without_accents(name.lower().translate(_UMLAUTS)))
-    if any(_is_form_in(part, text) for part in {*parts, *spelled_out}):
+    said = set(split(re.sub(r"[\d_'’]", " ", without_accents(text))))
+    if any(_is_form_of(part, word) for part in {*parts, *spelled_out} for word in said):
         return True
     initials = r"\. ?".join(re.escape(part[0].upper()) for part in parts)
-    return len(parts) > 1 and (
-        "".join(parts) in without_accents(text).casefold() or re.search(rf"\b{initials}\b", text) is not None
-    )
+    is_joined = "".join(parts) in without_accents(text).casefold()
+    return len(parts) > 1 and (is_joined or re.search(rf"\b{initials}\b", text) is not None)
 
 
-def _is_form_in(part: str, text: str) -> bool:
-    return any(_is_form_of(part, word) for word in set(split(re.sub(r"[\d_'’]", " ", without_accents(text)))))
+def _dates(text: str) -> set[str]:
+    return {each.lower() for each in _DATE.findall(text)}
 
 
 def _is_form_of(part: str, word: str) -> bool:

@@ -4,17 +4,17 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterable
 from functools import lru_cache
-from typing import TypeVar
+from typing import Any, TypeVar, cast
 
-from askonce.reading.lexicon import FRAMING, FUNCTION_WORDS
+from askonce.core.words import HANGUL, UNSPACED, UNSPACED_RUN
+from askonce.reading.lexicon import FRAMING, FUNCTION_WORDS, synonyms
 
-T = TypeVar("T")
+Reader = TypeVar("Reader", bound=Callable[..., Any])
 
 SHORT_TEXT = 4000
-UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"  # scripts without spaces between words
 _LETTER = rf"(?:[^\W{UNSPACED}]|[\u0300-\u036f\u064b-\u065f\u0900-\u0963\u0966-\u0dff])"
 _WORD = re.compile(rf"\d+(?:[.,:]\d+)+|{_LETTER}+(?:['’]{_LETTER}+)*|\S")
-_UNSPACED_PAIR = re.compile(rf"(?=([{UNSPACED}\uac00-\ud7af]{{2}}))")
+_UNSPACED_PAIR = re.compile(rf"(?=([{UNSPACED}{HANGUL}]{{2}}))")
 _SENTENCE_END = re.compile(r"(?<=[^\d\s][.!?])\s+|(?<=\d[!?])\s+|(?<=\d\d\.)\s+|(?<=[。！？])|\n")
 _ID = re.compile(r"(?<![\w.+-])[\w.+-]{1,64}@[\w-]{1,64}(?:\.[\w-]{1,64}){1,4}|\b[A-Za-z-]{0,12}\d[\w-]{3,64}")
 _LONG_NUMBER = re.compile(r"^(?!(?:19|20)\d\d$)(?:\D*\d){4}")
@@ -26,27 +26,27 @@ _TYPOGRAPHY = str.maketrans(
 )
 _SAYS_NOTHING = FUNCTION_WORDS | FRAMING
 _ROOT_LENGTH = 6
-_IRREGULAR = {
-    form: forms.split()[0]
-    for forms in """
-        buy bought, sell sold, pay paid, send sent, lend lent, spend spent, lose lost, win won, find found,
-        make made, take took taken, give gave given, get got gotten, go went gone goes, come came, see saw seen,
-        write wrote written, choose chose chosen, freeze froze frozen, unfreeze unfroze unfrozen, steal stole stolen,
-        break broke broken, forget forgot forgotten, withdraw withdrew withdrawn, keep kept, hold held, build built,
-        bring brought, teach taught, think thought, tell told, say said, know knew known, eat ate eaten, run ran,
-        begin began begun, drive drove driven, fly flew flown, grow grew grown, hide hid hidden, show shown,
-        speak spoke spoken, mean meant, feel felt, meet met, use used using uses, child children, man men,
-        woman women, person people, foot feet, tooth teeth, mouse mice, life lives, die died dying, news,
-        evening evenings, accounting, marketing, bearing bearings, wedding weddings, housing
-    """.split(",")
-    for form in forms.split()
-}
+_IRREGULAR = synonyms(
+    """buy bought, sell sold, pay paid, send sent, lend lent, spend spent, lose lost, win won, find found,
+    make made, take took taken, give gave given, get got gotten, go went gone goes, come came, see saw seen,
+    write wrote written, choose chose chosen, freeze froze frozen, unfreeze unfroze unfrozen, steal stole stolen,
+    break broke broken, forget forgot forgotten, withdraw withdrew withdrawn, keep kept, hold held, build built,
+    bring brought, teach taught, think thought, tell told, say said, know knew known, eat ate eaten, run ran,
+    begin began begun, drive drove driven, fly flew flown, grow grew grown, hide hid hidden, show shown,
+    speak spoke spoken, mean meant, feel felt, meet met, use used using uses, child children, man men,
+    woman women, person people, foot feet, tooth teeth, mouse mice, life lives, die died dying, news,
+    evening evenings, accounting, marketing, bearing bearings, wedding weddings, housing"""
+)
 
 
-def remembered(read: Callable[..., T], texts: int, longest: int = SHORT_TEXT) -> Callable[..., T]:
-    """Keeps the readings of short texts only, so that the memory is bounded."""
-    cached: Callable[..., T] = lru_cache(texts)(read)
-    return lambda text, *rest: (cached if len(text) <= longest else read)(text, *rest)
+def remembered(texts: int, longest: int = SHORT_TEXT) -> Callable[[Reader], Reader]:
+    """A decorator that keeps the readings of short texts only, so that the memory is bounded."""
+
+    def decorate(read: Reader) -> Reader:
+        cached = lru_cache(texts)(read)
+        return cast(Reader, lambda text, *rest: (cached if len(text) <= longest else read)(text, *rest))
+
+    return decorate
 
 
 def split(text: str) -> list[str]:
@@ -73,7 +73,8 @@ def without_accents(text: str) -> str:
 def plain_words(text: str) -> set[str]:
     """All that a text says, in lower case and without accents. A script without spaces comes in pairs of characters."""
     text = without_accents(normalised(text)).lower()
-    spaced = {word.partition("'")[0] for word in split(text) if word[0].isalnum() and not _is_unspaced(word)}
+    spaced = {word.partition("'")[0] for word in split(text) if word[0].isalnum()}
+    spaced -= set(() if text.isascii() else "".join(UNSPACED_RUN.findall(text)))
     return (spaced - _SAYS_NOTHING) | ids(text) | set(() if text.isascii() else _UNSPACED_PAIR.findall(text))
 
 
@@ -110,10 +111,6 @@ def addressed(answer: str, surely: bool = False) -> set[str]:
 def ids(text: str) -> set[str]:
     """E-mail addresses, and codes or numbers of some length."""
     return {each.lower() for each in _ID.findall(text) if "@" in each or _LONG_NUMBER.search(each)}
-
-
-def _is_unspaced(word: str) -> bool:
-    return not word.isascii() and _UNSPACED_PAIR.match(word + word) is not None and len(word) == 1
 
 
 @lru_cache(maxsize=20_000)

@@ -10,7 +10,7 @@ from askonce.reading import layout
 from askonce.reading import request as requests
 from askonce.reading.labels import Label
 from askonce.rules.modes import MODES
-from askonce.rules.request import Request, RequestDirectives, Trait
+from askonce.rules.request import Request, RequestDirectives, Trait, Traits
 
 _NEVER_CACHED: dict[Trait, str] = {
     "undescribed": "{} does not describe the settings, or gives only the name of one, such as a schema class",
@@ -61,16 +61,14 @@ class Decision:
 
     @cached_property
     def reading(self) -> requests.Reading:
-        request = self.request
-        return requests.Reading(
-            request.key, request.prompt, request.hinted.whole if request.hinted else None, request.system
-        )
+        request, hinted = self.request, self.request.hinted
+        return requests.Reading(request.key, request.prompt, hinted.whole if hinted else None, request.system)
 
     @cached_property
     def exact_only(self) -> str | None:
         """Why it is not matched by meaning."""
         request = self.request
-        if reason := _reason(_EXACT_ONLY, request):
+        if reason := reason_for(request.traits, _EXACT_ONLY):
             return reason
         if not self.uses_models:  # so that no other profile serves an answer that the classifier has not seen
             return "its profile matches exactly only"
@@ -107,9 +105,7 @@ class Decision:
         if around.turns or ((around.frame or reading.layout.passages) and not prompt.question):
             return False
         if not prompt.turns_field:  # a list or a mapping among a library call's params may be a history
-            return not any(
-                each and isinstance(each, list | dict) for name, each in prompt.fields.items() if name != "tools"
-            )
+            return not any(x and isinstance(x, list | dict) for name, x in prompt.fields.items() if name != "tools")
         return [len(turn.get("content", ())) for turn in prompt.split_turns()[1]] == [1]  # no image, and no prefill
 
     @property
@@ -151,7 +147,7 @@ def admit(request: Request, settings: Settings) -> Decision:
         asked = asked._replace(max_stale=asked.max_stale or 0)  # nothing would refresh a stale entry
     bypass = "the cache was skipped" if asked.skip else None
     if request.automatic and not bypass:
-        bypass = _reason(_NEVER_CACHED, request)
+        bypass = reason_for(request.traits, _NEVER_CACHED)
     max_ttl = settings.url_ttl if "linked content" in request.traits else None
     if max_ttl == 0:
         bypass = bypass or "it gives an image or a file by URL, whose content may have changed (see url_ttl)"
@@ -169,8 +165,8 @@ def admit(request: Request, settings: Settings) -> Decision:
     return Decision(request, asked, bypass, serves, forwards, stores, keeps_history, shares_errors, max_ttl)
 
 
-def _reason(table: dict[Trait, str], request: Request) -> str | None:
-    return next((why.format(request.traits[trait]) for trait, why in table.items() if trait in request.traits), None)
+def reason_for(traits: Traits, table: dict[Trait, str]) -> str | None:
+    return next((why.format(traits[trait]) for trait, why in table.items() if trait in traits), None)
 
 
 def _text_length(node: object) -> int:

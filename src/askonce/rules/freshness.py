@@ -33,12 +33,8 @@ def objection(entry: Entry, asked: RequestDirectives) -> str | None:
 
 
 def for_earlier_key(earlier: EarlierKey, asked: RequestDirectives) -> RequestDirectives:
-    def unusable(entry: Entry) -> str | None:
-        if not earlier.fits(entry):
-            return "an earlier version stored it for a request that may differ from this one"
-        return asked.unusable(entry) if asked.unusable else None
-
-    return asked._replace(unusable=unusable)
+    reason = "an earlier version stored it for a request that may differ from this one"
+    return asked.refusing(lambda entry: None if earlier.fits(entry) else reason)
 
 
 def follows_orders(orders: Sequence[Sequence[str]], entry: Entry) -> bool:

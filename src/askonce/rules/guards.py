@@ -1,10 +1,10 @@
 """Differences between two questions that a rule is sure of, and a model is bad at. Each returns its own, or None."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from askonce.reading.lexicon import CONJUNCTIONS, NEGATORS, PREPOSITIONS, words
+from askonce.reading.lexicon import CONJUNCTIONS, MONTHS, NEGATORS, PREPOSITIONS, WEEKDAYS, words
 from askonce.reading.pair import Pair, Side, contrast
 from askonce.reading.quantities import UNITS
 from askonce.reading.tokens import Kind, Token
@@ -13,11 +13,10 @@ from askonce.reading.words import normalised
 # Each spelling of a month or a day of the week, with the name that it stands for.
 _DATES = {
     spelling: name
-    for name in words("january february march april june july august september october november december")
-    | words("monday tuesday wednesday thursday friday saturday sunday")
-    for spelling in (name, f"{name}s", name[:3])
-    if spelling not in ("mar", "wed", "sat", "sun")
+    for name in {*MONTHS, *WEEKDAYS} - {"may"}
+    for spelling in {name, f"{name}s", name[:3]} - words("mar wed sat sun")
 }
+_BEFORE_MONTH = words("in of for since until by")
 
 _SYNTAX = re.compile(r"[=<>{}\[\]|\\]|\w\((?!s\))|&&|^--?[A-Za-z]|^\$\w*[A-Za-z]|^(?:SELECT|FROM|WHERE)$")
 _SYNTAX_MARGIN = 3
@@ -59,7 +58,7 @@ def added_number(pair: Pair) -> str | None:
 
 
 def units(pair: Pair) -> str | None:
-    cased = [set(_SIZE_UNIT.findall(side.text)) for side in (pair.one, pair.other)]
+    cased = [set(_SIZE_UNIT.findall(side.text)) for side in pair.sides]
     recased = cased[0] != cased[1] and len({frozenset(map(str.lower, each)) for each in cased}) == 1
     if recased and not (pair.one.text.isupper() or pair.other.text.isupper()):
         return contrast(*cased)  # Mb and MB
@@ -69,7 +68,7 @@ def units(pair: Pair) -> str | None:
 
 def dates(pair: Pair) -> str | None:
     """A freer rewording may name the days that the other calls the weekend, but may not name others."""
-    one, other = (set(_dated(side)) for side in (pair.one, pair.other))
+    one, other = (set(_dated(side)) for side in pair.sides)
     return added_date(pair) if pair.is_small_edit or (one and other) else None
 
 
@@ -79,13 +78,11 @@ def added_date(pair: Pair) -> str | None:
 
 def capitals(pair: Pair) -> str | None:
     """Case is form, save for the few words it turns into others, and then only if both writers use it."""
-    if not all(
-        side.text[:1].isupper() and any(t.raw.islower() for t in side.tokens) for side in (pair.one, pair.other)
-    ):
+    if not all(side.text[:1].isupper() and any(t.raw.islower() for t in side.tokens) for side in pair.sides):
         return None
     one, other = (
         {t.text: t.raw for t in side.tokens if t.text in _OTHER_WORD_IN_CAPITALS and not t.opens_sentence}
-        for side in (pair.one, pair.other)
+        for side in pair.sides
     )
     differing = [word for word in one.keys() & other.keys() if one[word] != other[word]]
     return contrast(map(one.__getitem__, differing), map(other.__getitem__, differing)) if differing else None
@@ -123,9 +120,7 @@ def negation(pair: Pair) -> str | None:
 
 def lookalikes(pair: Pair) -> str | None:
     """Two real words a letter apart, which a model that forgives typos takes for one: nitrite and nitrate."""
-    one, other = (
-        [t for t in side.tokens if t.is_content and t.text not in rest.words] for side, rest in pair.both_ways
-    )
+    one, other = ([t for t in side.without(rest.words) if t.is_content] for side, rest in pair.both_ways)
     if not (len(one) == len(other) == 1 and one[0].known and other[0].known):
         return None
     short, long = sorted((one[0].text, other[0].text), key=len)
@@ -144,7 +139,7 @@ def punctuation(pair: Pair) -> str | None:
     """A comma cuts a negation off from what follows: "no, refund it" is not "no refund"."""
     one, other = (
         {(a.text, b.text): b.after_break for a, b in pairwise(side.tokens) if a.text in ("no", "not") and b.is_content}
-        for side in (pair.one, pair.other)
+        for side in pair.sides
     )
     for both in sorted(one.keys() & other.keys()):
         if one[both] != other[both]:
@@ -155,9 +150,7 @@ def punctuation(pair: Pair) -> str | None:
 def small_words(pair: Pair) -> str | None:
     """Where little else differs, why is not when, was is not is, before is not after, and my is not your."""
     speakers = () if "how" in pair.one.words + pair.other.words else _SPEAKERS  # "how do I" is "how do you"
-    telling, speaking = (
-        [_own_words(side, rest, each) for side, rest in pair.both_ways] for each in (_TELLING, speakers)
-    )
+    telling, speaking = _own_words(pair, _TELLING), _own_words(pair, speakers)
     if pair.same_content and (pair.one.words[-1:] == ["do"]) != (pair.other.words[-1:] == ["do"]):
         return "only one asks what something does"  # at the end, "do" is no auxiliary
     found = telling if any(telling) else speaking if all(speaking) else None
@@ -165,22 +158,24 @@ def small_words(pair: Pair) -> str | None:
 
 
 def foreign_numbers(pair: Pair, language: str) -> str | None:
-    values = _VALUES[language]
-    return pair.differ(
-        lambda side: (
-            values.get(number or word, number)
-            for number, word in _NUMBER_OR_WORD.findall(normalised(side.text).lower())
-            if number or word in values
-        )
-    )
+    def numbers_of(side: Side) -> Iterator[str]:
+        for number, word in _NUMBER_OR_WORD.findall(normalised(side.text).lower()):
+            if value := _VALUES[language].get(number or word, number):
+                yield value
+
+    return pair.differ(numbers_of)
 
 
 def foreign_identifiers(pair: Pair) -> str | None:
     return pair.differ(lambda side: _IDENTIFIER.findall(side.text))
 
 
-def _own_words(side: Side, rest: Side, classes: Iterable[frozenset[str]]) -> set[str]:
-    return {word for each in classes if each.isdisjoint(rest.words) for word in each.intersection(side.words)}
+def _own_words(pair: Pair, classes: Sequence[frozenset[str]]) -> list[set[str]]:
+    """Each side's words from the classes that the other side has no word of."""
+    return [
+        {word for each in classes if each.isdisjoint(rest.words) for word in each.intersection(side.words)}
+        for side, rest in pair.both_ways
+    ]
 
 
 def _is_sure(pair: Pair, kind: Kind) -> bool:
@@ -197,9 +192,7 @@ def _measured(side: Side) -> Iterator[str]:
 def _dated(side: Side) -> Iterator[str]:
     yield from (_DATES[word] for word in side.words if word in _DATES)
     for before, word in pairwise(side.tokens):
-        if word.text == "may" and (
-            before.kind == "number" or before.text in ("in", "of", "for", "since", "until", "by")
-        ):
+        if word.text == "may" and (before.kind == "number" or before.text in _BEFORE_MONTH):
             yield "may"
 
 

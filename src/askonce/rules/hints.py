@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from askonce.config.fields import unknown_key
 from askonce.config.settings import Settings
 from askonce.core import validation
-from askonce.core.entry import Entry
 from askonce.core.errors import InvalidInputError
 from askonce.core.text import digest
 from askonce.reading.request import Prompt
@@ -52,17 +51,12 @@ def with_hints(request: Request, prompt: Prompt, hints: Hints, settings: Setting
     whole = prompt = prompt._replace(shared=shared)
     if hints.scope and not request.traits.keys() & {"tool result", "no text"}:  # or more than a question is answered
         prompt = surroundings.within_scope(prompt)
-    unusable = request.directives.unusable
-
-    def lacks_details(entry: Entry) -> str | None:
-        return surroundings.missing_detail(entry, whole) or (unusable(entry) if unusable else None)
-
     return request._replace(
         key=prompt.key(),
         prompt=prompt,
         hinted=Hinted(own, whole, values),
         earlier=EarlierKey(own, lambda entry: True, by_meaning=False) if values or prompt.scoped else None,
-        directives=request.directives._replace(unusable=lacks_details),
+        directives=request.directives.refusing(lambda entry: surroundings.missing_detail(entry, whole)),
     )
 
 

@@ -9,9 +9,9 @@ from typing import NamedTuple
 from askonce.config.settings import Settings
 from askonce.reading import answer as answers
 from askonce.reading.labels import Label
-from askonce.rules.admit import Decision
+from askonce.rules.admit import Decision, reason_for
 from askonce.rules.formats import format_fault, has_broken_json
-from askonce.rules.request import NO_FORMATS, Choice, Formats, ParsedReply, Trait, Traits
+from askonce.rules.request import Choice, ParsedReply, Trait, Traits
 
 log = logging.getLogger("askonce")
 
@@ -50,19 +50,17 @@ class Storage(NamedTuple):
     is_random: bool = False  # so that identical calls under way must not get it either
 
 
-def keep(
-    decision: Decision, reply: ParsedReply, settings: Settings, now: float, formats: Formats = NO_FORMATS
-) -> Storage:
+def keep(decision: Decision, reply: ParsedReply, settings: Settings, now: float) -> Storage:
     """With several choices, the least usable one decides."""
     if not reply.choices:
         return Storage("", refusal="the reply is an error")
-    judged = list(map(_judge, reply.choices))
+    formats, judged = decision.request.formats, list(map(_judge, reply.choices))
     text, refusal, exact_only, _ = max(judged, key=lambda each: (bool(each.refusal), bool(each.exact_only)))
     if not refusal:
         texts = [choice.text for choice in reply.choices if not choice.tool_calls]
         if decision.offers_tools and not decision.request.automatic:  # the library is given a tool's call as JSON
             texts = [each for each in texts if not answers.is_structured(each)]
-        refusal = _refusal_by_content(decision, reply, settings, formats) or (decision.changing if texts else None)
+        refusal = _refusal_by_content(decision, reply, settings) or (decision.changing if texts else None)
         if not refusal and (sign := _passing(decision, texts, now)):
             return Storage(text, f"the answer holds {sign.what}", is_random=sign.label == Label.RANDOM)
         if not refusal and answers.declines(text, decision.uses_models):
@@ -70,8 +68,7 @@ def keep(
         refusal = refusal or veto(decision.request.key.prompt, text, settings)
         exact_only = exact_only or (None if formats.text is None else "the answer is data in a given format")
     several = "the reply has several answers" if len(judged) > 1 else None
-    by_trait = next((why for trait, why in _EXACT_ONLY.items() if trait in reply.traits), None)
-    return Storage(text, refusal, exact_only or several or by_trait or decision.exact_only)
+    return Storage(text, refusal, exact_only or several or reason_for(reply.traits, _EXACT_ONLY) or decision.exact_only)
 
 
 def veto(prompt: str, answer: str, settings: Settings) -> str | None:
@@ -87,8 +84,8 @@ def veto(prompt: str, answer: str, settings: Settings) -> str | None:
 
 
 def refusal_by_traits(traits: Traits, settings: Settings) -> str | None:
-    found = traits.keys() - ({"no-store"} if settings.ignore_no_store else set())
-    return next((why for trait, why in _NOT_STORED.items() if trait in found), None)
+    heeded = {trait: why for trait, why in _NOT_STORED.items() if trait != "no-store" or not settings.ignore_no_store}
+    return reason_for(traits, heeded)
 
 
 def refusal_of_vector(numbers: Sequence[float]) -> str | None:
@@ -96,7 +93,8 @@ def refusal_of_vector(numbers: Sequence[float]) -> str | None:
     return None if any(numbers) and math.isfinite(sum(numbers)) else "they are all zeros, or hold NaN"
 
 
-def _refusal_by_content(decision: Decision, reply: ParsedReply, settings: Settings, formats: Formats) -> str | None:
+def _refusal_by_content(decision: Decision, reply: ParsedReply, settings: Settings) -> str | None:
+    formats = decision.request.formats
     if refusal := refusal_by_traits(reply.traits, settings):
         return refusal
     if _reads_as_error(reply):

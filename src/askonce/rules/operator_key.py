@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from askonce.reading.lexicon import DETERMINERS, PRONOUNS
+from askonce.reading.lexicon import DETERMINERS, PRONOUNS, synonyms
 from askonce.reading.pair import Pair, Side, contrast
 from askonce.reading.tokens import Token
 from askonce.reading.words import stem
@@ -19,7 +19,7 @@ _HIGH_STAKES = """
     freeze, unfreeze, block, unblock, lock, unlock, revoke, approve, reject, reschedule, postpone
 """
 # These are often one action and sometimes two, so the verifier decides.
-_NEAR_SYNONYMS = {"remove": "delete", "erase": "delete", "wipe": "delete", "terminate": "cancel", "reimburse": "refund"}
+_NEAR_SYNONYMS = synonyms("delete remove erase wipe, cancel terminate, refund reimburse")
 
 
 class OperatorKey(NamedTuple):
@@ -39,8 +39,8 @@ class KeyComparison(NamedTuple):
 
 def compare_keys(pair: Pair, extra_verbs: tuple[str, ...], strict: bool) -> KeyComparison:
     """Two listed actions conflict. A listed one beside an unlisted one, or another object, may be a synonym."""
-    one, other = keys = [operator_key(side.tokens, extra_verbs, strict) for side in (pair.one, pair.other)]
-    shown = map(_shown, keys, (pair.one, pair.other))
+    one, other = keys = [operator_key(side.tokens, extra_verbs, strict) for side in pair.sides]
+    shown = map(_shown, keys, pair.sides)
     if strict:
         return KeyComparison(one == other, one != other, contrast(*shown))
     # An object may stand elsewhere in the other prompt, as in "I forgot my password, how do I reset it?".
@@ -85,5 +85,5 @@ def _object(following: Sequence[Token], skip_ahead: bool) -> str:
 
 @lru_cache(maxsize=16)
 def _actions(extra_verbs: Iterable[str]) -> dict[str, str]:
-    groups = [group.split() for group in (*_HIGH_STAKES.split(","), *(verb.lower() for verb in extra_verbs))]
-    return {stem(form): group[0] for group in groups for form in group}
+    actions = synonyms(",".join([_HIGH_STAKES, *extra_verbs]).lower())
+    return {stem(form): action for form, action in actions.items()}

@@ -5,27 +5,13 @@ from collections.abc import Iterator
 from difflib import SequenceMatcher
 from itertools import pairwise
 
-from askonce.reading.lexicon import ARTICLES, BE, DETERMINERS, FRAMING, FUNCTION_WORDS, PREPOSITIONS, words
+from askonce.reading.lexicon import ARTICLES, BE, DETERMINERS, FRAMING, FUNCTION_WORDS, PREPOSITIONS, synonyms, words
 from askonce.reading.pair import Pair, Side, contrast
 from askonce.reading.tokens import Token
 
 _SYMMETRIC = words("and or versus")
-_PARTIES = {
-    form: group.split()[0]
-    for group in ("i me", "you", "he him", "she her", "we us", "they them")
-    for form in group.split()
-}
-_ROLES = {
-    "from": "from",
-    "to": "to",
-    "into": "to",
-    "onto": "to",
-    "toward": "to",
-    "towards": "to",
-    "via": "via",
-    "by": "by",
-    "for": "for",
-}
+_PARTIES = synonyms("i me, you, he him, she her, we us, they them")
+_ROLES = synonyms("from, to into onto toward towards, via, by, for")
 _OPPOSED_ROLES = ({"from", "to"}, {"by", "to"}, {"by", "for"}, {"from", "for"}, {"via", "to"})
 _MAX_SHARED_WORDS = 3
 _FEW_CHANGED_WORDS = 3
@@ -41,9 +27,8 @@ def roles(pair: Pair) -> str | None:
     for word in sorted(one.keys() & other.keys()):
         parts = {one[word], other[word]}
         if parts in _OPPOSED_ROLES or (len(parts) == 2 and "agent" in parts):
-            return contrast(
-                [f"{one[word]} {pair.one.spelled(word)}".strip()], [f"{other[word]} {pair.other.spelled(word)}".strip()]
-            )
+            ours, theirs = f"{one[word]} {pair.one.spelled(word)}", f"{other[word]} {pair.other.spelled(word)}"
+            return contrast([ours.strip()], [theirs.strip()])
     for side, rest in pair.both_ways:
         # "What is A a cause of?" asks for the other end from "What is a cause of A?".
         if len(side.words) > 2 and (stranded := side.words[-1]) in ("of", "for", "to", "from", "by"):
@@ -64,7 +49,8 @@ def roles(pair: Pair) -> str | None:
 
 def order(pair: Pair) -> str | None:
     """A freer rewording may also move words, as a passive does. That is a doubt, unless two of them trade places."""
-    return moved(pair) if pair.changed_words <= _FEW_CHANGED_WORDS or traded(pair) else None
+    changed = (pair.one.stems ^ pair.other.stems) - ARTICLES
+    return moved(pair) if len(changed) <= _FEW_CHANGED_WORDS or traded(pair) else None
 
 
 def moved(pair: Pair) -> str | None:
@@ -95,9 +81,7 @@ def moved(pair: Pair) -> str | None:
 
 def traded(pair: Pair) -> str | None:
     """Two words each stand where the other stood, be they as light as "have" and "need"."""
-    one, other = (
-        [_root(token) for token in side.tokens if token.text not in ARTICLES] for side in (pair.one, pair.other)
-    )
+    one, other = ([_root(token) for token in side.without(ARTICLES)] for side in pair.sides)
     changes = SequenceMatcher(None, one, other, autojunk=False).get_opcodes()
     replaced = {(tuple(one[a:b]), tuple(other[c:d])) for kind, a, b, c, d in changes if kind == "replace"}
     for old, new in sorted(replaced):
@@ -108,7 +92,7 @@ def traded(pair: Pair) -> str | None:
 
 def reversed_order(pair: Pair) -> str | None:
     """For other languages: three words stand in the opposite order, as a swap leaves them and a move does not."""
-    one, other = ([word for word in side.words if side.words.count(word) == 1] for side in (pair.one, pair.other))
+    one, other = ([word for word in side.words if side.words.count(word) == 1] for side in pair.sides)
     shared = [word for word in one if word in other]
     ranks = [other.index(word) for word in shared]
     for at in range(1, len(ranks) - 1):
@@ -143,7 +127,7 @@ def _anchors(side: Side, rest: Side) -> dict[_Anchor, int]:
 
 def _predicated(side: Side) -> str:
     """The superlative of "which A is best", which is free to move, as in "which is the best A"."""
-    kept = [token for token in side.tokens if token.text not in ARTICLES]
+    kept = side.without(ARTICLES)
     verb = next((at for at, token in enumerate(kept) if token.text in BE), 0)
     asks = verb > 1 and kept[0].text in ("which", "what") and all(token.is_content for token in kept[1:verb])
     after = kept[verb + 1 : verb + 3] if asks else []
@@ -158,10 +142,7 @@ def _labels(side: Side, reshuffled: bool) -> list[str]:
     if any(len(token.text) == 1 and token.is_content and token.kind == "word" for token in side.tokens):
         light |= {"a"}  # beside "b", it is a name
     parties = _PARTIES if len({_PARTIES[word] for word in side.words if word in _PARTIES}) > 1 else {}
-    return [
-        _root(token) if token.is_content or token.text in light else parties.get(token.text, "")
-        for token in side.tokens
-    ]
+    return [_root(t) if t.is_content or t.text in light else parties.get(t.text, "") for t in side.tokens]
 
 
 def _disordered(ranks: list[int]) -> Iterator[tuple[int, int]]:
@@ -177,16 +158,13 @@ def _disordered(ranks: list[int]) -> Iterator[tuple[int, int]]:
 
 def _gap(side: Side, left: int, right: int) -> set[str]:
     between = {word for word in side.words[left + 1 : right] if word in FUNCTION_WORDS} - DETERMINERS
-    return between | {
-        "," for token in side.tokens[left + 1 : right + 1] if token.after_break and not between & _SYMMETRIC
-    }
+    is_broken = any(token.after_break for token in side.tokens[left + 1 : right + 1])
+    return between | {","} if is_broken and not between & _SYMMETRIC else between
 
 
 def is_coordination_swap(pair: Pair) -> bool:
     """Whether the two differ only as "X and Y" from "Y and X"."""
-    one, other = (
-        [token.stem for token in side.tokens if token.text not in ARTICLES] for side in (pair.one, pair.other)
-    )
+    one, other = ([token.stem for token in side.without(ARTICLES)] for side in pair.sides)
     if len(one) != len(other) or one == other or "respectively" in pair.one.words:
         return False
     differing = [at for at, (a, b) in enumerate(zip(one, other, strict=True)) if a != b]
@@ -219,5 +197,4 @@ def _roles(side: Side) -> dict[str, str]:
 
 
 def _linked(side: Side, link: str) -> set[tuple[str, str]]:
-    kept = [token for token in side.tokens if token.text not in DETERMINERS]
-    return {(a.stem, c.stem) for (a, b), (_, c) in pairwise(pairwise(kept)) if b.text == link}
+    return {(a.stem, c.stem) for (a, b), (_, c) in pairwise(pairwise(side.without(DETERMINERS))) if b.text == link}

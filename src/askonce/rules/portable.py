@@ -5,19 +5,10 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from askonce.reading import answer as answers
-from askonce.reading import words
+from askonce.reading import lexicon, words
 from askonce.reading.courtesy import TIMES_OF_DAY
 from askonce.reading.labels import MAX_LENGTH, Label, classify
-from askonce.reading.lexicon import (
-    AUXILIARIES,
-    CONJUNCTIONS,
-    DETERMINERS,
-    FRAMING,
-    NEGATORS,
-    PREPOSITIONS,
-    QUESTION_WORDS,
-    SUBJECTS,
-)
+from askonce.reading.lexicon import AUXILIARIES, DETERMINERS, FRAMING, NEGATORS, QUESTION_WORDS, SUBJECTS
 from askonce.reading.material import asks
 from askonce.reading.pair import Pair, Side
 from askonce.reading.request import is_introduction
@@ -29,9 +20,10 @@ from askonce.rules.case import Asking, Case, Cosine
 _READ_LENGTH = 100_000
 # From these similarities on, two names are one, two words are synonyms, and one stands for another in a free rewording.
 _SAME_NAME, _SYNONYM, _COUNTERPART = 0.9, 0.83, 0.4
-_BEFORE_NOUN = DETERMINERS | PREPOSITIONS | AUXILIARIES | CONJUNCTIONS | {"what", "which", "no"}
+_BEFORE_NOUN = DETERMINERS | AUXILIARIES | lexicon.PREPOSITIONS | lexicon.CONJUNCTIONS | {"what", "which", "no"}
 _MAX_COMPARED = 6
 _ENCODED = re.compile(r"\S*[a-z][A-Z]\S*")
+_REPEATS = "the answer repeats something that only the stored question said"
 _EXCLUDING = CHANGING | {Label.TASK: TEXT_TASK}
 
 
@@ -87,7 +79,7 @@ def wording(case: Case) -> str | None:
 
 
 def output(case: Case) -> str | None:
-    """Weaker signs of the same. They leave a change of form alone."""
+    """Weaker signs that the answer is about the very words. They leave a change of form alone."""
     if not (case.answer and answers.is_terse(case.answer)) or case.asked.is_instruction or case.asked.is_document:
         return None
     is_asked = any(map(asks, words.sentences(case.stored.text))) or "want" in case.pair.one.words
@@ -97,9 +89,9 @@ def output(case: Case) -> str | None:
 
 def repeats(case: Case) -> Asking[str | None]:
     """The answer must not rest on what only the first asker said. No reason quotes that: it is another person's."""
-    pair, said = case.pair, roots_of(case.answer[:_READ_LENGTH])
     if case.group:  # the group's most portable answer is served, which need not be this one
         return None
+    pair, said = case.pair, roots_of(case.answer[:_READ_LENGTH])
     if case.asked.language:
         own, theirs = (words.plain_words(each.text) for each in (case.stored, case.asked))
         repeated = [word for word in own - theirs if words.roots([word]) & said - words.roots(theirs)]
@@ -108,15 +100,13 @@ def repeats(case: Case) -> Asking[str | None]:
         return "only the stored question tells of its asker's circumstances"
     else:
         shared = roots_of(case.asked.text)
-        tokens = [
-            each for each in pair.extras[0] if roots_of(each.raw) & said - shared and not _is_reworded(case, each)
-        ]
+        tokens = [x for x in pair.extras[0] if roots_of(x.raw) & said - shared and not _is_reworded(case, x)]
         if any(each.is_name for each in tokens) or (tokens and not case.is_declared):
-            return "the answer repeats something that only the stored question said"
+            return _REPEATS
         repeated, stand_ins = [each.text for each in tokens], [each.text for each in pair.extras[1]]
     for word in repeated:
         if len(repeated) > _MAX_COMPARED or not (yield from _is_near(word, stand_ins, _COUNTERPART)):
-            return "the answer repeats something that only the stored question said"
+            return _REPEATS
     return None
 
 

@@ -31,7 +31,7 @@ Trait = Literal[
     "linked content",  # an image or a file that the provider fetches from a URL
     "signed reasoning",  # in a reply: it is valid only after this very prompt, and cannot be taken out
     "no usage",  # in a reply that should have counted its tokens
-    "usage missing",  # the same, from a model whose earlier replies did count them
+    "usage missing",  # in a reply that counts no tokens, though its model's earlier replies did
     "no-store",  # in a reply's headers
     "varies",  # in a reply's headers: it depends on something that is not in the key
     "later sample",  # it asks for variety, and was sent before in this run
@@ -78,6 +78,11 @@ class RequestDirectives(NamedTuple):
     max_stale: float | None = None  # None: the entry's own stale window decides
     stale_if_error: float = 0
     unusable: Callable[[Entry], str | None] | None = None  # why the front end could not deliver an entry
+
+    def refusing(self, objection: Callable[[Entry], str | None]) -> "RequestDirectives":
+        """These directives with one more objection, which is heard first."""
+        earlier = self.unusable
+        return self._replace(unusable=lambda entry: objection(entry) or (earlier(entry) if earlier else None))
 
 
 NO_DIRECTIVES = RequestDirectives()

@@ -8,20 +8,12 @@ from askonce.core import context
 from askonce.core.context import Context, Passage, Turn
 from askonce.core.entry import Entry
 from askonce.core.text import digest
+from askonce.reading import request as requests
 from askonce.reading import words
 from askonce.reading.labels import Label, classify
 from askonce.reading.layout import DESCRIBES_USER, Layout, split_system, split_user
 from askonce.reading.material import asks
-from askonce.reading.request import (
-    Json,
-    Prompt,
-    Reading,
-    is_small_talk,
-    may_be,
-    short_digest,
-    text_in,
-    without_small_talk,
-)
+from askonce.reading.request import Json, Prompt, Reading, may_be, short_digest, text_in
 from askonce.reading.variables import greeted_strangers, strings_in
 from askonce.reading.words import roots_of
 
@@ -42,6 +34,7 @@ _FIELD = re.compile(
 )
 _VARIABLE = re.compile(r"\{\{\w+\}\}(?: \w+:)?")  # with the verb of "{{name}} asks:"
 _MOST_INTRODUCING_WORDS = 2
+# Such a list may spell out a name in pieces, and Ollama's `context` is the whole prompt.
 _TOKEN_LISTS = re.compile(rb'"(?:logprobs?|logprobsResult|context|token_ids)":\s*(?:\{|\[\s*[^\s\]])')
 
 
@@ -105,7 +98,7 @@ def reworded_turns(stored: Sequence[Turn], asked: Sequence[Turn]) -> list[tuple[
 
 
 def reordered_passages(stored: Context, passages: Sequence[str], question: str) -> str | None:
-    """For the same set of passages."""
+    """Why the order matters, where the two requests have the same set of passages."""
     moved = [each.digest for each in stored.passages] != list(map(short_digest, passages))
     if moved and (stored.cites_positions or refers_to_places(question, "")):
         return "the passages are not in the same order, and the answer or the question refers to their places"
@@ -119,19 +112,14 @@ def refers_to_places(question: str, answer: str) -> bool:
 def is_bound_to_prompt(reading: Reading, answer: str, wire: bytes) -> bool:
     """A scope stands for the passages, but not for their order."""
     cites = reading.prompt.scoped and refers_to_places("", answer)
-    return lists_tokens(wire) or (cites and any(each.passages for each in _application_text(reading.whole)))
-
-
-def lists_tokens(reply: bytes) -> bool:
-    """Such a list may spell out a name in pieces, and Ollama's `context` is the whole prompt."""
-    return _TOKEN_LISTS.search(reply) is not None
+    return bool(_TOKEN_LISTS.search(wire)) or (cites and any(each.passages for each in _application_text(reading.whole)))
 
 
 def _outlasts_scope(turn: Json) -> bool:
     if (text := text_in(turn)) is None:
         return turn.get("type") != "reasoning"
-    said = without_small_talk(split_user(text).question) if turn["role"] == "user" else ""
-    if not said or is_small_talk(said):
+    said = requests.without_small_talk(split_user(text).question) if turn["role"] == "user" else ""
+    if not said or requests.is_small_talk(said):
         return False
     return not all(map(asks, words.sentences(said))) or may_be(said, Label.PERSONAL)
 
@@ -153,7 +141,8 @@ def _about_the_user(prompt: Prompt, question: str) -> Iterator[str]:
             yield from [*telling, *filter(_FIELD.search, said)]  # the further lines of a record say little alone
 
 
-def _is_about_user(text: str, in_doubt: bool = True) -> bool:
+@words.remembered(4096)
+def _tells_of_user(text: str, in_doubt: bool = True) -> bool:
     """A sentence that only gives a variable's value was declared irrelevant. One that says more of it was not."""
     for sentence in words.sentences(text):
         *before, after = map(roots_of, _VARIABLE.split(sentence))
@@ -167,16 +156,11 @@ def _is_about_user(text: str, in_doubt: bool = True) -> bool:
     return False
 
 
-_tells_of_user = words.remembered(_is_about_user, 4096)
-
-
 def _details(reading: Reading, answer: str) -> tuple[str, ...]:
     """The answer's words that come from text outside the match. It goes only to a caller who sent them too."""
     whole, said = reading.whole, words.plain_words(answer)
     shown = _application_text(whole)
-    frames, passages = (
-        "\n".join(texts) for texts in zip(*((x.frame, "\n".join(x.passages)) for x in shown), strict=True)
-    )
+    frames, passages = "\n".join(x.frame for x in shown), "\n".join(each for x in shown for each in x.passages)
     turns = [(turn.get("role"), text_in(turn) or "") for turn in whole.split_turns()[0]]
     told = "\n".join([shown[0].question, *(split_user(text).question for role, text in turns if role == "user")])
     replies = "\n".join(text for role, text in turns if role == "assistant")

@@ -172,7 +172,7 @@ class AskonceCache(BaseCache):
     def _store(self, call: _Call, generations: RETURN_VAL_TYPE) -> None:
         decision, reply, settings = self._decide(call), replies.parse(generations), self._engine.settings
         now = self._engine.clock()
-        if not decision.stores or (storage := keep(decision, reply, settings, now, call.parsed.formats)).refusal:
+        if not decision.stores or (storage := keep(decision, reply, settings, now)).refusal:
             return
         # LangChain reports no failed call. Each answer fills the earliest sample that waits, which leaves no gap.
         with self._lock:
@@ -182,7 +182,7 @@ class AskonceCache(BaseCache):
             return
         if number > 1:
             decision = self._decide(call, number)
-            storage = keep(decision, reply, settings, now, call.parsed.formats)
+            storage = keep(decision, reply, settings, now)
         stored, hinted = list(map(replies.to_json, generations)), decision.request.hinted
         masked = hinted and Variables(hinted.variables).mask_answer(stored, hinted.whole.all_text())
         wire, masked_wire = compact(stored).encode(), compact(masked).encode() if masked else None
