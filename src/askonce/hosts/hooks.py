@@ -39,9 +39,8 @@ def answer(payload: bytes, settings: Mapping[str, Any], before_store: Callable[[
         try:
             event = json.loads(payload)
             if output := _handle(event, settings, before_store):
-                printed.append(
-                    json.dumps({"hookSpecificOutput": {"hookEventName": event["hook_event_name"], **output}})
-                )
+                specific = {"hookEventName": event["hook_event_name"], **output}
+                printed.append(json.dumps({"hookSpecificOutput": specific}))
         except Exception as fault:
             log.warning("askonce: the hook did nothing: %s", fault)
 

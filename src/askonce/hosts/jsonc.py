@@ -20,16 +20,15 @@ class Document:
 
     def __init__(self, text: str) -> None:
         self._load(b"(%b\n)" % (text if text.strip() else "{}\n").encode())
+        self._given, self._unchanged = text, self._data
         first = next(iter(_members(self._root)), None)
         self._step = (self._indent_of(first) if first else "") or "  "
 
     @property
     def text(self) -> str:
-        return self._data[_START:-2].decode()
-
-    @property
-    def is_empty(self) -> bool:
-        return "".join(self.text.split()) == "{}"
+        """The text as it was given if nothing has changed, and no text if the changes left an empty object."""
+        text = self._data[_START:-2].decode()
+        return self._given if self._data == self._unchanged else "" if "".join(text.split()) == "{}" else text
 
     def get(self, path: Sequence[str]) -> Any:
         node, missing = self._find(path)

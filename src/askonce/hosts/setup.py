@@ -124,7 +124,7 @@ def _without_room(text: str) -> str:
 
 def _set_json(key: str, change: Callable[[Any], Any], text: str) -> str:
     document, path = Document(text), (key, NAME)
-    before, present = document.text, document.get(path)
+    present = document.get(path)
     if (entry := change(present)) is None:
         document.remove(path)
     elif present is None:
@@ -132,7 +132,7 @@ def _set_json(key: str, change: Callable[[Any], Any], text: str) -> str:
     elif entry != present:
         for field, value in entry.items():
             document.set((*path, field), value)
-    return _result(text, before, document)
+    return document.text
 
 
 def _set_toml(key: str, change: Callable[[Any], Any], text: str) -> str:
@@ -173,7 +173,6 @@ def _set_toml(key: str, change: Callable[[Any], Any], text: str) -> str:
 
 def _set_hooks(launch: Launch | None, text: str) -> str:
     document = Document(text)
-    before = document.text
     for event, matcher in EVENTS.items():
         command = {"type": "command", "command": launch and launch.hook, "timeout": _HOOK_TIMEOUT_SECONDS}
         wanted = ({"matcher": matcher} if matcher else {}) | {"hooks": [command]}
@@ -182,7 +181,7 @@ def _set_hooks(launch: Launch | None, text: str) -> str:
             document.remove_items(("hooks", event), _is_own_hook)
             if launch:
                 document.add(("hooks", event), wanted)
-    return _result(text, before, document)
+    return document.text
 
 
 def _is_own_hook(group: Any) -> bool:
@@ -190,7 +189,3 @@ def _is_own_hook(group: Any) -> bool:
         case {"hooks": [{"command": str(command), "timeout": timeout}]} if timeout == _HOOK_TIMEOUT_SECONDS:
             return _OWN_HOOK.search(command) is not None
     return False
-
-
-def _result(text: str, before: str, document: Document) -> str:
-    return text if document.text == before else "" if document.is_empty else document.text

@@ -4,7 +4,6 @@ import copy
 import logging
 from contextlib import AbstractAsyncContextManager
 from contextvars import ContextVar
-from importlib.metadata import version
 from typing import Any
 
 from mcp.server.mcpserver import Context
@@ -60,7 +59,7 @@ class _RemoteServer(StrictServer):
     """The MCP server that the proxy serves over HTTP."""
 
     def __init__(self, cache: Cache) -> None:
-        super().__init__("askonce", instructions=INSTRUCTIONS, version=version("askonce"), log_level=None)
+        super().__init__(INSTRUCTIONS)
         self._cache = cache
         add_tools(self, _callers_cache.get, remote=True)
 

@@ -3,8 +3,8 @@
 import json
 import math
 import re
-from collections.abc import Sequence
-from typing import Any, Literal, NotRequired
+from collections.abc import Callable, Sequence
+from typing import Any, Literal, NotRequired, TypeVar
 
 from typing_extensions import TypedDict
 
@@ -14,7 +14,13 @@ from askonce.core.reports import Outdated
 from askonce.core.text import well_formed
 from askonce.store.sources.fingerprints import read_time
 
+T = TypeVar("T")
+Shape = TypeVar("Shape", bound=shapes.EntryJson)
+
 DEFAULT_MODEL = "agent"
+# A list of entries must be small enough for an agent's context.
+MAX_TEXT_CHARS, _MIN_TEXT_CHARS, _MAX_DETAIL_CHARS, _MAX_TOTAL_CHARS = 2_000, 100, 300, 24_000
+_OVERHEAD_CHARS = 600  # an entry's other fields
 _MAX_NAMES, _COMPACT_SOURCES, _COMPACT_PROMPT_CHARS = 20, 4, 200
 _MORE = re.compile(r"and (\d+) more")
 _COMPACT_ENTRY = ("id", "prompt", "response", "answers", "relation", "direction", "sources", "changes", "diff")
@@ -123,6 +129,34 @@ def read_at() -> float:
     return math.ceil(read_time() * 100) / 100
 
 
+def fit_to_budget(items: Sequence[T], to_json: Callable[[T, int], Shape], max_chars: int) -> list[Shape]:
+    """The leading items that fit, their texts cut shorter the more there are. The first is always kept."""
+    share = (_MAX_TOTAL_CHARS // max(len(items), 1) - _OVERHEAD_CHARS) // 2
+    text_chars = min(max(share, _MIN_TEXT_CHARS), max_chars)
+    kept: list[Shape] = []
+    room = _MAX_TOTAL_CHARS
+    for item in items:
+        shape = drop_large_fields(to_json(item, text_chars))
+        room -= _size(shape)
+        if room < 0 and kept:
+            break
+        kept.append(shape)
+    return kept
+
+
+def drop_large_fields(shape: Shape) -> Shape:
+    """Large params or tags are left out whole: a part could be mistaken for the whole."""
+    if _size(shape["params"]) > _MAX_DETAIL_CHARS:
+        shape["params"], shape["truncated"] = {}, True
+    if _size(shape["tags"]) > _MAX_DETAIL_CHARS:
+        shape["tags"], shape["truncated"] = [], True
+    return shape
+
+
+def _size(value: object) -> int:
+    return len(json.dumps(value, ensure_ascii=False))
+
+
 def compacted(reply: dict[str, Any]) -> dict[str, Any]:
     short = {name: value for name, value in reply.items() if name not in _COMPACT_LEFT_OUT}
     if "createdAt" in reply:
@@ -139,17 +173,12 @@ def compacted(reply: dict[str, Any]) -> dict[str, Any]:
     return short
 
 
-def as_text(reply: dict[str, Any]) -> str:
-    return json.dumps(reply, ensure_ascii=False, separators=(",", ":"))
-
-
 def _compact_entry(entry: dict[str, Any], whole: bool = True) -> dict[str, Any]:
     """Unless `whole`, it has only what it takes to decide whether to read it."""
     short = {name: entry[name] for name in _COMPACT_ENTRY if entry.get(name, []) != []}
     if not whole:
-        return {name: short[name] for name in short if name not in ("response", "sources")} | dict(
-            brief(entry["id"], entry["prompt"])
-        )
+        heading = {name: short[name] for name in short if name not in ("response", "sources")}
+        return {**heading, **brief(entry["id"], entry["prompt"])}
     if "sources" in short:
         short["sources"] = first_names(short["sources"], _COMPACT_SOURCES)
     model = {} if entry["model"] == DEFAULT_MODEL else {"model": entry["model"]}

@@ -1,6 +1,5 @@
 """The tools. Their docstrings are what a model reads to decide when to call each."""
 
-import inspect
 from collections.abc import Callable
 from functools import partial
 from typing import Annotated, Any, cast
@@ -18,8 +17,7 @@ from askonce.core.text import well_formed
 from askonce.engine import outdated
 from askonce.engine.engine import NO_ENTRY
 from askonce.mcp import callers, replies
-from askonce.mcp.replies import DEFAULT_MODEL
-from askonce.mcp.truncation import MAX_TEXT_CHARS, drop_large_fields, fit_to_budget
+from askonce.mcp.replies import DEFAULT_MODEL, MAX_TEXT_CHARS, drop_large_fields, fit_to_budget
 from askonce.rules.keep import veto
 from askonce.rules.request import WriteOptions
 from askonce.search import duplicates
@@ -64,20 +62,13 @@ _COMPACT_TOP_K, _COMPACT_TEXT_CHARS = 2, 8000
 def add_tools(server: MCPServer[Any], cache: Callable[[], Cache], remote: bool = False, compact: bool = False) -> None:
     """`cache` returns the current caller's cache. With `remote`, the server's files and the whole store are hidden."""
 
-    def tool(annotations: ToolAnnotations) -> Callable[[Callable[..., Any]], None]:
-        def add(function: Callable[..., Any]) -> None:
-            description = " ".join((inspect.getdoc(function) or "").split())
-            server.add_tool(function, description=description, annotations=annotations)
-
-        return add
-
     def shown(entry: Entry) -> replies.Entry:
         reply = cast(replies.Entry, shapes.entry_json(entry))
         names = [] if _GUESSED in entry.tags else outdated.source_names(cache().internal.engine, entry)
         reply["sources"] = replies.first_names(names)
         return reply
 
-    @tool(READS)
+    @server.tool(annotations=READS)
     def cache_get(*, prompt: str, model: Model, params: Params = None) -> replies.Got:
         """The answer stored for exactly this prompt."""
         found = _look_up(cache(), model, prompt, params, "exact", None)
@@ -85,7 +76,7 @@ def add_tools(server: MCPServer[Any], cache: Callable[[], Cache], remote: bool =
             return {"hit": True, "freshness": found.entry.freshness, "entry": shown(found.entry)}
         return {"hit": False} if found.reason == NO_ENTRY else {"hit": False, "reason": well_formed(found.reason)}
 
-    @tool(READS)
+    @server.tool(annotations=READS)
     def cache_lookup(
         *,
         prompt: str,
@@ -103,13 +94,13 @@ def add_tools(server: MCPServer[Any], cache: Callable[[], Cache], remote: bool =
             reply["readAt"] = replies.read_at()
         return reply
 
-    @tool(WRITES)
+    @server.tool(annotations=WRITES)
     def cache_reject(id: str, prompt: str) -> replies.Rejected:
         """Report that an entry did not answer your prompt. Given its own prompt, it is deleted."""
         cache().reject(id, prompt)
         return {"rejected": id}
 
-    @tool(WRITES)
+    @server.tool(annotations=WRITES)
     def cache_set(
         *,
         prompt: Annotated[str, Field(description="A question that stands alone")],
@@ -151,7 +142,7 @@ def add_tools(server: MCPServer[Any], cache: Callable[[], Cache], remote: bool =
             reply["readAt"], reply["next"] = replies.read_at(), _CONFIRM_OWN
         return reply
 
-    @tool(READS)
+    @server.tool(annotations=READS)
     def cache_query(
         text: str = "",
         top_k: Count = _COMPACT_TOP_K if compact else 5,
@@ -175,16 +166,16 @@ def add_tools(server: MCPServer[Any], cache: Callable[[], Cache], remote: bool =
             reply["readAt"] = replies.read_at()
         return reply
 
-    @tool(READS)
+    @server.tool(annotations=READS)
     def cache_related(id: str, relation: Relation | None = None, depth: Count = 1, limit: Count = 20) -> replies.Linked:
         """Entries similar to this one or whose answers agree, or its parents and children."""
         related = cache().related(id, relation, depth, limit)
-        reply: replies.Linked = {"related": fit_to_budget(related, shapes.camel_cased)}
+        reply: replies.Linked = {"related": fit_to_budget(related, shapes.camel_cased, MAX_TEXT_CHARS)}
         if omitted := len(related) - len(reply["related"]):
             reply["omitted"] = omitted
         return reply
 
-    @tool(READS)
+    @server.tool(annotations=READS)
     def cache_read(id: str, diff: bool = False) -> replies.Entry:
         """One whole entry. With diff, an outdated one too, and how its sources changed."""
         client = cache().internal
@@ -207,19 +198,19 @@ def add_tools(server: MCPServer[Any], cache: Callable[[], Cache], remote: bool =
 
     if not remote:
 
-        @tool(WRITES)
+        @server.tool(annotations=WRITES)
         def cache_confirm(id: str, sources: Names = None, read_at: Number | None = None) -> replies.Confirmed:
             """Make an outdated entry current, once its diff shows that it still holds. Give sources if they moved."""
             return {"confirmed": cache().confirm(id, sources=sources or None, read_at=read_at).id}
 
-    @tool(WRITES)
+    @server.tool(annotations=WRITES)
     def cache_invalidate(
         id: str | None = None, cascade: bool = False, tag: str | None = None, model: str | None = None
     ) -> replies.Deleted:
         """Delete wrong answers, by one of id, tag and model. With cascade, all derived from them too."""
         return {"deleted": cache().invalidate(id, cascade, tag=tag, model=model)}
 
-    @tool(READS)
+    @server.tool(annotations=READS)
     def cache_stats() -> shapes.StatsJson:
         """Size and use of the cache. tokensServed is not a saving where redoing was cheap."""
         stats = shapes.stats_json(cache().stats())

@@ -95,11 +95,10 @@ def _progress_of(name: str) -> type:
             super().__init__(*arguments, **options)  # type: ignore[no-untyped-call]
 
         def display(self, *arguments: Any, **options: Any) -> None:
+            line = f"{name}: {self.n / self.total:.0%} of {self.total / 1e6:.0f} MB" if self.total else self._said
             if self._is_bar:
                 super().display(*arguments, **options)
-            elif (
-                self.total and (line := f"{name}: {self.n / self.total:.0%} of {self.total / 1e6:.0f} MB") != self._said
-            ):
+            elif line != self._said:
                 self._said = line
                 _say(line)
 

@@ -64,22 +64,16 @@ def _from_files(files: model_files.ModelFiles, modified: int) -> Embedder:
     return Embedder(
         identity,
         lambda text: encoder.run(text)[0] if first_token else encoder.run(text).mean(axis=0),
-        lambda text: unknown.isdisjoint(encoder.token_ids(text)),
+        lambda text: unknown.isdisjoint(encoder.tokenizer.encode(text).ids),
     )
 
 
 def _from_function(function: EmbedFunction) -> Embedder:
-    def embed_one(text: str) -> Any:
-        return function([text])[0]
-
     # A function is known by what it does: its name may stay while the model behind it changes.
-    probe = _unit(embed_one("How do I tell one embedder from another?"))
+    probe = _unit(function(["How do I tell one embedder from another?"])[0])
     name = getattr(function, "__qualname__", type(function).__qualname__)
-    return Embedder(
-        digest(f"{name} {len(probe)} {np.rint(probe[:16] * 50).astype(int).tolist()}")[:16],
-        embed_one,
-        lambda text: True,
-    )
+    identity = digest(f"{name} {len(probe)} {np.rint(probe[:16] * 50).astype(int).tolist()}")[:16]
+    return Embedder(identity, lambda text: function([text])[0], lambda text: True)
 
 
 def _unit(values: Any) -> Vector:

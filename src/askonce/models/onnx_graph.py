@@ -6,7 +6,7 @@ import os
 import re
 from functools import cached_property
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 import onnx
@@ -17,6 +17,7 @@ from safetensors.numpy import load_file
 # Seven bits: with eight, the multiply-add of processors without VNNI overflows.
 _WEIGHT_RANGE = 63
 _MAX_TOKENS = 256  # that a DeBERTa reads
+_MICROSOFT_OPERATORS = ("Gelu", "MultiHeadAttention", "DynamicQuantizeMatMul")
 
 Weights = dict[str, NDArray[Any]]
 
@@ -52,10 +53,10 @@ def _merge(weights: Weights, adapter: Weights) -> None:
 class _Graph:
     """The ONNX nodes of a BERT or RoBERTa."""
 
-    _POOLING: ClassVar[tuple[str, str]] = ("Tanh", "")
+    _POOLING = "Tanh"
 
     def __init__(self, weights: Weights, config: dict[str, Any]) -> None:
-        self._weights, self._config = weights, config
+        self._weights, self._config, self._heads = weights, config, config["num_attention_heads"]
         self._nodes: list[onnx.NodeProto] = []
         self._constants: list[onnx.TensorProto] = []
 
@@ -70,14 +71,10 @@ class _Graph:
             state = self._layer(state, f"encoder.layer.{number}", first_only=classifies and number == layers - 1)
         if classifies and head:
             last = "classifier.out_proj" if head == "classifier.dense" else "classifier"
-            state = self._exact_dense(
-                self._op(self._POOLING[0], self._exact_dense(state, head), domain=self._POOLING[1]), last
-            )
-            state = self._op("Squeeze", state, self._constant([1]))
-        inputs = [
-            helper.make_tensor_value_info(name, TensorProto.INT64, ["batch", "length"])
-            for name in ("input_ids", second_input)
-        ]
+            pooled = self._op(self._POOLING, self._exact_dense(state, head))
+            state = self._op("Squeeze", self._exact_dense(pooled, last), [1])
+        names = ("input_ids", second_input)
+        inputs = [helper.make_tensor_value_info(name, TensorProto.INT64, ["batch", "length"]) for name in names]
         output = helper.make_tensor_value_info(state, TensorProto.FLOAT, None)
         graph = helper.make_graph(self._nodes, "encoder", inputs, [output], self._constants)
         opsets = [helper.make_opsetid("", 17), helper.make_opsetid("com.microsoft", 1)]
@@ -87,43 +84,37 @@ class _Graph:
         def table(name: str) -> NDArray[Any]:
             return self._weights[f"embeddings.{name}_embeddings.weight"]
 
-        halves = self._op("Gather", self._constant(table("word").astype(np.float16)), "input_ids")
+        halves = self._op("Gather", table("word").astype(np.float16), "input_ids")
         # RoBERTa counts positions from just past its padding token.
         skipped = 0 if self._config["model_type"] == "bert" else self._config["pad_token_id"] + 1
         length = self._op("Shape", "input_ids", start=1)
-        positions = self._op(
-            "Slice", self._constant(table("position")[skipped:].astype(np.float32)), self._constant([0]), length
-        )
+        positions = self._op("Slice", table("position")[skipped:].astype(np.float32), [0], length)
         last_type = self._constant(len(table("token_type")) - 1)
         segments = last_type if "marks" in self._weights else self._op("Min", "token_type_ids", last_type)
-        types = self._op("Gather", self._constant(table("token_type").astype(np.float32)), segments)
+        types = self._op("Gather", table("token_type").astype(np.float32), segments)
         summed = self._op("Add", self._op("Cast", halves, to=TensorProto.FLOAT), positions)
         return self._norm(summed, types, "embeddings")
 
     def _layer(self, state: str, name: str, first_only: bool) -> str:
         # A classifier reads only the first token, so its last layer need compute no other.
-        asking = self._op("Slice", state, *(self._constant([at]) for at in (0, 1, 1))) if first_only else state
+        asking = self._op("Slice", state, [0], [1], [1]) if first_only else state
         attended = self._attend(asking, state, f"{name}.attention.self")
         state = self._norm(self._dense(attended, f"{name}.attention.output.dense"), asking, f"{name}.attention.output")
-        wide = self._op("Gelu", self._dense(state, f"{name}.intermediate.dense"), domain="com.microsoft")
+        wide = self._op("Gelu", self._dense(state, f"{name}.intermediate.dense"))
         return self._norm(self._dense(wide, f"{name}.output.dense"), state, f"{name}.output")
 
     def _attend(self, asking: str, state: str, name: str) -> str:
-        query, key, value = (
-            self._dense(source, f"{name}.{part}")
-            for source, part in ((asking, "query"), (state, "key"), (state, "value"))
-        )
-        heads = self._config["num_attention_heads"]
-        return self._op("MultiHeadAttention", query, key, value, domain="com.microsoft", num_heads=heads)
+        return self._op("MultiHeadAttention", *self._projections(asking, state, name), num_heads=self._heads)
+
+    def _projections(self, asking: str, state: str, name: str, suffix: str = "") -> list[str]:
+        sources = {"query": asking, "key": state, "value": state}
+        return [self._dense(source, f"{name}.{part}{suffix}") for part, source in sources.items()]
 
     def _dense(self, source: str, name: str) -> str:
         matrix = self._weights[f"{name}.weight"].astype(np.float32).T
         scale = np.maximum(np.abs(matrix).max(axis=0), 1e-12) / _WEIGHT_RANGE
         rounded = self._constant(np.rint(matrix / scale).astype(np.int8))
-        bias = self._weight(f"{name}.bias")
-        return self._op(
-            "DynamicQuantizeMatMul", source, rounded, self._constant(scale), "", bias, domain="com.microsoft"
-        )
+        return self._op("DynamicQuantizeMatMul", source, rounded, scale, "", self._weight(f"{name}.bias"))
 
     def _exact_dense(self, source: str, name: str) -> str:
         matrix = self._constant(self._weights[f"{name}.weight"].astype(np.float32).T)
@@ -142,72 +133,55 @@ class _Graph:
         self._constants.append(numpy_helper.from_array(array, f"c{len(self._constants)}"))
         return str(self._constants[-1].name)
 
-    def _op(self, kind: str, *inputs: str, domain: str = "", **attributes: Any) -> str:
-        output = f"n{len(self._nodes)}"
-        self._nodes.append(helper.make_node(kind, inputs, [output], domain=domain or None, **attributes))
+    def _op(self, kind: str, *inputs: Any, **attributes: Any) -> str:
+        """An input is a node's name, or else a constant."""
+        names = [each if isinstance(each, str) else self._constant(each) for each in inputs]
+        output, domain = f"n{len(self._nodes)}", "com.microsoft" if kind in _MICROSOFT_OPERATORS else None
+        self._nodes.append(helper.make_node(kind, names, [output], domain=domain, **attributes))
         return output
 
 
 class _DebertaGraph(_Graph):
     """The ONNX nodes of a DeBERTa v3, whose attention also depends on how far apart two tokens are."""
 
-    _POOLING = ("Gelu", "com.microsoft")
+    _POOLING = "Gelu"
 
     def _embeddings(self) -> str:
-        length, zero, one = self._op("Shape", "input_ids", start=1), self._constant(0), self._constant(1)
+        length = self._op("Shape", "input_ids", start=1)
         # The tables have a row for each distance. A text needs those from 1 - length to length - 1.
-        self._first = self._op("Sub", self._constant([_MAX_TOKENS]), length)
-        self._last = self._op("Add", self._constant([_MAX_TOKENS - 1]), length)
-        places = self._op("Range", zero, self._op("Squeeze", length), one)
-        apart = self._op("Sub", self._op("Unsqueeze", places, self._constant([1])), places)
-        rows = self._op("Add", apart, self._op("Sub", length, one))
-        self._rows = self._op("Expand", rows, self._constant([1, self._config["num_attention_heads"], 1, 1]))
+        self._first, self._last = self._op("Sub", [_MAX_TOKENS], length), self._op("Add", [_MAX_TOKENS - 1], length)
+        places = self._op("Range", 0, self._op("Squeeze", length), 1)
+        apart = self._op("Sub", self._op("Unsqueeze", places, [1]), places)
+        self._rows = self._op("Expand", self._op("Add", apart, self._op("Sub", length, 1)), [1, self._heads, 1, 1])
         table = self._weights["embeddings.word_embeddings.weight"].astype(np.float16)
-        words = self._op("Cast", self._op("Gather", self._constant(table), "input_ids"), to=TensorProto.FLOAT)
+        words = self._op("Cast", self._op("Gather", table, "input_ids"), to=TensorProto.FLOAT)
         return self._norm(words, self._constant(np.zeros(1, np.float32)), "embeddings")
 
     def _attend(self, asking: str, state: str, name: str) -> str:
-        heads = self._config["num_attention_heads"]
-        query, key, value = (
-            self._dense(source, f"{name}.{part}_proj")
-            for source, part in ((asking, "query"), (state, "key"), (state, "value"))
-        )
-        scale = 1 / math.sqrt(3 * self._config["hidden_size"] / heads)
+        query, key, value = self._projections(asking, state, name, "_proj")
+        heads, scale = self._heads, 1 / math.sqrt(3 * self._config["hidden_size"] / self._heads)
 
-        def by_distance(content: str, part: str, rows: str) -> str:
-            projected = (
-                self._distances @ self._weights[f"{name}.{part}.weight"].T + self._weights[f"{name}.{part}.bias"]
-            )
+        def by_distance(content: str, layer: str, rows: str) -> str:
+            projected = self._distances @ self._weights[f"{layer}.weight"].T + self._weights[f"{layer}.bias"]
             table = (projected * scale).astype(np.float32).reshape(len(projected), heads, -1).transpose(1, 2, 0)
-            needed = self._op("Slice", self._constant(table), self._first, self._last, self._constant([2]))
-            split = self._op(
-                "Transpose", self._op("Reshape", content, self._constant([0, 0, heads, -1])), perm=[0, 2, 1, 3]
-            )
+            needed = self._op("Slice", table, self._first, self._last, [2])
+            split = self._op("Transpose", self._op("Reshape", content, [0, 0, heads, -1]), perm=[0, 2, 1, 3])
             return self._op("GatherElements", self._op("MatMul", split, needed), rows, axis=3)
 
-        rows = (
-            self._rows
-            if asking == state
-            else self._op("Slice", self._rows, *(self._constant([at]) for at in (0, 1, 2)))
-        )
-        backwards = by_distance(key, "query_proj", self._op("Transpose", rows, perm=[0, 1, 3, 2]))
-        bias = self._op(
-            "Add", by_distance(query, "key_proj", rows), self._op("Transpose", backwards, perm=[0, 1, 3, 2])
-        )
-        return self._op(
-            "MultiHeadAttention", query, key, value, "", "", bias, domain="com.microsoft", num_heads=heads, scale=scale
-        )
+        rows = self._rows if asking == state else self._op("Slice", self._rows, [0], [1], [2])
+        backwards = by_distance(key, f"{name}.query_proj", self._op("Transpose", rows, perm=[0, 1, 3, 2]))
+        forwards = by_distance(query, f"{name}.key_proj", rows)
+        bias = self._op("Add", forwards, self._op("Transpose", backwards, perm=[0, 1, 3, 2]))
+        return self._op("MultiHeadAttention", query, key, value, "", "", bias, num_heads=heads, scale=scale)
 
     @cached_property
     def _distances(self) -> NDArray[Any]:
         """A vector for each distance. Far ones share theirs, on a logarithmic scale."""
         half, apart = self._config["position_buckets"] // 2, np.arange(1 - _MAX_TOKENS, _MAX_TOKENS)
-        far = np.log(np.maximum(abs(apart), half) / half) / math.log(
-            (self._config["max_position_embeddings"] - 1) / half
-        )
+        farthest = self._config["max_position_embeddings"] - 1
+        far = np.log(np.maximum(abs(apart), half) / half) / math.log(farthest / half)
         buckets = np.where(abs(apart) <= half, apart, np.sign(apart) * (np.ceil(far * (half - 1)) + half)).astype(int)
         table = self._weights["encoder.rel_embeddings.weight"][buckets + 2 * half]
-        table = (table - table.mean(1, keepdims=True)) / np.sqrt(
-            table.var(1, keepdims=True) + self._config["layer_norm_eps"]
-        )
+        spread = np.sqrt(table.var(1, keepdims=True) + self._config["layer_norm_eps"])
+        table = (table - table.mean(1, keepdims=True)) / spread
         return np.asarray(table * self._weights["encoder.LayerNorm.weight"] + self._weights["encoder.LayerNorm.bias"])

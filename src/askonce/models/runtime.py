@@ -29,9 +29,6 @@ class Encoder:
         self._inputs = [each.name for each in self._session.get_inputs()]
         self.tokenizer, self._window = Tokenizer(tokenizer), window
 
-    def token_ids(self, text: str) -> list[int]:
-        return self.tokenizer.encode(text).ids
-
     def run(self, *texts: str) -> NDArray[np.float32]:
         """One text, or one pair. Texts are never batched: int8 results vary with the batch."""
         encoding = self.tokenizer.encode(*texts, window=self._window)

@@ -76,10 +76,5 @@ class Recording:
         folder = self._folder
         wait([call.ended for call in folder.under_way.copy()], CLOSE_WAIT_SECONDS)
         self._stack.close()
-        usage: dict[str, Any] = {
-            "found": self._found,
-            "replayed": folder.replayed,
-            "written": folder.written,
-            "misses": self._misses,
-        }
-        return {kind: [str(each) for each in items] for kind, items in usage.items()}
+        usage = {"found": self._found, "replayed": folder.replayed, "written": folder.written}
+        return {kind: list(map(str, paths)) for kind, paths in usage.items()} | {"misses": self._misses}

@@ -85,9 +85,8 @@ class Report:
 
     def _selects_all(self) -> bool:
         config = self._config
-        if any(map(vars(config.option).get, _SELECTING_OPTIONS)) or any(
-            each.startswith("--ignore") for each in config.invocation_params.args
-        ):
+        ignores = any(each.startswith("--ignore") for each in config.invocation_params.args)
+        if ignores or any(map(vars(config.option).get, _SELECTING_OPTIONS)):
             return False
         here = config.invocation_params.dir
         if here == config.rootpath and not config.getoption("file_or_dir"):
@@ -99,9 +98,8 @@ class Report:
     def _conclude(self, session: pytest.Session, is_whole: bool) -> None:
         found, replayed, written, misses = (self._usage[kind] for kind in ("found", "replayed", "written", "misses"))
         unused = sorted(each for each in found - replayed - written if Path(each).exists())
-        self._lines = [
-            f"{len(replayed - written)} replayed, {len(written)} recorded, {len(unused)} unused in {self.folder}"
-        ]
+        counts = f"{len(replayed - written)} replayed, {len(written)} recorded, {len(unused)} unused"
+        self._lines = [f"{counts} in {self.folder}"]
         if misses:
             self._lines += [f"Not recorded: {detail}" for detail in sorted(misses)[:_SHOWN]]
             self._lines.append("To record what is missing, run with --askonce-mode=record-missing.")
@@ -110,9 +108,8 @@ class Report:
         if is_whole or self._action:
             deletes = is_whole and self._action == "delete"
             shown = unused if self._action else unused[:_SHOWN]
-            self._lines += [
-                f"{'Deleted' if deletes else 'Unused'}: {Path(each).relative_to(self.folder)}" for each in shown
-            ]
+            label = "Deleted" if deletes else "Unused"
+            self._lines += [f"{label}: {Path(each).relative_to(self.folder)}" for each in shown]
             if len(shown) < len(unused):
                 self._lines.append("To list them all, run with --askonce-unused=report.")
             for each in unused if deletes else ():

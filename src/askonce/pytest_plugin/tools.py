@@ -58,18 +58,15 @@ def recorded(folder: Folder, ignore: Collection[str], function: Callable[..., An
         try:
             yield outcome
         except Exception as error:
-            write(
-                raised=f"{type(error).__module__}:{type(error).__qualname__}",
-                body=to_jsonable_python(error.args, fallback=str),
-            )
+            kind = type(error)
+            write(raised=f"{kind.__module__}:{kind.__qualname__}", body=to_jsonable_python(error.args, fallback=str))
             raise
         with suppress(ValueError):
             kept = results.dump_python(outcome[0], mode="json", by_alias=True, warnings=False)
             if results.validate_json(compact(kept)) == outcome[0]:
                 return write(body=kept)
-        raise InvalidInputError(
-            f"the {_type_name(outcome[0])} from {name} cannot be replayed; annotate what it returns"
-        )
+        kind_name = _type_name(outcome[0])
+        raise InvalidInputError(f"the {kind_name} from {name} cannot be replayed; annotate what it returns")
 
     @wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Container, Iterable
 from functools import cached_property
-from os.path import commonprefix
 
 from askonce.reading import spelling
 from askonce.reading.lexicon import ARTICLES, FUNCTION_WORDS, words
@@ -65,8 +64,8 @@ class Pair:
     def cores(self) -> tuple[Tokens, Tokens]:
         """The two without the clauses they share, or any long shared run: those would drown a difference."""
         one, other = self.one.tokens, self.other.tokens
-        start = len(commonprefix([side.words for side in self.sides]))
-        end = len(commonprefix([side.words[start:][::-1] for side in self.sides]))
+        start = _shared_run(one, other)
+        end = _shared_run(one[start:][::-1], other[start:][::-1])
         starts = (at for at in range(start + 1) if _breaks(one, at) and _breaks(other, at))
         ends = (at for at in range(end + 1) if _breaks(one, len(one) - at) and _breaks(other, len(other) - at))
         start, end = max(*starts, start - _CONTEXT_TOKENS), max(*ends, end - _CONTEXT_TOKENS)
@@ -79,6 +78,11 @@ def contrast(one: Iterable[str], other: Iterable[str]) -> str:
 
 def _breaks(tokens: Tokens, at: int) -> bool:
     return at in (0, len(tokens)) or tokens[at].opens_sentence
+
+
+def _shared_run(one: Tokens, other: Tokens) -> int:
+    differing = (at for at, (a, b) in enumerate(zip(one, other, strict=False)) if a.text != b.text)
+    return next(differing, min(len(one), len(other)))
 
 
 def _mended(tokens: Tokens, other: Tokens) -> Tokens:

@@ -163,14 +163,14 @@ class Reading:
         return any(value and value not in ("text", {"type": "text"}) for value in formats)
 
     def _says_nothing(self, turn: Turn) -> bool:
-        if turn.role == "other" or len(turn.text) > _SMALL_TALK_LENGTH:
+        text = turn.text
+        if turn.role == "other" or len(text) > _SMALL_TALK_LENGTH:
             return False
         if turn.role == "user":
             # A greeting in another language than the question's may decide that of the answer.
-            is_foreign = is_small_talk(turn.text) and seems_foreign(tokenize(turn.text))
-            return seems_foreign(self.question.tokens) if is_foreign else is_small_talk(turn.text)
+            return is_small_talk(text) and seems_foreign(tokenize(text)) <= seems_foreign(self.question.tokens)
         # A greeting may name the product or the user. An answer that repeats the name goes only where it was given.
-        return Label.SMALL_TALK in classify("assistant", _without_names(turn.text)).sure
+        return Label.SMALL_TALK in classify("assistant", _without_names(text)).sure
 
 
 def is_small_talk(text: str) -> bool:

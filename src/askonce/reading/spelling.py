@@ -39,12 +39,12 @@ UNMISTAKABLE_LENGTH = 8
 
 
 @cache
+@budget.loading()
 def _frequencies() -> dict[str, int]:
-    with budget.loading():
-        # SpellChecker itself takes three times as long to load this file.
-        packed = pkgutil.get_data("spellchecker", "resources/en.json.gz") or b""
-        frequencies: dict[str, int] = json.loads(gzip.decompress(packed))
-        return frequencies
+    # SpellChecker itself takes three times as long to load this file.
+    packed = pkgutil.get_data("spellchecker", "resources/en.json.gz") or b""
+    frequencies: dict[str, int] = json.loads(gzip.decompress(packed))
+    return frequencies
 
 
 @lru_cache(maxsize=20_000)
@@ -91,6 +91,4 @@ def corrections(word: str) -> tuple[str, ...]:
 
 
 def _adjacent(key: str, other: str) -> bool:
-    return (
-        key in _KEYS and other in _KEYS and all(abs(a - b) <= 1 for a, b in zip(_KEYS[key], _KEYS[other], strict=True))
-    )
+    return {key, other} <= _KEYS.keys() and all(abs(a - b) <= 1 for a, b in zip(_KEYS[key], _KEYS[other], strict=True))

@@ -73,8 +73,8 @@ def without_accents(text: str) -> str:
 def plain_words(text: str) -> set[str]:
     """All that a text says, in lower case and without accents. A script without spaces comes in pairs of characters."""
     text = without_accents(normalised(text)).lower()
-    spaced = {word.partition("'")[0] for word in split(text) if word[0].isalnum()}
-    spaced -= set(() if text.isascii() else "".join(UNSPACED_RUN.findall(text)))
+    said = (word for word in split(text) if word[0].isalnum() and (len(word) > 1 or not UNSPACED_RUN.match(word)))
+    spaced = {word.partition("'")[0] for word in said}
     return (spaced - _SAYS_NOTHING) | ids(text) | set(() if text.isascii() else _UNSPACED_PAIR.findall(text))
 
 

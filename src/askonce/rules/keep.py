@@ -25,6 +25,7 @@ _EXACT_ONLY: dict[Trait, str] = {
     "reports on prompt": "the reply reports on this very text",
     "signed reasoning": "the answer holds reasoning that is signed for this very prompt",
 }
+_BAD_ENDINGS = {"refused": "the answer was refused or filtered", "unfinished": "the answer did not finish"}
 # A cut answer has reached its request's limit within this margin, since servers count a little differently.
 _LIMIT_SHARE, _LIMIT_SLACK = 0.9, 8
 _BYTES_PER_TOKEN = 3  # on the low side, for a stream that counts no tokens
@@ -142,10 +143,8 @@ def _reads_as_error(reply: ParsedReply) -> bool:
 
 def _judge(choice: Choice) -> Storage:
     text = "\n".join(filter(None, [choice.text, *choice.tool_calls]))
-    if choice.ending == "refused":
-        return Storage(text, refusal="the answer was refused or filtered")
-    if choice.ending == "unfinished":
-        return Storage(text, refusal="the answer did not finish")
+    if refusal := _BAD_ENDINGS.get(choice.ending):
+        return Storage(text, refusal)
     if not text.strip():
         return Storage(text, refusal="the answer is empty")
     if choice.ending == "cut":

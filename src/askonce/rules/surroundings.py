@@ -112,7 +112,7 @@ def refers_to_places(question: str, answer: str) -> bool:
 def is_bound_to_prompt(reading: Reading, answer: str, wire: bytes) -> bool:
     """A scope stands for the passages, but not for their order."""
     cites = reading.prompt.scoped and refers_to_places("", answer)
-    return bool(_TOKEN_LISTS.search(wire)) or (cites and any(each.passages for each in _application_text(reading.whole)))
+    return bool(_TOKEN_LISTS.search(wire) or (cites and any(x.passages for x in _application_text(reading.whole))))
 
 
 def _outlasts_scope(turn: Json) -> bool:
