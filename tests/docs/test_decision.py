@@ -1,4 +1,4 @@
-"""The examples in the tables of docs/matching.md are decided as printed."""
+"""The examples in the manual's tables of matching are decided as printed."""
 
 import re
 
@@ -21,7 +21,7 @@ def refusals(cache, stored, asked, answer):
     return [check.name for check in cache.explain(stored, asked, answer=answer).checks if not check.passed]
 
 
-@pytest.mark.parametrize(("asked", "by_default", "by_paraphrase"), rows(section(PAGE, "Candidates")))
+@pytest.mark.parametrize(("asked", "by_default", "by_paraphrase"), rows(section(PAGE, "Which rewordings hit")))
 def test_rewordings_hit_under_the_profiles_shown(cache, asked, by_default, by_paraphrase):
     cache.set("model", "How do I reset my password?", ANSWER)
     found = [cache.lookup("model", asked, profile=name) for name in ("default", "paraphrase")]
@@ -34,7 +34,7 @@ def test_an_answer_is_refused_by_the_check_shown(cache, stored, answer, asked, c
     assert refused == [] if check == "nothing" else check in refused
 
 
-@pytest.mark.parametrize(("guard", "stored", "asked"), rows(section(PAGE, "Guards")))
+@pytest.mark.parametrize(("guard", "stored", "asked"), rows(section(ROOT / "docs/reference/checks.md", "Differences")))
 def test_a_guard_refuses_its_pair(cache, guard, stored, asked):
     assert guard in refusals(cache, stored, asked, ANSWER)
 

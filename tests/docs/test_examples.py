@@ -12,7 +12,7 @@ import pytest
 from askonce.config.load import load_settings
 from askonce.prefix.rules import Rules
 from demo.provider import Provider
-from tests.docs.manual import PAGES, README, examples, quoted, rows, section
+from tests.docs.manual import PAGES, ROOT, examples, quoted, rows, section
 
 # What the examples expect to find in the reader's project.
 PROJECT_FILES = ("src/auth.py", "src/session/store.py", "docs/login.md")
@@ -49,7 +49,7 @@ def test_toml_loads(example, project):
 
 
 def test_each_hosts_json_starts_the_mcp_server():
-    lines = [quoted(set_up)[0] for _, set_up in rows(section(README, "MCP set-up"))]
+    lines = [quoted(set_up)[0] for _, set_up in rows(section(ROOT / "docs/memory.md", "Set it up by hand"))]
     configs = [json.loads(line) for line in lines if line.startswith("{")]
     assert len(configs) == 3
     for config in configs:

@@ -38,7 +38,7 @@ def flags_of(command):
 
 
 def test_the_generated_pages_are_current():
-    assert {page: read(page) for page in generate.FOLDER.iterdir()} == generate.pages(), "run `make docs`"
+    assert [page.name for page, text in generate.pages().items() if read(page) != text] == [], "run `make docs`"
 
 
 @pytest.mark.parametrize("name", COMMANDS)
@@ -67,7 +67,7 @@ def test_command_lines_use_real_commands_and_flags(page):
 
 
 def test_the_built_in_profiles_are_listed_with_their_thresholds():
-    table = rows(section(ROOT / "docs/matching.md", "Profiles"))
+    table = rows(section(ROOT / "docs/reference/checks.md", "Profiles"))
     listed = {name: None if row[1] == "none" else float(row[1]) for row in table for name in quoted(row[0])}
     assert listed == {name: load_settings({}).profile(name).threshold for name in profiles.BUILT_IN}
 

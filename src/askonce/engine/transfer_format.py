@@ -1,4 +1,4 @@
-"""The export format: a header, one record a line, and an end line with their count. See docs/export.md."""
+"""The export format: a header, one record a line, and an end line with their count. See docs/reference/formats.md."""
 
 import json
 import re

@@ -1,4 +1,4 @@
-"""The text of one exchange's file. See docs/recording.md."""
+"""The text of one exchange's file. See docs/reference/formats.md."""
 
 import base64
 import json
