@@ -57,6 +57,7 @@ class Engine:
         self.settings, self.clock, self.mode = settings, clock, MODES[settings.mode]
         self.store = open_store(settings, clock)
         self.wrapped_callers: set[str] = set()  # the hashed credentials of this program's own SDK clients
+        self.has_rewordings = False  # until then, an exact hit need not import their module
         self._named_counters: set[str] = set()
         self._sheets: dict[str, tuple[float, object, float | None]] = {}
         _open_engines.add(self)

@@ -48,15 +48,14 @@ def exactly(engine: Engine, decision: Decision, may_audit: bool = False) -> tupl
     """The outcome of all that needs no model and no search, and whether that settles it."""
     request, directives = decision.request, decision.directives
     key = request.key
+    if engine.has_rewordings and (again := recall.at_once(engine, decision, may_audit)) is not None:
+        return again if again.hit else _explained(Lookup(False, NO_ENTRY), again), True
     found = engine.exact(key, directives, request.earlier)
     if vouched.has_say(engine, key, found.entry) and decision.stands_alone:
         if row := vouched.very_question(engine, decision):
             return row, True
         if request.profile.threshold is not None and not decision.changing and (found.hit or decision.exact_only):
             return found, False  # only a row can still change the outcome
-    may_be_known = found.reason == NO_ENTRY and request.profile.threshold is not None
-    if may_be_known and (again := recall.at_once(engine, decision, may_audit)) is not None:
-        return _explained(found, again), True
     if found.hit or decision.passes_by:
         return found, True
     if directives.no_cache or found.reason != NO_ENTRY:

@@ -9,9 +9,10 @@ from askonce.core.keys import Key
 from askonce.core.results import Lookup
 from askonce.core.text import digest
 from askonce.engine import audit, groups
-from askonce.engine.engine import Engine
+from askonce.engine.engine import NO_ENTRY, Engine
 from askonce.engine.rewordings import Grounds, Rewording, state_of
 from askonce.rules.admit import Decision
+from askonce.rules.request import Request
 from askonce.store.records import JournalRecord
 
 
@@ -29,15 +30,18 @@ def keep(
     engine.rewordings.forget(id)
     if found.entry and grounds.lasting:
         hit, variant = replace(found, entry=None), _variant(decision, profile)
+        engine.has_rewordings = True
         with suppress(ValueError):  # it is larger than the whole memory
             engine.rewordings.put(id, Rewording(found.entry.version_id, hit, matched, variant, grounds, review))
 
 
 def at_once(engine: Engine, decision: Decision, may_audit: bool) -> Lookup | None:
-    """Only if no entry has come or gone since the last search for it, so it suits an event loop."""
+    """Only if no entry has come or gone, so that not even the exact lookup is needed. It suits an event loop."""
     request = decision.request
-    known = engine.rewordings.get(request.own_key.id) if engine.store.is_local else None
-    if not known or engine.error_rates.level(request.key.owner.namespace, request.profile):
+    known = engine.rewordings.get(request.own_key.id)
+    if not known or known.grounds.mark is None or known.grounds.sheet is not None or decision.directives.no_cache:
+        return None
+    if engine.error_rates.level(request.key.owner.namespace, request.profile):
         return None
     return _again(engine, decision, known, request.profile, 0.0, may_audit, may_search=False)
 
@@ -60,7 +64,9 @@ def _again(
 ) -> Lookup | None:
     """A hit that was verified before, if all that it rests on still stands. It is audited and reviewed as any other."""
     now = engine.clock()
-    if known.variant != _variant(decision, profile) or not _is_uncontested(engine, known, now, may_search):
+    if known.variant != _variant(decision, profile) or not _is_uncontested(
+        engine, decision.request, known, now, may_search
+    ):
         return None
     # The entries that were only read count too: they vouched for the served one, or would have stood in its way.
     for id in sorted(known.grounds.entries, key=lambda id: id == known.version_id):  # the served one comes last
@@ -76,21 +82,23 @@ def _again(
     return hit
 
 
-def _is_uncontested(engine: Engine, known: Rewording, now: float, may_search: bool) -> bool:
+def _is_uncontested(engine: Engine, request: Request, known: Rewording, now: float, may_search: bool) -> bool:
     """Whether no verdict, rejection or strike is on record, and the neighbours and their groups are the same."""
     store, grounds = engine.store, known.grounds
     mark, is_contested = store.standing(list(grounds.names), known.version_id, now)
     if is_contested:
         return False
     if mark is None or mark != grounds.mark:  # entries may have come or gone
-        if not may_search or engine.sheet_written_at(known.matched.owner.namespace) != grounds.sheet:
+        if not may_search or engine.sheet_written_at(request.key.owner.namespace) != grounds.sheet:
             return False
         if grounds.groups and store.has_backlog(groups.BACKLOG):
             return False
         if not all(probe.finds_the_same(store, now) for probe in grounds.probes):
             return False
-        grounds.mark = mark
-    return grounds.has_same_groups(store, now)
+        # An entry of its own may have come between the exact lookup and the mark.
+        if mark and engine.exact(request.key, earlier=request.earlier).reason == NO_ENTRY:
+            grounds.mark = mark
+    return not grounds.groups or grounds.has_same_groups(store, now)
 
 
 def _variant(decision: Decision, profile: Profile) -> object:

@@ -43,7 +43,7 @@ class Grounds:
 
     sheet: float | None = None  # when a vouched row was last written
     probes: list[Probe] = field(default_factory=list)
-    mark: object = None  # the index as it stood when the probes last found the same
+    mark: object = None  # the index as it stood when the probes last found the same, and the request had no entry
     entries: dict[str, int] = field(default_factory=dict)  # by version: its `state_of`
     groups: dict[str, Group | None] = field(default_factory=dict)  # by version
     names: set[str] = field(default_factory=set)  # under which a verdict or rejection would be filed
@@ -51,7 +51,7 @@ class Grounds:
 
     def has_same_groups(self, store: Store, now: float) -> bool:
         """Each by its number and size."""
-        found = store.groups_of(list(self.groups), now) if self.groups else {}
+        found = store.groups_of(list(self.groups), now)
         return all((was and was[:2]) == (found[id][:2] if id in found else None) for id, was in self.groups.items())
 
 
