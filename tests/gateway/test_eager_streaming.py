@@ -17,6 +17,6 @@ def test_streamed_and_whole_calls_share_an_entry(caller, provider):
 
 def test_an_entry_whose_key_holds_the_option_is_still_served(caller, monkeypatch):
     with monkeypatch.context() as as_format_2:
-        as_format_2.setattr("askonce.gateway.former_keys.without_eager_streaming", lambda *both: both)
+        as_format_2.setattr("askonce.gateway.keys.without_eager_streaming", lambda *both: both)
         caller.ask(**EAGER)
     assert caller.ask(**EAGER).hit

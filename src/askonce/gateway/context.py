@@ -9,7 +9,6 @@ from cachetools import FIFOCache
 from askonce.core import budget
 from askonce.core.errors import StoreError
 from askonce.engine.engine import Engine
-from askonce.gateway.conversations import Conversations
 from askonce.gateway.types import Incoming
 from askonce.ledger import prices
 from askonce.prefix.fan_out import FanOutGate
@@ -31,7 +30,6 @@ class Context:
     def __init__(self, engine: Engine) -> None:
         self.engine = engine
         self.rules, self.placer, self.gate = Rules(engine.settings.provider_rules), BreakpointPlacer(), FanOutGate()
-        self.conversations = Conversations(engine)
         self.backoff_until = 0.0
         self._has_prices = False
         self._counting: FIFOCache[tuple[str, ...], bool] = FIFOCache(_MAX_MODELS)

@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from concurrent.futures import Executor, Future, wait
 from contextlib import aclosing, closing, contextmanager
 from types import ModuleType
-from typing import Protocol, TypeVar
+from typing import Protocol, TypeVar, cast
 
 import httpx2
 
@@ -18,6 +18,8 @@ from askonce.gateway.steps import Get, Pause, Start, Steps, Work
 from askonce.gateway.types import Headers
 
 T = TypeVar("T")
+Sent = TypeVar("Sent", covariant=True)
+_Turn = Callable[[], Awaitable[None]]
 
 GET_SECONDS = 2.0
 BODY_HEADERS = ("content-length", "content-type", "content-encoding", "transfer-encoding")
@@ -27,22 +29,18 @@ _GIVEN_UP = "the call was given up"
 _TIMED_OUT = "timed out waiting for an identical call that was under way"
 
 
-class Sender(Protocol):
+class Sender(Protocol[Sent]):
     """Sends to the provider with one request's headers. A response is returned before its body is read."""
 
-    def post(self, body: bytes) -> httpx2.Response:
+    def post(self, body: bytes) -> Sent:
         """The request itself, with this body."""
 
-    def get(self, url: str) -> httpx2.Response:
+    def get(self, url: str) -> Sent:
         """Another URL of the provider's, as OWN_AGENT, without BODY_HEADERS and within GET_SECONDS."""
 
 
-class AsyncSender(Protocol):
-    """A Sender on an event loop."""
-
-    async def post(self, body: bytes) -> httpx2.Response: ...
-
-    async def get(self, url: str) -> httpx2.Response: ...
+SyncSender = Sender[httpx2.Response]
+AsyncSender = Sender[Awaitable[httpx2.Response]]
 
 
 def headers_of(response: httpx2.Response) -> Headers:
@@ -71,23 +69,20 @@ class Driver:
         """`http` is the library whose errors the caller expects: httpx2, or the httpx that it was forked from."""
         self._http, self._calls = http, _ActiveCalls()
 
-    def run(self, steps: Steps[T], send: Sender | None = None, timeout: float | None = None) -> T:
+    def run(self, steps: Steps[T], send: SyncSender, timeout: float | None = None) -> T:
         """`timeout` bounds each wait for another's call. One's own call has its own timeouts."""
         with closing(steps):
             while True:
                 try:
                     step = next(steps)
                 except StopIteration as done:
-                    reply: T = done.value
-                    return reply
+                    return cast(T, done.value)
                 if isinstance(step, Start):
-                    assert send is not None
                     timeout = None
                     self._start(step.call, send)
                 elif isinstance(step, Work):
                     step.run()
                 elif isinstance(step, Get):
-                    assert send is not None
                     with _reporting(step, self._http), closing(send.get(step.url)) as response:
                         step.result.set_result((response.status_code, response.read()))
                 elif isinstance(step, Pause):
@@ -98,14 +93,14 @@ class Driver:
     def drain(self, seconds: float) -> None:
         wait(self._calls.worth_waiting_for(), seconds)
 
-    def _start(self, call: HttpCall, send: Sender) -> None:
+    def _start(self, call: HttpCall, send: SyncSender) -> None:
         self._calls.add(call)
         try:
             threading.Thread(target=contextvars.copy_context().run, args=(self._pump, call, send), daemon=True).start()
         except RuntimeError:  # no thread can be started, so the reply is read whole before it is passed on
             self._pump(call, send)
 
-    def _pump(self, call: HttpCall, send: Sender) -> None:
+    def _pump(self, call: HttpCall, send: SyncSender) -> None:
         try:
             with closing(send.post(call.body)) as response:
                 call.begin(response.status_code, headers_of(response))
@@ -125,33 +120,25 @@ async def _at_once() -> None:
 class AsyncDriver:
     """Carries out steps on an event loop."""
 
-    def __init__(
-        self,
-        executor: Executor | None = None,
-        http: ModuleType = httpx2,
-        take_turn: Callable[[], Awaitable[None]] = _at_once,
-    ) -> None:
-        """`take_turn` is awaited between pieces of work that could come in crowds."""
-        self._executor, self._http, self._take_turn = executor, http, take_turn
+    def __init__(self, http: ModuleType = httpx2, executor: Executor | None = None, turn: _Turn | None = None) -> None:
+        """`turn` is awaited between pieces of work that could come in crowds."""
+        self._executor, self._http, self._take_turn = executor, http, turn or _at_once
         self._calls = _ActiveCalls()
         self._tasks: set[asyncio.Task[None]] = set()  # the event loop keeps only weak references
 
-    async def run(self, steps: Steps[T], send: AsyncSender | None = None, timeout: float | None = None) -> T:
+    async def run(self, steps: Steps[T], send: AsyncSender, timeout: float | None = None) -> T:
         with closing(steps):
             while True:
                 try:
                     step = next(steps)
                 except StopIteration as done:
-                    reply: T = done.value
-                    return reply
+                    return cast(T, done.value)
                 if isinstance(step, Start):
-                    assert send is not None
                     timeout = None
                     self._start(step.call, send)
                 elif isinstance(step, Work):
                     await asyncio.get_running_loop().run_in_executor(self._executor, step.run)
                 elif isinstance(step, Get):
-                    assert send is not None
                     with _reporting(step, self._http):
                         async with aclosing(await send.get(step.url)) as response:
                             step.result.set_result((response.status_code, await response.aread()))
@@ -179,8 +166,7 @@ class AsyncDriver:
 
     async def _pump(self, call: HttpCall, send: AsyncSender) -> None:
         try:
-            response = await send.post(call.body)
-            try:
+            async with aclosing(await send.post(call.body)) as response:
                 call.begin(response.status_code, headers_of(response))
                 async for chunk in response.aiter_bytes():
                     first = not call.broadcast.chunks
@@ -189,8 +175,6 @@ class AsyncDriver:
                         await asyncio.sleep(_HEAD_START_SECONDS)
                     await self._take_turn()
                 await _wait_for_write_async(call, call.finish())
-            finally:
-                await response.aclose()
         except Exception as error:
             call.fail(error, given_up=isinstance(error, self._http.ReadTimeout))
 

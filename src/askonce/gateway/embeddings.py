@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 from askonce.core.entry import Entry
@@ -63,16 +64,15 @@ class EmbeddingsExchange:
         if lead is None:
             forwarding.require_permission(self._engine.mode, self._decision.directives, "not every input is stored")
         self._call = call = HttpCall(self._incoming.encode(self._body), "json", queue=self._engine.workers.writes)
-        call.hooks = Hooks(partial(self._arrive, lead), self._on_unread, partial(self._on_end, lead))
+        call.hooks = Hooks(partial(self._arrive, lead), self._on_unread)
+        if lead:
+            call.hooks = call.hooks._replace(on_end=partial(self._engine.flights.finish, lead))
         self._context.load_prices()
         self._sent_at = self._engine.clock()
         reader = yield from forwarding.opened(call)
         head, allowed = call.broadcast.head, self._decision.after_error
-        if (
-            allowed
-            and (head is None or head.status in PROVIDER_DOWN)
-            and (yield from work(partial(self._fall_back, allowed)))
-        ):
+        is_down = head is None or head.status in PROVIDER_DOWN
+        if allowed and is_down and (yield from work(partial(self._fall_back, allowed))):
             reader.close()
             return (yield from self._serve(lambda oldest: stale_headers(oldest, head and head.status, self._denied)))
         why = "bypass" if self._decision.bypass else "partial" if self._found else "miss"
@@ -100,14 +100,18 @@ class EmbeddingsExchange:
         asked = self._decision.directives
         self._take(self._look(asked._replace(no_cache=asked.no_cache or bool(self._decision.bypass))))
         if not self._missing:
-            return Plan(self._account(Lookup(True, "exact match for every input")))
-        self._body = self._reduced_body()
+            self._account()
+            return Plan(Lookup(True, "exact match for every input"))
+        self._body = self._incoming.body
+        if self._found:
+            inputs = [self._batch.inputs[place] for place in self._missing]
+            self._body = json_edit.with_field(self._body, self._api.input_field, inputs)
         if not self._decision.stores:
             return Plan()
         flight, leading = fetch.join(self._engine, self._decision, "")
         if not (leading and self._engine.flights.claim(flight)):
             return Plan(follow=flight)
-        self._account(Lookup(False, ""))
+        self._account()
         return Plan(lead=flight)
 
     def _look(self, asked: RequestDirectives) -> dict[str, Entry]:
@@ -121,18 +125,11 @@ class EmbeddingsExchange:
         # With nothing found the request goes as it came, repeated inputs and all.
         self._missing = unfound if found else list(range(len(self._keys)))
 
-    def _account(self, outcome: Lookup) -> Lookup:
+    def _account(self) -> None:
         for entry in self._found.values():
             self._engine.account(self._decision.request, Lookup(True, "", "exact", entry))
         cause = "the request asks for a new answer" if self._decision.directives.no_cache else _NOT_STORED
         self._engine.store.count_all(self._owner, dict.fromkeys(("misses", MISSED + cause), len(self._missing)))
-        return outcome
-
-    def _reduced_body(self) -> bytes:
-        if not self._found:
-            return self._incoming.body
-        inputs = [self._batch.inputs[place] for place in self._missing]
-        return json_edit.with_field(self._incoming.body, self._api.input_field, inputs)
 
     def _arrive(self, flight: Flight | None, raw: RawReply) -> Arrival:
         seconds = max(0.0, self._engine.clock() - self._sent_at)
@@ -182,22 +179,10 @@ class EmbeddingsExchange:
     def _store(self, flight: Flight, fresh: dict[str, Embedding], bills: dict[str, str]) -> bool:
         """Whether any was stored."""
         assert flight.options is not None
-        stored = False
+        stored, exact_only = False, bool(self._decision.exact_only)
+        blank = Answer("(an embedding)", 0, exact_only=exact_only, embed="never", age=self._age)
         for key in {key.id: key for key in self._keys if key.id in fresh}.values():
-            wire, bill = json.dumps(fresh[key.id]).encode(), bills.get(key.id)
-            answer = Answer(
-                "(an embedding)",
-                0,
-                exact_only=bool(self._decision.exact_only),
-                wire=wire,
-                embed="never",
-                bill=bill,
-                age=self._age,
-            )
+            answer = replace(blank, wire=json.dumps(fresh[key.id]).encode(), bill=bills.get(key.id))
             write = partial(writes.write, self._engine, key, answer, flight.options, flight.version)
             stored |= bool(writes.patiently(self._engine, write))
         return stored
-
-    def _on_end(self, flight: Flight | None) -> None:
-        if flight:
-            self._engine.flights.finish(flight)

@@ -12,13 +12,11 @@ from askonce.gateway.broadcast import Subscriber
 from askonce.gateway.call import HOLD_SECONDS, HttpCall
 from askonce.gateway.context import Context
 from askonce.gateway.headers import hit_headers, stale_headers
-from askonce.gateway.replay import Replayer
 from askonce.gateway.steps import Start, Steps, within, work
-from askonce.gateway.types import Incoming, Reply
-from askonce.gateway.upstream import UpstreamCall
+from askonce.gateway.types import Reply
+from askonce.gateway.upstream import Asked, UpstreamCall
 from askonce.providers import streams, tool_calls
-from askonce.providers.base import Json, ParsedRequest
-from askonce.rules.admit import PROVIDER_DOWN, Decision
+from askonce.rules.admit import PROVIDER_DOWN
 
 # How long a request that needs another's answer as an entry waits for the write, before it makes its own call.
 _WRITE_WAIT_SECONDS = 3.0
@@ -28,24 +26,15 @@ _QUICK_LENGTH = 2000  # reading a longer prompt would hold up the event loop for
 class Exchange:
     """One request for an answer: served, forwarded, or joined to an identical one."""
 
-    def __init__(
-        self,
-        context: Context,
-        incoming: Incoming,
-        body: Json,
-        parsed: ParsedRequest,
-        decision: Decision,
-        replayer: Replayer,
-        denied: str,
-    ) -> None:
-        self._context, self._engine, self._decision, self._key = context, context.engine, decision, decision.request.key
-        self._replayer, self._denied, self._quick = replayer, denied, context.is_quick(incoming)
+    def __init__(self, context: Context, asked: Asked) -> None:
+        self._context, self._engine, self._asked = context, context.engine, asked
+        self._decision, self._key = asked.decision, asked.decision.request.key
+        self._replayer, self._denied, self._quick = asked.replayer, asked.denied, context.is_quick(asked.incoming)
         self.flight: Flight | None = None  # the call whose answer this request gets, unless an entry was served
-        self._new_call = partial(UpstreamCall, context, replayer, incoming, body, parsed, decision)
 
     def respond(self) -> Steps[Reply]:
         while True:
-            upstream = self._new_call()
+            upstream = UpstreamCall(self._context, self._asked)
             found = None if self._decision.bypass else (yield from self._find())
             plan = partial(fetch.plan_or_fail, self._engine, self._decision, upstream.call, found)
             if self._quick or self._decision.bypass:  # a bypass does no I/O
@@ -89,13 +78,8 @@ class Exchange:
             return self._serve(held_back)
         if stale := (yield from self._stale_if_error(reader)):
             return stale
-        why = (
-            "bypass"
-            if bypass
-            else "request"
-            if asked.no_cache or asked.min_fresh or asked.max_age is not None
-            else "miss"
-        )
+        wants_newer = asked.no_cache or asked.min_fresh or asked.max_age is not None
+        why = "bypass" if bypass else "request" if wants_newer else "miss"
         reason = f"the answer was not stored, since {call.refusal}; {flight.reason}" if call.refusal else flight.reason
         reply = forwarding.relayed(reader, why, reason, self._denied, call.mark)
         if not bypass and (call.mark or (call.framing != "json" and reply.status == 200)):
@@ -128,10 +112,8 @@ class Exchange:
             flight.outcome.add_done_callback(lambda done: fetch.shared(self._engine, self._decision, done.result()))
         if shares:
             reply = forwarding.relayed(reader, "miss", "shared a call that was under way", self._denied, "collapsed")
-            personal = (
-                "set-cookie",
-                *(() if self._decision.shares_errors else self._replayer.api.vendor.account_headers),
-            )
+            accounts = () if self._decision.shares_errors else self._replayer.api.vendor.account_headers
+            personal = ("set-cookie", *accounts)
             if renew and call.broadcast.ended and not call.broadcast.error:
                 reader.close()
                 reply = reply._replace(body=renew(b"".join(call.broadcast.chunks)))
@@ -148,10 +130,9 @@ class Exchange:
         head, allowed = reader.broadcast.head, self._decision.after_error
         if allowed is None or (head and head.status not in PROVIDER_DOWN):
             return None
+        read = partial(self._engine.exact, self._key, allowed, self._decision.request.earlier)
         try:
-            entry = (
-                yield from work(partial(self._engine.exact, self._key, allowed, self._decision.request.earlier))
-            ).entry
+            entry = (yield from work(read)).entry
         except Exception as fault:
             self._context.report_fault(fault)
             return None

@@ -1,14 +1,15 @@
 """Steps that every kind of exchange takes on the way to the provider and back."""
 
-import threading
 from collections.abc import Callable
+from concurrent.futures import Future
+from functools import partial
 
 from askonce.engine.engine import Engine
 from askonce.engine.fetch import Plan
 from askonce.gateway.broadcast import Subscriber
 from askonce.gateway.call import HttpCall
 from askonce.gateway.headers import forwarded_headers
-from askonce.gateway.steps import Start, Steps, work
+from askonce.gateway.steps import Start, Steps, Work, settle
 from askonce.gateway.types import NoReplyError, RefusedError, Reply
 from askonce.rules.modes import Mode
 from askonce.rules.request import RequestDirectives
@@ -24,24 +25,18 @@ def require_permission(mode: Mode, directives: RequestDirectives, reason: str) -
 
 def planned(engine: Engine, make_plan: Callable[[], Plan]) -> Steps[Plan]:
     """If the caller goes away meanwhile, a flight that the plan opens is closed again."""
-    lock, plans, gone = threading.Lock(), list[Plan](), False
+    plan: Future[Plan] = Future()
 
-    def abandon() -> None:
-        with lock:
-            if gone and plans and plans[0].lead:
-                engine.flights.finish(plans[0].lead)
-
-    def plan() -> None:
-        plans.append(make_plan())
-        abandon()
+    def abandon(done: Future[Plan]) -> None:
+        if not done.exception() and (lead := done.result().lead):
+            engine.flights.finish(lead)
 
     try:
-        yield from work(plan)
+        yield Work(partial(settle, plan, make_plan))
     except GeneratorExit:
-        gone = True
-        abandon()
+        plan.add_done_callback(abandon)
         raise
-    return plans[0]
+    return plan.result()
 
 
 def until_head(reader: Subscriber, start: Start | None = None, whole: bool = False) -> Steps[None]:
@@ -55,6 +50,11 @@ def until_head(reader: Subscriber, start: Start | None = None, whole: bool = Fal
     except GeneratorExit:
         reader.close()
         raise
+
+
+def bypassed(body: bytes, reason: str, denied: str = "") -> Steps[Reply]:
+    """The provider's reply, of which nothing is kept."""
+    return relayed((yield from opened(HttpCall(body))), "bypass", reason, denied)
 
 
 def opened(call: HttpCall) -> Steps[Subscriber]:

@@ -10,9 +10,9 @@ from typing import TypeVar
 from askonce.core.errors import InvalidInputError
 from askonce.engine.engine import Engine
 from askonce.engine.tracing import SDK
-from askonce.gateway import encoding, former_keys, forwarding, identity, keys
-from askonce.gateway.call import HttpCall
+from askonce.gateway import encoding, forwarding, identity, keys
 from askonce.gateway.context import Context
+from askonce.gateway.conversations import Conversations
 from askonce.gateway.embeddings import EmbeddingsExchange
 from askonce.gateway.exchange import Exchange
 from askonce.gateway.headers import Controls, read_controls
@@ -25,15 +25,16 @@ from askonce.gateway.sampling import Sampling
 from askonce.gateway.steps import Steps, work
 from askonce.gateway.tracing import traced
 from askonce.gateway.types import Incoming, NoReplyError, RefusedError, Reply
+from askonce.gateway.upstream import Asked
 from askonce.providers import json_edit
 from askonce.providers.base import Json, MalformedError, ParsedRequest
 from askonce.providers.openai import responses_state
 from askonce.providers.parsing import parse_object
 from askonce.providers.registry import ANSWER_APIS, EMBEDDING_APIS
-from askonce.rules.admit import Decision, admit
+from askonce.rules.admit import admit
 from askonce.rules.hints import HINTS_FIELD, read_hints
 from askonce.rules.reads import is_read
-from askonce.rules.request import NO_DIRECTIVES, Request
+from askonce.rules.request import NO_DIRECTIVES
 from askonce.rules.samples import as_sample, asks_for_variety
 
 T = TypeVar("T")
@@ -50,6 +51,7 @@ class Gateway:
         self.engine, self._trusted, self._context = engine, trusted, Context(engine)
         self._repeats, self._digests = Repeats(engine, change_mark or engine.store.change_mark), ModelDigests(engine)
         self._recordings, self._sampling = folder_of(engine), Sampling(engine, in_server=not trusted)
+        self._conversations = Conversations(engine)
 
     def respond(self, incoming: Incoming) -> Steps[Reply]:
         """The steps to a reply. They raise only what kept the provider from answering."""
@@ -62,8 +64,8 @@ class Gateway:
                 limit = self.engine.settings.max_body_bytes
                 incoming = yield from work(partial(encoding.decoded, incoming, limit, not self._trusted))
             if not self._recordings:
-                if incoming.route in _KEEP_REPLIES and self._context.conversations.may_be_named_in(incoming):
-                    incoming = yield from self._or_unchanged(self._context.conversations.resolved(incoming), incoming)
+                if incoming.route in _KEEP_REPLIES and self._conversations.may_be_named_in(incoming):
+                    incoming = yield from self._or_unchanged(self._conversations.resolved(incoming), incoming)
                 incoming = yield from self._digests.added_to(incoming)
             quick = self._context.is_quick(incoming)
             started = self._start(incoming) if quick else (yield from work(partial(self._start, incoming)))
@@ -96,9 +98,7 @@ class Gateway:
                 controls = read_controls(incoming.headers, self.engine.settings, self._trusted)
                 exchange = RecordedExchange(self.engine, self._recordings, method, incoming, controls, body)
                 return (yield from exchange.respond())
-            return (
-                yield from self._or_unchanged(self._context.conversations.on_other_route(method, incoming), incoming)
-            )
+            return (yield from self._or_unchanged(self._conversations.on_other_route(method, incoming), incoming))
         except RefusedError as refusal:
             return refusal.reply(incoming.vendor)
         except (MalformedError, InvalidInputError) as error:
@@ -108,9 +108,8 @@ class Gateway:
 
     def note_own_client(self, headers: Mapping[str, str]) -> None:
         """The cache that it was wrapped with may delete this client's entries."""
-        self.engine.wrapped_callers.add(
-            identity.caller_of(self.engine, identity.credentials(headers, self.engine.settings))
-        )
+        credentials = identity.credentials(headers, self.engine.settings)
+        self.engine.wrapped_callers.add(identity.caller_of(self.engine, credentials))
 
     def _or_unchanged(self, steps: Steps[T], incoming: Incoming) -> Steps[T | Incoming]:
         try:
@@ -136,21 +135,13 @@ class Gateway:
             if self._trusted:
                 self.note_own_client(incoming.headers)
             body = parse_object(incoming.body)
-            if SKIP_FIELD in body:
-                if not isinstance(skip := body.pop(SKIP_FIELD), bool | None):
-                    return RefusedError(400, f"{SKIP_FIELD} must be true or false").reply(incoming.vendor)
-                controls.directives = controls.directives._replace(skip=skip or controls.directives.skip)
-                incoming = incoming._replace(body=json_edit.without_field(incoming.body, SKIP_FIELD))
-            if HINTS_FIELD in body:
-                try:
-                    given = body.pop(HINTS_FIELD)
-                    controls.hints = read_hints({} if given is None else given, f"{HINTS_FIELD}.")
-                except InvalidInputError as error:
-                    return RefusedError(400, str(error)).reply(incoming.vendor)
-                incoming = incoming._replace(body=json_edit.without_field(incoming.body, HINTS_FIELD))
+            if SKIP_FIELD in body or HINTS_FIELD in body:
+                incoming = _without_own_fields(incoming, body, controls)
             if time.monotonic() < self._context.backoff_until:
                 return self._pass_on(incoming, controls, "the store is not answering")
             started = self._exchange(incoming, controls, incoming.completed(body), fingerprint)
+        except RefusedError:
+            raise
         except Exception as fault:
             return self._pass_on(incoming, controls, self._reason_for(fault))
         return started if isinstance(started, Reply) else self._failing_open(started, incoming, controls)
@@ -164,58 +155,44 @@ class Gateway:
         parsed = ANSWER_APIS[incoming.route].parse_request(
             responses_state.with_items(whole, incoming.known_items) if incoming.known_items else whole
         )
-        replayer, decision = self._decide(incoming, controls, body, parsed)
-        if controls.sample is not None or not asks_for_variety(decision, parsed.fields):
-            started = self._answer(incoming, controls, body, parsed, replayer, decision, fingerprint)
+        asked = self._decide(incoming, controls, body, parsed)
+        if controls.sample is not None or not asks_for_variety(asked.decision, parsed.fields):
+            started = self._answer(asked, fingerprint)
             return started if isinstance(started, Reply) else started.respond()
 
         def start(number: int) -> Reply | Exchange:
             sample, traits = as_sample(number, parsed.traits)
             # A request with a note for its reason never takes the fast path, which would not number it.
             note = "; ".join(filter(None, (controls.denied, f"sample {number} of this run")))
-            asked = incoming, replace(controls, sample=sample, denied=note), body, parsed._replace(traits=traits)
-            return self._answer(*asked, *(self._decide(*asked) if sample else (replayer, decision)), fingerprint)
+            numbered = asked._replace(parsed=parsed._replace(traits=traits))
+            if sample:
+                numbered = self._decide(incoming, replace(controls, sample=sample), body, numbered.parsed)
+            return self._answer(numbered._replace(denied=note), fingerprint)
 
-        return self._sampling.respond(decision.request, start, self._context.is_quick(incoming))
+        return self._sampling.respond(asked.decision.request, start, self._context.is_quick(incoming))
 
-    def _decide(
-        self, incoming: Incoming, controls: Controls, body: Json, parsed: ParsedRequest
-    ) -> tuple[Replayer, Decision]:
+    def _decide(self, incoming: Incoming, controls: Controls, body: Json, parsed: ParsedRequest) -> Asked:
         api = ANSWER_APIS[incoming.route]
         echo = parsed.echo | {responses_state.PREVIOUS: incoming.continues} if incoming.continues else parsed.echo
         replayer = Replayer(api, parsed.framing, echo)
-        request = former_keys.request_of(self.engine, incoming, controls, parsed, replayer.unusable)
+        request = keys.answer_request(self.engine, incoming, controls, parsed, replayer.unusable)
         replayer.request = request._replace(directives=NO_DIRECTIVES)  # they refer to the replayer
         decision = admit(request, self.engine.settings)
         if api.keeps_replies:
             whole = responses_state.continued(body, incoming.earlier_items)
-            replayer.new_id = self._context.conversations.new_id
-            replayer.on_served = partial(
-                self._context.conversations.keep, incoming, decision, whole, self.engine.clock()
-            )
-        return replayer, decision
+            replayer.new_id = self._conversations.new_id
+            replayer.on_served = partial(self._conversations.keep, incoming, decision, whole, self.engine.clock())
+        return Asked(incoming, body, parsed, replayer, decision, controls.denied)
 
-    def _answer(
-        self,
-        incoming: Incoming,
-        controls: Controls,
-        body: Json,
-        parsed: ParsedRequest,
-        replayer: Replayer,
-        decision: Decision,
-        fingerprint: bytes,
-    ) -> Reply | Exchange:
-        request = decision.request
-        if decision.serves and not decision.bypass:
-            served = Request(request.key, request.profile, request.options, decision.directives._replace(unusable=None))
-            if hit := fresh_hit(
-                self.engine, request._replace(directives=decision.directives), replayer, controls.denied
-            ):
-                if "cache-control" not in incoming.headers and not (controls.denied or replayer.echo or request.hinted):
-                    self._repeats.remember(fingerprint, served, replayer.api, parsed.framing)
-                return hit[1]
+    def _answer(self, asked: Asked, fingerprint: bytes) -> Reply | Exchange:
+        incoming, _, _, replayer, decision, denied = asked
+        request = decision.request._replace(directives=decision.directives)
+        if decision.serves and not decision.bypass and (hit := fresh_hit(self.engine, request, replayer, denied)):
+            if "cache-control" not in incoming.headers and not (denied or replayer.echo or request.hinted):
+                self._repeats.remember(fingerprint, request, replayer)
+            return hit[1]
         keys.check(request.key)
-        return Exchange(self._context, incoming, body, parsed, decision, replayer, controls.denied)
+        return Exchange(self._context, asked)
 
     def _failing_open(self, steps: Steps[Reply], incoming: Incoming, controls: Controls) -> Steps[Reply]:
         try:
@@ -233,6 +210,20 @@ class Gateway:
 
     def _pass_on(self, incoming: Incoming, controls: Controls, reason: str) -> Steps[Reply]:
         forwarding.require_permission(self.engine.mode, controls.directives, reason)
-        return forwarding.relayed(
-            (yield from forwarding.opened(HttpCall(incoming.encode(incoming.body)))), "bypass", reason, controls.denied
-        )
+        return (yield from forwarding.bypassed(incoming.encode(incoming.body), reason, controls.denied))
+
+
+def _without_own_fields(incoming: Incoming, body: Json, controls: Controls) -> Incoming:
+    """Moves askonce's own fields from the body to the controls."""
+    if not isinstance(skip := body.get(SKIP_FIELD), bool | None):
+        raise RefusedError(400, f"{SKIP_FIELD} must be true or false")
+    controls.directives = controls.directives._replace(skip=skip or controls.directives.skip)
+    if (hints := body.get(HINTS_FIELD)) is not None:
+        try:
+            controls.hints = read_hints(hints, f"{HINTS_FIELD}.")
+        except InvalidInputError as error:
+            raise RefusedError(400, str(error)) from None
+    for name in body.keys() & {SKIP_FIELD, HINTS_FIELD}:
+        del body[name]
+        incoming = incoming._replace(body=json_edit.without_field(incoming.body, name))
+    return incoming

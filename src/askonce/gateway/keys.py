@@ -14,6 +14,8 @@ from askonce.gateway.headers import Controls
 from askonce.gateway.identity import VERSION_HEADERS, caller_of, credentials, name_matches, separating
 from askonce.gateway.replay import RawReply
 from askonce.gateway.types import Incoming
+from askonce.providers import tool_calls
+from askonce.providers.anthropic import without_eager_streaming
 from askonce.providers.base import AnswerApi, Json, ParsedRequest
 from askonce.providers.registry import ANSWER_APIS
 from askonce.reading.request import Prompt
@@ -21,15 +23,27 @@ from askonce.rules.freshness import follows_orders
 from askonce.rules.hints import with_hints
 from askonce.rules.request import EarlierKey, Request
 
+Unusable = Callable[[Entry], str | None]
+
 _SHOWN = frozenset({"reasoning_effort", "tool_choice", "verbosity", "encoding_format", "truncation"})
 
 
+def answer_request(
+    engine: Engine, incoming: Incoming, controls: Controls, parsed: ParsedRequest, unusable: Unusable
+) -> Request:
+    """Some keys have changed since format 2. An entry that was stored under the former key is still used."""
+    former = request_of(engine, incoming, controls, parsed, unusable)
+    headers, fields = without_eager_streaming(incoming.headers, parsed.fields)
+    if (turns := tool_calls.numbered(fields.get(parsed.turns_field))) is not fields.get(parsed.turns_field):
+        fields = fields | {parsed.turns_field: turns}
+    is_same = headers is incoming.headers and fields is parsed.fields
+    if is_same or engine.exact(former.key, earlier=former.earlier).entry:
+        return former
+    return request_of(engine, incoming._replace(headers=headers), controls, parsed._replace(fields=fields), unusable)
+
+
 def request_of(
-    engine: Engine,
-    incoming: Incoming,
-    controls: Controls,
-    parsed: ParsedRequest,
-    unusable: Callable[[Entry], str | None] | None = None,
+    engine: Engine, incoming: Incoming, controls: Controls, parsed: ParsedRequest, unusable: Unusable | None = None
 ) -> Request:
     settings, headers = engine.settings, incoming.headers
     owner = _owner_of(engine, credentials(headers, settings), controls, parsed.end_users)

@@ -52,12 +52,8 @@ class ModelDigests:
 
     def added_to(self, incoming: Incoming) -> Steps[Incoming]:
         local = incoming.vendor.local or self._engine.settings.local_upstream
-        url = (
-            None
-            if incoming.url_members or incoming.deployment
-            else _list_url(incoming.vendor.name, incoming.upstream, incoming.route, local)
-        )
-        if url is None:
+        url = _list_url(incoming.vendor.name, incoming.upstream, incoming.route, local)
+        if url is None or incoming.url_members or incoming.deployment:
             return incoming
         with self._lock:
             listing = self._last.get(url)

@@ -53,10 +53,12 @@ class Repeats:
     def __contains__(self, fingerprint: bytes) -> bool:
         return fingerprint in self._known
 
-    def remember(self, fingerprint: bytes, request: Request, api: AnswerApi, framing: str) -> None:
+    def remember(self, fingerprint: bytes, request: Request, replayer: Replayer) -> None:
+        """Only so much of the request as an exact hit needs."""
         if len(request.key.prompt) <= _MAX_PROMPT:
+            kept = Request(request.key, request.profile, request.options, request.directives._replace(unusable=None))
             with self._lock:
-                self._known[fingerprint] = _Repeat(request, api, framing)
+                self._known[fingerprint] = _Repeat(kept, replayer.api, replayer.framing)
 
     def serve(self, fingerprint: bytes) -> Reply | None:
         engine, ready = self._engine, self._ready.get(fingerprint)

@@ -11,7 +11,7 @@ from askonce.core.work_queue import WorkQueue
 from askonce.engine.engine import Engine
 from askonce.engine.samples import Runs, Sample
 from askonce.gateway.exchange import Exchange
-from askonce.gateway.steps import Steps, within, work
+from askonce.gateway.steps import Steps, settle, within, work
 from askonce.gateway.types import Reply
 from askonce.rules.request import Request
 
@@ -30,7 +30,8 @@ class Sampling:
         """`start` is given the sample's number. Without one in time this raises, and the provider is asked."""
         taken, answered, flight = Future[Sample](), False, None
         try:
-            if not (self._run(partial(self._take, request, taken)) and (yield from self._in_time(taken))):
+            is_queued = self._run(partial(settle, taken, partial(self._runs.take, request)))
+            if not (is_queued and (yield from within(Budget(self._engine.settings.match_timeout), taken))):
                 raise TimeoutError("a sample could not be numbered in time")
             started = yield from work(partial(start, taken.result().number), quick)
             reply = started if isinstance(started, Reply) else (yield from started.respond())
@@ -42,15 +43,6 @@ class Sampling:
                 flight.outcome.add_done_callback(lambda done: self._end(taken, done.result() is not None))
             else:
                 self._end(taken, answered)
-
-    def _in_time(self, taken: Future[Sample]) -> Steps[bool]:
-        return within(Budget(self._engine.settings.match_timeout), taken)
-
-    def _take(self, request: Request, taken: Future[Sample]) -> None:
-        try:
-            taken.set_result(self._runs.take(request))
-        except Exception as fault:
-            taken.set_exception(fault)
 
     def _end(self, taken: Future[Sample], answered: bool) -> None:
         now = self._engine.clock()

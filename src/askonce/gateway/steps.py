@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Generator
 from concurrent.futures import Future
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 from askonce.core.budget import Budget
@@ -56,12 +57,12 @@ def work(run: Callable[[], T], quick: bool = False) -> Steps[T]:
     if quick:
         return run()
     outcome: Future[T] = Future()
-
-    def attempt() -> None:
-        try:
-            outcome.set_result(run())
-        except Exception as fault:
-            outcome.set_exception(fault)
-
-    yield Work(attempt)
+    yield Work(partial(settle, outcome, run))
     return outcome.result()
+
+
+def settle(outcome: Future[T], run: Callable[[], T]) -> None:
+    try:
+        outcome.set_result(run())
+    except Exception as fault:
+        outcome.set_exception(fault)

@@ -6,23 +6,15 @@ every object here is made with the SDK's own library. The annotations name httpx
 
 import logging
 from collections.abc import Callable, Mapping
-from functools import cache
+from functools import cache, partial
 from types import ModuleType
 from typing import Any, NamedTuple
 
 import httpx2
 
 from askonce.cache import CLOSE_WAIT_SECONDS
-from askonce.gateway import cloud_auth, routing
-from askonce.gateway.drivers import (
-    BODY_HEADERS,
-    GET_SECONDS,
-    OWN_AGENT,
-    AsyncDriver,
-    Driver,
-    SubscriberStream,
-    headers_of,
-)
+from askonce.gateway import cloud_auth, drivers, routing
+from askonce.gateway.drivers import AsyncDriver, Driver, SubscriberStream, headers_of
 from askonce.gateway.handler import Gateway
 from askonce.gateway.steps import Steps
 from askonce.gateway.types import CONTROL_PREFIX, Incoming, RefusedError, Reply
@@ -49,17 +41,16 @@ class _TransportBase:
         self._wrapping, self._gateway, self._vendor, self._http = wrapping, wrapping.gateway, wrapping.vendor, http
         self._has_warned = False
 
-    def _cached(self, request: httpx2.Request) -> routing.Route | None:
-        return routing.find(self._vendor, request.method, _address(request), request.url.query.decode())
-
-    def _respond(self, request: httpx2.Request, route: routing.Route) -> Steps[Reply]:
-        query = request.url.query.decode()
-        return self._gateway.respond(route.incoming(self._vendor, query, self._headers(request), request.content))
-
-    def _other_route(self, request: httpx2.Request) -> Steps[Reply | Incoming]:
-        query, headers = request.url.query.decode(), self._headers(request)
-        incoming = Incoming(self._vendor, request.url.path, _address(request), query, headers, request.content)
-        return self._gateway.on_other_route(request.method, incoming)
+    def _steps(self, request: httpx2.Request) -> Callable[[], Steps[Reply | Incoming]] | None:
+        """What to do once the body has been read. None if it is passed through unread."""
+        method, path, query = request.method, request.url.path, request.url.query.decode()
+        address, gateway = str(request.url.copy_with(userinfo=b"", query=None)), self._gateway
+        if route := routing.find(self._vendor, method, address, query):
+            return lambda: gateway.respond(route.incoming(self._vendor, query, self._headers(request), request.content))
+        if not gateway.handles(method, path):
+            return None
+        incoming = partial(Incoming, self._vendor, path, address, query, self._headers(request))
+        return lambda: gateway.on_other_route(method, incoming(request.content))
 
     def _headers(self, request: httpx2.Request) -> Mapping[str, str]:
         maker = request.extensions.get(cloud_auth.MAKER, self._wrapping.maker)
@@ -104,18 +95,13 @@ class Transport(_TransportBase, httpx2.BaseTransport):
         self._client, self._driver = client, Driver(http)
 
     def handle_request(self, request: httpx2.Request) -> httpx2.Response:
-        sender = _Sender(self._client, _Outgoing(self._http, request))
-        if (route := self._cached(request)) is None:
-            body = None
-            if self._gateway.handles(request.method, request.url.path):
-                request.read()
-                outcome = self._driver.run(self._other_route(request), sender, _read_timeout(request))
-                if isinstance(outcome, Reply):
-                    return self._response(outcome)
-                body = outcome.body or None
-            return self._uncached(request) or self._copied(sender.post(body))
-        request.read()
-        return self._response(self._driver.run(self._respond(request, route), sender, _read_timeout(request)))
+        sender, body = _Sender(self._http, self._client, request), None
+        if steps := self._steps(request):
+            request.read()
+            if isinstance(outcome := self._driver.run(steps(), sender, sender.read_timeout), Reply):
+                return self._response(outcome)
+            body = outcome.body or None
+        return self._uncached(request) or self._copied(sender.post(body))
 
     def close(self) -> None:
         self._driver.drain(CLOSE_WAIT_SECONDS)
@@ -129,21 +115,16 @@ class AsyncTransport(_TransportBase, httpx2.AsyncBaseTransport):
 
     def __init__(self, wrapping: Wrapping, http: ModuleType, client: httpx2.AsyncClient) -> None:
         super().__init__(wrapping, http)
-        self._client, self._driver = client, AsyncDriver(http=http)
+        self._client, self._driver = client, AsyncDriver(http)
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
-        sender = _AsyncSender(self._client, _Outgoing(self._http, request))
-        if (route := self._cached(request)) is None:
-            body = None
-            if self._gateway.handles(request.method, request.url.path):
-                await request.aread()
-                outcome = await self._driver.run(self._other_route(request), sender, _read_timeout(request))
-                if isinstance(outcome, Reply):
-                    return self._response(outcome)
-                body = outcome.body or None
-            return self._uncached(request) or self._copied(await sender.post(body))
-        await request.aread()
-        return self._response(await self._driver.run(self._respond(request, route), sender, _read_timeout(request)))
+        sender, body = _AsyncSender(self._http, self._client, request), None
+        if steps := self._steps(request):
+            await request.aread()
+            if isinstance(outcome := await self._driver.run(steps(), sender, sender.read_timeout), Reply):
+                return self._response(outcome)
+            body = outcome.body or None
+        return self._uncached(request) or self._copied(await sender.post(body))
 
     async def aclose(self) -> None:
         await self._driver.drain(CLOSE_WAIT_SECONDS)
@@ -152,13 +133,34 @@ class AsyncTransport(_TransportBase, httpx2.AsyncBaseTransport):
         self._wrapping.on_close()
 
 
-class _Outgoing(NamedTuple):
-    """Makes the requests that go to the provider from the one that the SDK made."""
+class _Sender(NamedTuple):
+    """Sends an SDK's request with the SDK's own HTTP client, so that its proxies, certificates and hooks apply."""
 
     http: ModuleType
+    client: httpx2.Client | httpx2.AsyncClient
     request: httpx2.Request
 
-    def with_body(self, body: bytes | None) -> tuple[httpx2.Request, Callable[[httpx2.Request], Any] | None]:
+    @property
+    def read_timeout(self) -> float | None:
+        seconds: float | None = self.request.extensions.get("timeout", {}).get("read")
+        return seconds
+
+    def post(self, body: bytes | None) -> Any:
+        request, sign = self._with_body(body)
+        if sign:
+            sign(request)
+        return self._send(request)
+
+    def get(self, url: str) -> Any:
+        extensions = {**self.request.extensions, "timeout": self.http.Timeout(drivers.GET_SECONDS).as_dict()}
+        request = self._made("GET", url, drivers.BODY_HEADERS, extensions=extensions)
+        request.headers.update([drivers.OWN_AGENT])
+        return self._send(request)
+
+    def _send(self, request: httpx2.Request) -> Any:
+        return self.client.send(request, stream=True, auth=None, follow_redirects=False)
+
+    def _with_body(self, body: bytes | None) -> tuple[httpx2.Request, Callable[[httpx2.Request], Any] | None]:
         """None keeps the body. With the request comes what must sign it, if a change has broken its signature."""
         request, sign = self.request, None
         dropped: tuple[str, ...] = () if body is None else ("content-length", "transfer-encoding")
@@ -169,12 +171,6 @@ class _Outgoing(NamedTuple):
         content = {"stream": request.stream} if body is None else {"content": body}
         return self._made(request.method, request.url, dropped, extensions=request.extensions, **content), sign
 
-    def to_read(self, url: str) -> httpx2.Request:
-        extensions = {**self.request.extensions, "timeout": self.http.Timeout(GET_SECONDS).as_dict()}
-        request = self._made("GET", url, BODY_HEADERS, extensions=extensions)
-        request.headers.update([OWN_AGENT])
-        return request
-
     def _made(self, method: str, url: object, dropped: tuple[str, ...], **rest: Any) -> httpx2.Request:
         unwanted = (CONTROL_PREFIX, *dropped)
         headers = [pair for pair in self.request.headers.raw if not pair[0].decode().lower().startswith(unwanted)]
@@ -182,48 +178,17 @@ class _Outgoing(NamedTuple):
         return made
 
 
-class _Sender(NamedTuple):
-    """Sends with the SDK's own HTTP client, so that its proxies, certificates and hooks apply."""
-
-    client: httpx2.Client
-    outgoing: _Outgoing
-
-    def post(self, body: bytes | None) -> httpx2.Response:
-        request, sign = self.outgoing.with_body(body)
-        if sign:
-            sign(request)
-        return self.client.send(request, stream=True, auth=None, follow_redirects=False)
-
-    def get(self, url: str) -> httpx2.Response:
-        return self.client.send(self.outgoing.to_read(url), stream=True, auth=None, follow_redirects=False)
-
-
-class _AsyncSender(NamedTuple):
+class _AsyncSender(_Sender):
     """The same for an async client."""
 
-    client: httpx2.AsyncClient
-    outgoing: _Outgoing
-
-    async def post(self, body: bytes | None) -> httpx2.Response:
-        request, sign = self.outgoing.with_body(body)
+    async def post(self, body: bytes | None) -> Any:
+        request, sign = self._with_body(body)
         if sign:
             await sign(request)
-        return await self.client.send(request, stream=True, auth=None, follow_redirects=False)
-
-    async def get(self, url: str) -> httpx2.Response:
-        return await self.client.send(self.outgoing.to_read(url), stream=True, auth=None, follow_redirects=False)
+        return await self._send(request)
 
 
 @cache
 def _stream_class(http: ModuleType) -> type:
     """A client checks that a body is of its own library's classes."""
     return type("SubscriberStream", (SubscriberStream, http.SyncByteStream, http.AsyncByteStream), {})
-
-
-def _address(request: httpx2.Request) -> str:
-    return str(request.url.copy_with(userinfo=b"", query=None))
-
-
-def _read_timeout(request: httpx2.Request) -> float | None:
-    seconds: float | None = request.extensions.get("timeout", {}).get("read")
-    return seconds

@@ -3,6 +3,7 @@
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
+from typing import NamedTuple
 
 from askonce.engine import fetch, reviews
 from askonce.engine.engine import NO_ENTRY
@@ -30,27 +31,27 @@ from askonce.store.records import Answer, JournalRecord
 FAN_OUT_WAIT_SECONDS = 10
 
 
+class Asked(NamedTuple):
+    """A request for an answer, as it was read, and what is to be done with it."""
+
+    incoming: Incoming
+    body: Json
+    parsed: ParsedRequest
+    replayer: Replayer
+    decision: Decision
+    denied: str
+
+
 class UpstreamCall:
     """A request for an answer that goes to the provider: rewritten for its prefix cache, billed and stored."""
 
-    def __init__(
-        self,
-        context: Context,
-        replayer: Replayer,
-        incoming: Incoming,
-        body: Json,
-        parsed: ParsedRequest,
-        decision: Decision,
-    ) -> None:
+    def __init__(self, context: Context, asked: Asked) -> None:
+        incoming, self._request, parsed, replayer, self._decision, _ = asked
         self._context, self._engine, self._settings = context, context.engine, context.engine.settings
-        self._api, self._incoming, self._request = replayer.api, incoming, body
-        self._parsed, self._decision, self._owner = parsed, decision, decision.request.key.owner
-        self.call = HttpCall(
-            incoming.encode(incoming.body),
-            parsed.framing,
-            self._api.is_terminal if self._api.has_terminal_event else None,
-            self._engine.workers.writes,
-        )
+        self._api, self._incoming, self._parsed = replayer.api, incoming, parsed
+        self._owner = self._decision.request.key.owner
+        is_terminal = self._api.is_terminal if self._api.has_terminal_event else None
+        self.call = HttpCall(incoming.encode(incoming.body), parsed.framing, is_terminal, self._engine.workers.writes)
         self.call.echo, self._on_stored = replayer.echo, replayer.on_served
         self.flight: Flight | None = None
         self._layout: Layout | None = None
@@ -151,9 +152,8 @@ class UpstreamCall:
         removed_share = self._removed / (4 * layout.tokens) if self._removed and layout else 0
         audit = self.flight.audit if self.flight else None
         bill = billing.bill(self._pricing(reply), self._api.usage(reply), seconds, removed_share)
-        self._engine.store.count_all(
-            self._owner, accounts.for_call(bill, outcome, audit=audit is not None and audit.purpose != "shadow")
-        )
+        is_audit = audit is not None and audit.purpose != "shadow"
+        self._engine.store.count_all(self._owner, accounts.for_call(bill, outcome, audit=is_audit))
         return bill
 
     def _account(self, reply: Json, seconds: float) -> str:
@@ -188,9 +188,8 @@ class UpstreamCall:
     @cached_property
     def _scope(self) -> str:
         """The provider's cache is shared by all who use one key, whoever their end users are."""
-        return self._engine.keyed_hash(
-            f"{self._incoming.upstream} {identity.credentials(self._incoming.headers, self._settings)}"
-        )
+        credentials = identity.credentials(self._incoming.headers, self._settings)
+        return self._engine.keyed_hash(f"{self._incoming.upstream} {credentials}")
 
     def _on_end(self) -> None:
         if self.flight:

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import AsyncIterable, Coroutine, Mapping
-from contextlib import closing
+from contextlib import aclosing, closing
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
@@ -83,10 +83,8 @@ class _Sender(NamedTuple):
 
 
 async def _concealed(response: httpx2.Response, held: HeldKey) -> httpx2.Response:
-    try:
+    async with aclosing(response):
         body = await response.aread()
-    finally:
-        await response.aclose()
     headers = [each for each in headers_of(response) if each[0] not in ("content-length", "content-encoding")]
     status, headers, safe = held.concealed(Reply(response.status_code, headers, body))
     assert isinstance(safe, bytes)
@@ -140,32 +138,21 @@ class ApiRoutes:
         await self._client.aclose()
 
     async def _exchange(self, sender: _Sender, steps: Steps[Reply], send: Send) -> None:
-        await _send_reply(send, await self._run(steps, sender))
-
-    async def _run(self, steps: Steps[T], sender: _Sender) -> T:
-        try:
-            return await self._driver.run(steps, sender)
-        except _UNREACHABLE as error:
-            raise RefusedError.unreachable(error) from None
+        await _send_reply(send, await self._driver.run(steps, sender))
 
     async def _pass_through(self, sender: _Sender, incoming: Incoming, send: Send) -> None:
         method, dropped = sender.scope["method"], []
         if self._gateway.handles(method, incoming.route):
-            outcome = await self._run(self._gateway.on_other_route(method, incoming), sender)
+            outcome = await self._driver.run(self._gateway.on_other_route(method, incoming), sender)
             if isinstance(outcome, Reply):
                 return await _send_reply(send, outcome)
             incoming, dropped = outcome, ["content-length"]
         self._gateway.refuse_if_offline(method, incoming.route)
-        try:
-            response = await sender.send(method, sender.url, sender.passed_on(*dropped), incoming.body)
-        except _UNREACHABLE as error:
-            raise RefusedError.unreachable(error) from None
-        try:
+        response = await sender.send(method, sender.url, sender.passed_on(*dropped), incoming.body)
+        async with aclosing(response):
             kept = [(name, value) for name, value in headers_of(response) if name not in HOP_BY_HOP]
             cache_headers = forwarded_headers("bypass", response.status_code, "this route is not cached")
-            await _send_stream(send, response.status_code, kept + cache_headers, response.aiter_raw())
-        finally:
-            await response.aclose()
+            return await _send_stream(send, response.status_code, kept + cache_headers, response.aiter_raw())
 
     async def _read_body(self, headers: Mapping[str, str], receive: Receive) -> bytes | None:
         """None if the caller hung up."""
@@ -191,10 +178,8 @@ async def send_whole(send: Send, reply: Reply) -> None:
 async def _send_reply(send: Send, reply: Reply) -> None:
     if isinstance(reply.body, bytes):
         return await send_whole(send, reply)
-    try:
+    with closing(reply.body):
         return await _send_stream(send, reply.status, reply.headers, SubscriberStream(reply.body))
-    finally:
-        reply.body.close()
 
 
 async def _send_head(send: Send, code: int, headers: Headers) -> None:
@@ -218,15 +203,21 @@ async def _send_stream(send: Send, code: int, headers: Headers, chunks: AsyncIte
 
 
 async def _while_connected(responding: Coroutine[Any, Any, None], receive: Receive) -> None:
-    """Stop answering when the caller hangs up, so that a call nobody is reading can be given up."""
+    """Stop answering when the caller hangs up, so that a call nobody is reading can be given up.
+
+    Raises RefusedError if the provider cannot be reached.
+    """
     task, disconnect = asyncio.ensure_future(responding), asyncio.ensure_future(receive())
     try:
         await asyncio.wait([task, disconnect], return_when=asyncio.FIRST_COMPLETED)
     finally:
         disconnect.cancel()
         task.cancel()
-    if task.done():
-        task.result()
+    try:
+        if task.done():
+            task.result()
+    except _UNREACHABLE as error:  # before a reply began, since `_send_stream` lets none of them out
+        raise RefusedError.unreachable(error) from None
 
 
 def _prepend_step(first: Step, steps: Steps[Reply]) -> Steps[Reply]:

@@ -47,13 +47,13 @@ class App:
         self._on_warm, self._is_warm = on_warm, False
         self._cache, self._engine, self._settings = cache, cache.internal.engine, cache.internal.engine.settings
         self._upstreams = Upstreams(self._settings)
-        self._driver = AsyncDriver(ThreadPoolExecutor(thread_name_prefix="askonce"), take_turn=Turns().take)
+        self._driver = AsyncDriver(executor=ThreadPoolExecutor(thread_name_prefix="askonce"), turn=Turns().take)
         gateway = Gateway(self._engine, trusted=False, change_mark=OncePerRound(self._engine.store.change_mark))
         self._api = ApiRoutes(gateway, self._upstreams, self._driver)
         self._tokens, self._metrics, self._mcp = access.Tokens(self._settings), Metrics(self._engine), McpRoute(cache)
         self._dashboard, self._has_prices = Dashboard(self._engine), self._engine.mode.recording
         routes = [
-            Route("/healthz", self._health),
+            Route("/healthz", JSONResponse({"status": "ok"}), methods=["GET"]),
             Route("/readyz", self._readiness),
             Route(_METRICS, self._metrics.page),
             *self._dashboard.routes(),
@@ -135,27 +135,18 @@ class App:
                 outcome = "mcp" if path in _MCP and code < 400 else outcome_of(code, said.get(b"cache-status", b""))
                 self._metrics.observe(outcome, seconds)
                 if logs.requests.isEnabledFor(logging.INFO):
-                    fields = {
-                        **_logged_route(scope),
-                        "status": code,
-                        "outcome": outcome,
-                        "ms": round(seconds * 1000, 2),
-                    }
-                    logs.requests.info("request", extra={"fields": fields})
+                    fields = {"status": code, "outcome": outcome, "ms": round(seconds * 1000, 2)}
+                    logs.requests.info("request", extra={"fields": _logged_route(scope) | fields})
             return send(message)
 
         return observing
-
-    async def _health(self, request: Request) -> JSONResponse:
-        return JSONResponse({"status": "ok"})
 
     async def _readiness(self, request: Request) -> JSONResponse:
         waiting = [] if self._engine.mode.recording else self._engine.models.missing()
         waiting = waiting if self._has_prices else [*waiting, "prices"]
         waiting = waiting if waiting or self._is_warm else ["warm-up"]
-        return JSONResponse(
-            {"status": "loading" if waiting else "ready", "waitingFor": waiting}, 503 if waiting else 200
-        )
+        status, code = ("loading", 503) if waiting else ("ready", 200)
+        return JSONResponse({"status": status, "waitingFor": waiting}, code)
 
     def _warm_up(self, ending: threading.Event) -> None:
         lazy.import_all()

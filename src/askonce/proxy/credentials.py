@@ -41,9 +41,7 @@ def api_keys(headers: Mapping[str, str], query: str) -> list[str]:
 
 def issuer_of(headers: Mapping[str, str], query: str = "") -> str | None:
     keys = [headers[name].split(" ", 1) for name in KEY_HEADERS if name in headers]
-    words = [word for key in keys for word in key] + [
-        value for name, value in parse_qsl(query) if name == KEY_PARAMETER
-    ]
+    words = [word for key in keys for word in key] + api_keys({}, query)
     return next((each.name for each in _ISSUERS if any(word.startswith(each.prefixes) for word in words)), None)
 
 

@@ -21,6 +21,8 @@ from askonce.store.records import Totals
 
 log = logging.getLogger("askonce")
 
+_Family = type[CounterMetricFamily | GaugeMetricFamily]
+
 OUTCOMES = ("exact_hit", "semantic_hit", "collapsed", "miss", "bypass", "refused", "error", "mcp")
 _BOUNDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 120.0)
 _EDGES = (*map(str, _BOUNDS), "+Inf")
@@ -126,11 +128,7 @@ def _namespaces(totals: Mapping[str, Totals]) -> Iterator[Metric]:
 
 
 def _labelled(
-    name: str,
-    help_text: str,
-    label: str,
-    values: Mapping[str, float],
-    kind: type[CounterMetricFamily | GaugeMetricFamily] = CounterMetricFamily,
+    name: str, help_text: str, label: str, values: Mapping[str, float], kind: _Family = CounterMetricFamily
 ) -> Metric:
     family = kind(name, help_text, labels=[label])
     for each, value in values.items():

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import NamedTuple
 from urllib.parse import unquote
 
@@ -113,5 +113,4 @@ def _setting_of(upstream: Upstream) -> str:
 
 
 def _key_of(upstream: Upstream, settings: Settings) -> str | None:
-    at_root: Mapping[str, str | None] = {"openai": settings.openai_key, "anthropic": settings.anthropic_key}
-    return settings.upstream_keys.get(upstream.name) if upstream.name else at_root[upstream.vendor.name]
+    return settings.upstream_keys.get(upstream.name) if upstream.name else getattr(settings, _setting_of(upstream))

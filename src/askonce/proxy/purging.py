@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect, Request
@@ -24,15 +24,6 @@ _SELECTORS, _FLAGS = ("id", "tag", "user", "model"), ("cascade", "dry_run")  # t
 _MAX_BODY_BYTES = 64 * 1024
 
 
-class _Purge(NamedTuple):
-    """What a request asks to delete: the entries that fit all of its selectors."""
-
-    owners: OwnerFilter
-    selectors: dict[str, str]
-    cascade: bool
-    dry_run: bool
-
-
 async def handle(engine: Engine, scope: Scope, headers: Mapping[str, str], receive: Receive, send: Send) -> None:
     """`headers` name the namespace of a bound token. Raises RefusedError before anything is sent."""
     if scope["method"] != "POST":
@@ -42,8 +33,7 @@ async def handle(engine: Engine, scope: Scope, headers: Mapping[str, str], recei
     try:
         if scope["query_string"]:  # ignoring a `?dry_run=true` would delete
             raise InvalidInputError("give the selectors and options in the JSON body, not in the query")
-        purge = _read(await _body(Request(scope, receive)), headers)
-        deleted = await run_in_threadpool(_carry_out, engine, purge)
+        deleted = await run_in_threadpool(_purge, engine, _parsed(await _body(Request(scope, receive))), headers)
     except ClientDisconnect:
         return
     except InvalidInputError as error:
@@ -61,7 +51,7 @@ async def _body(request: Request) -> bytes:
     return body
 
 
-def _read(body: bytes, headers: Mapping[str, str]) -> _Purge:
+def _parsed(body: bytes) -> dict[str, Any]:
     try:
         given = json.loads(body.strip() or b"{}", object_pairs_hook=fields.without_duplicates)
     except (ValueError, RecursionError) as error:
@@ -70,6 +60,11 @@ def _read(body: bytes, headers: Mapping[str, str]) -> _Purge:
         raise InvalidInputError('the body must be a JSON object, such as {"tag": "article-7"}')
     for unknown in given.keys() - {*_SELECTORS, *_FLAGS}:
         raise InvalidInputError(fields.unknown_key(unknown, _SELECTORS + _FLAGS))
+    return given
+
+
+def _purge(engine: Engine, given: Mapping[str, Any], headers: Mapping[str, str]) -> list[str]:
+    """Deletes the entries that fit all of the selectors."""
     # A null is refused, not skipped: a template's missing value would otherwise widen the purge.
     selectors = {by: validation.name(by, given[by]) for by in _SELECTORS if by in given}
     if not selectors:
@@ -77,19 +72,11 @@ def _read(body: bytes, headers: Mapping[str, str]) -> _Purge:
     owners = ALL_OWNERS
     if NAMESPACE_HEADER in headers:
         owners = OwnerFilter(check_namespace("X-Askonce-Namespace", headers[NAMESPACE_HEADER]), None)
-    return _Purge(owners, selectors, _flag(given, "cascade"), _flag(given, "dry_run"))
-
-
-def _flag(given: Mapping[str, Any], name: str) -> bool:
-    return validation.flag(name, given.get(name, False))
-
-
-def _carry_out(engine: Engine, purge: _Purge) -> list[str]:
-    owners, given, cascade, dry_run = purge
-    if given.keys() == {"user"}:
-        return engine.erase(given["user"], dry_run, owners)
+    cascade, dry_run = (validation.flag(name, given.get(name, False)) for name in _FLAGS)
+    if selectors.keys() == {"user"}:
+        return engine.erase(selectors["user"], dry_run, owners)
     first, *others = (
         Selector("tag", engine.end_user_tag(value)) if by == "user" else Selector(by, value)
-        for by, value in given.items()
+        for by, value in selectors.items()
     )
     return engine.store.invalidate(owners, first, cascade, dry_run, others)

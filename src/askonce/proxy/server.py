@@ -102,11 +102,7 @@ class _Supervisor(Multiprocess):
         """A second Ctrl-C ends the wait too."""
         deadline = time.monotonic() + SHUTDOWN_SECONDS + 2 * CLOSE_WAIT_SECONDS
         for worker in self.processes:
-            while (
-                worker.process.exitcode is None
-                and time.monotonic() < deadline
-                and signal.SIGINT not in self.signal_queue
-            ):
+            while worker.process.is_alive() and time.monotonic() < deadline and signal.SIGINT not in self.signal_queue:
                 worker.process.join(0.1)
             worker.kill()
             worker.join()

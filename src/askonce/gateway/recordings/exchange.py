@@ -48,8 +48,7 @@ class RecordedExchange:
             self._body, is_sent_whole = folder.run.chains.written_out(self._sent)
             body = compact(self._body).encode() if is_sent_whole else body
         if asked.skip and not folder.offline:
-            reader = yield from forwarding.opened(HttpCall(self._incoming.encode(body)))
-            return forwarding.relayed(reader, "bypass", "the cache was skipped")
+            return (yield from forwarding.bypassed(self._incoming.encode(body), "the cache was skipped"))
         if isinstance(reason := (yield from work(self._replayed)), Reply):
             return reason
         forwarding.require_permission(self._engine.mode, asked, reason)
@@ -104,14 +103,10 @@ class RecordedExchange:
             form = omit(self._sent, "stream", "stream_options") | pick(body, "stream", "stream_options")
             response["framing"] = self._api.parse_request(form).framing
             # Such a file does not say what its masks hid, so the old value would reach this run's tool.
-            calls = (
-                self._said(response, calls_only=True)
-                if file.masked.request.get("body") != self._step.asked.request["body"]
-                else ""
-            )
-            if any(
-                found[0] not in compact(self._body) for each in self._folder.masks for found in each.finditer(calls)
-            ):
+            has_changed = file.masked.request.get("body") != self._step.asked.request["body"]
+            calls = self._said(response, calls_only=True) if has_changed else ""
+            values = (found[0] for each in self._folder.masks for found in each.finditer(calls))
+            if any(value not in compact(self._body) for value in values):
                 raise UnfitError("it is of version 1, and its tool call has a masked value that cannot be put back")
         return self._reply(response), [file]
 
@@ -140,9 +135,8 @@ class RecordedExchange:
             if file.status == 200 and omit(file.masked.request, "body") == rest:
                 with suppress(MalformedError):
                     theirs = api.parse_request(file.head["request"]["body"])
-                    if (theirs.model, theirs.fields) == (batch.model, batch.fields) and {*theirs.texts} & {
-                        *batch.texts
-                    }:
+                    is_alike = (theirs.model, theirs.fields) == (batch.model, batch.fields)
+                    if is_alike and set(theirs.texts) & set(batch.texts):
                         items = api.parse_reply(file.response().get("body", {}), theirs.texts)
                         found |= dict(zip(theirs.texts, items, strict=True))
                         files.append(file)
@@ -162,9 +156,8 @@ class RecordedExchange:
         content_type, body = file_format.decoded_response(response)
         is_array = isinstance(response.get("body"), list)
         stream = streams.format_of(content_type, "array" if is_array else "")
-        return RawReply(
-            response.get("framing", "stream" if stream else "json"), stream.to_sse(body) if stream else body
-        )
+        framing = response.get("framing", "stream" if stream else "json")
+        return RawReply(framing, stream.to_sse(body) if stream else body)
 
     def _said(self, response: Json, calls_only: bool = False) -> str:
         with suppress(MalformedError):
@@ -177,11 +170,8 @@ class RecordedExchange:
 
     def _reply(self, response: Json) -> Reply:
         """In the form that is asked for, whichever was recorded."""
-        (content_type, body), api, status = (
-            file_format.decoded_response(response),
-            self._api,
-            response.get("status", 200),
-        )
+        content_type, body = file_format.decoded_response(response)
+        api, status = self._api, response.get("status", 200)
         if status != 200:  # the SDKs need not wait before their retry
             retry = [*pick(response, *_RETRY_HEADERS).items(), ("retry-after-ms", "1")]
             return Reply(status, [("content-type", content_type), *retry], body)
