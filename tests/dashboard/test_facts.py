@@ -14,7 +14,7 @@ from askonce.integrations.langchain import AskonceCache
 from askonce.store.records import Answer, EntryOptions
 from tests.dashboard.support import NEW, OLD
 from tests.dashboard.test_browser import click, search, shows
-from tests.gateway.support import PATHS, QUESTION, body_of, until
+from tests.gateway.support import PATHS, QUESTION, body_of, stored_bytes, until
 
 SCHEMA = {
     "type": "object",
@@ -167,6 +167,18 @@ def test_the_schema_of_each_api_binds_a_correction(serve, provider):
         for bad, cause in (("{}", "'days' is a required"), ('{"days": 1, "plan": "gold"}', "'gold' is not one of")):
             with pytest.raises(InvalidInputError, match=cause):
                 proxy.cache.correct(each.entry.id, bad)
+
+
+def test_without_history_no_schema_is_kept_and_the_old_shape_binds(serve, provider, store):
+    proxy, provider.answer = serve(history=False), lambda _: '{"days": 30}'
+    schema = {"type": "object", "description": "The policy for Ottoline"}
+    body = body_of(response_format={"type": "json_schema", "json_schema": {"name": "policy", "schema": schema}})
+    id = proxy.http.post(PATHS["chat"], json=body).headers["x-askonce-entry"]
+    until(lambda: proxy.cache.entry(id))
+    with pytest.raises(InvalidInputError, match="breaks its schema"):
+        proxy.cache.correct(id, '{"days": "14"}')
+    proxy.close()
+    assert b"Ottoline" not in stored_bytes(store)
 
 
 def test_an_entry_from_before_schemas_were_kept_keeps_its_shape(serve, provider):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.gateway.support import REWORDED, STATUS_ERRORS, stored_bytes
+from tests.gateway.support import REWORDED, STATUS_ERRORS, stored_bytes, until
 
 SEPARATE = """X-Target-Backend x-policy-id azureml-model-deployment X-User-Id X-OpenWebUI-User-Id X-Auth-Request-Email
     Accept-Language X-Session-Id route upstream Referer baggage ot-baggage-user""".split()
@@ -54,7 +54,7 @@ def test_stats_name_the_headers_that_always_differ_and_keep_no_value(caller, sto
     names = ("x-job", "x-step", "x-nonce")
     for number in range(3):
         caller.ask(headers=dict.fromkeys(names, f"hush-{number}"))
-    assert caller.cache.stats().splits == {f"header.{name}": 2 for name in names}
+    until(lambda: caller.cache.stats().splits == {f"header.{name}": 2 for name in names})
     caller.close()
     assert b"hush-" not in stored_bytes(store)
 

@@ -82,3 +82,20 @@ def test_a_private_request_is_counted_and_leaves_no_text(connect, provider, stor
     ask(caller, "What is a zebrafinch?", "chat", stream=True, **how)
     caller.close()
     assert b"zebrafinch" not in stored_bytes(store)
+
+
+def test_it_holds_only_what_should_store_has_passed(connect, provider, clock, store):
+    caller = connect(should_store=lambda prompt, answer: "zebrafinch" not in prompt + answer)
+    ask(caller, "What is a zebrafinch?")
+    ask(caller, "What is my zebrafinch doing right now?")  # it is never stored, so `should_store` is not asked
+    ask(caller, "Why?")
+    until(lambda: kept(caller, clock) == ["Why?"])
+    caller.close()
+    assert b"zebrafinch" not in stored_bytes(store)
+
+
+def test_no_reply_and_no_write_waits_for_the_count_of_differing_fields(caller, gate, monkeypatch):
+    store, searching = caller.cache._engine.store, []
+    monkeypatch.setattr(store, "search_words", lambda *_: (searching.append(True), gate.wait(), [])[2])
+    assert all("stored" in caller.ask(f"Why {number}?").status for number in range(2))
+    until(lambda: searching)

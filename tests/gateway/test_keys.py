@@ -119,7 +119,7 @@ def test_an_answer_under_way_does_not_outlive_its_users_erasure(caller, provider
 def test_stats_name_the_field_that_splits_a_question(caller):
     for second in range(3):
         caller.ask(api="messages", system=f"It is 12:00:0{second}.")
-    assert caller.cache.stats().splits == {"system": 2}
+    until(lambda: caller.cache.stats().splits == {"system": 2})
 
 
 def test_credentials_are_never_stored_or_logged(caller, provider, store, caplog):

@@ -71,7 +71,7 @@ def test_stats_name_metadata_that_always_differs_and_a_setting_ignores_it(connec
     caller = connect()
     for number in "123":
         assert not caller.ask(metadata={"job": number, "step": number, "turn": number, "team": "a"}).hit
-    assert caller.cache.stats().splits == {"metadata.job": 2, "metadata.step": 2, "metadata.turn": 2}
+    until(lambda: caller.cache.stats().splits == {"metadata.job": 2, "metadata.step": 2, "metadata.turn": 2})
     caller = connect(ignore_metadata=["job"])
     assert [caller.ask(metadata={"job": number}).hit for number in "45"] == [False, True]
 

@@ -6,7 +6,7 @@ import pytest
 
 from askonce.core.keys import ALL_OWNERS
 from tests.gateway.conftest import connect, gateway_cache, provider, serve
-from tests.gateway.support import stored_bytes, user
+from tests.gateway.support import stored_bytes, until, user
 from tests.released.contents import ENCRYPTION_KEY
 from tests.released.support import run
 from tests.released.test_stored import fixtures, manifest_of, opened, restored
@@ -77,6 +77,61 @@ def test_each_route_deletes_the_text(connect, provider, route):
     assert "Zennor" in kept(caller.cache)
     ROUTES[route](caller, id_of(caller.cache, SECRET))
     assert_only_the_other_is_kept(caller.cache)
+
+
+def follow_up(caller, provider):
+    """Returns the first turn's id. A review and a verdict quote its answer, and so does a later turn's review."""
+    provider.answer = lambda text: ANSWER if text == SECRET else "Put a stamp on it."
+    before = [user(SECRET), {"role": "assistant", "content": ANSWER}]
+    for turns, question in (([], SECRET), (before, OTHER)):
+        caller.ask([*turns, user(question)], user="ann")
+        assert caller.ask([*turns, user(question.lower())], user="ann").hit
+    for review in caller.cache.reviews("hit", namespace="*"):
+        caller.cache.mark(review.id, "right")
+    assert kept(caller.cache, ["hit"]).count("Zennor") == 4
+    return id_of(caller.cache, SECRET)
+
+
+@pytest.mark.both_stores
+def test_a_correction_takes_the_old_answer_out_and_leaves_the_questions(connect, provider):
+    caller = connect(embedder=hashed_words, encryption_key=ENCRYPTION_KEY)
+    caller.cache.correct(follow_up(caller, provider), "Nobody knows.")
+    assert "Zennor" not in kept(caller.cache)
+    judged = {each.stored: each.answer for each in caller.cache.reviews("judged", namespace="*")}
+    assert judged == {SECRET: "", OTHER: "Put a stamp on it."}
+    assert caller.cache.check().problems == []
+
+
+@pytest.mark.parametrize("route", [ROUTES["id"], lambda caller, id: caller.cache.invalidate(user="ann")])
+def test_the_earlier_turns_in_a_review_go_too(connect, provider, route):
+    caller = connect(embedder=hashed_words)
+    route(caller, follow_up(caller, provider))
+    assert [word for word in ("uarrington", "Zennor") if word in kept(caller.cache)] == []
+
+
+def test_a_review_quotes_no_turn_that_should_store_may_have_refused(connect):
+    caller = connect(embedder=hashed_words, should_store=lambda prompt, answer: "Zennor" not in answer)
+    before = [user(SECRET), {"role": "assistant", "content": ANSWER}]
+    assert [caller.ask([*before, user(each)]).hit for each in (OTHER, OTHER.lower())] == [False, True]
+    assert [each.turns for each in caller.cache.reviews(namespace="*")] == [[["user", ""], ["assistant", ""]]]
+
+
+def test_an_answer_that_a_purge_overtook_is_not_in_the_history(connect, provider):
+    caller = connect()
+    provider.answer = lambda _: (caller.cache.invalidate(tag="private"), ANSWER)[1]
+    caller.ask(SECRET, headers={"x-askonce-tags": "private"})
+    until(lambda: SECRET in kept(caller.cache))
+    assert "Zennor" not in kept(caller.cache)
+
+
+def test_what_shadow_mode_compared_with_an_entry_goes_with_it(connect, provider):
+    caller = connect(embedder=hashed_words, mode="shadow", judge=lambda one, other: True)
+    provider.answer = lambda text: ANSWER if text == SECRET else "It was someone from Zennor."
+    caller.ask(SECRET)
+    assert "would have been a hit" in caller.ask(SECRET.lower()).reason
+    until(lambda: "someone from Zennor" in kept(caller.cache))
+    caller.cache.invalidate(id_of(caller.cache, SECRET))
+    assert "Zennor" not in kept(caller.cache)
 
 
 def test_deleting_a_response_at_the_provider_deletes_its_request(connect):

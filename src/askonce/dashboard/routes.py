@@ -14,7 +14,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from askonce.core.errors import AskonceError, InvalidInputError
-from askonce.dashboard import entries, entry, groups, reports, verdicts
+from askonce.dashboard import advice, entries, entry, groups, reports, verdicts
 from askonce.engine.engine import Engine
 
 _API = "/dashboard/api"
@@ -52,7 +52,7 @@ class Dashboard:
     def routes(self) -> list[Route]:
         views: list[tuple[str, str, View]] = [
             ("GET", "overview", reports.overview),
-            ("GET", "advice", reports.advice),
+            ("GET", "advice", advice.advice),
             ("GET", "findings", reports.findings),
             ("GET", "reviews", verdicts.listing),
             ("GET", "pairs", verdicts.pairs),

@@ -115,7 +115,7 @@ def _schema_of(entry: Entry) -> object:
     with suppress(*stored_replies.UNREADABLE, AttributeError):
         if not entry.wire:  # the library's params are kept as they were given
             return formats_of(entry.params, []).text
-        # Formats 1 and 2 kept only a hash. A reply may repeat the schema, or else the answer is the only guide.
+        # Only a hash was kept. A reply may repeat the schema, or else the answer is the only guide.
         api = stored_replies.api_of(entry)
         echoed = formats_of(stored_replies.parsed(api, entry.wire).reply, []).text if api else None
         if echoed is not None or isinstance(value := json.loads(entry.response), dict | list):

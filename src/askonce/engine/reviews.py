@@ -86,8 +86,8 @@ def record(
         asked_id=key.id,
         own_version=entry.version_id if own else "",
         conversation=digest(" ".join(turn.digest for turn in (*turns, *stored_turns))) if turns or stored_turns else "",
-        turns=_quoted(turns),
-        stored_turns=_quoted([turn for turn in stored_turns if turn.text and turn.digest not in asked_digests]),
+        turns=_quoted(engine, turns),
+        stored_turns=_quoted(engine, [each for each in stored_turns if each.text and each.digest not in asked_digests]),
     )
     # It quotes two people's prompts, and must go when either is erased.
     tags = (*history_tags(engine, request, entry.id), *(tag for tag in entry.tags if tag.startswith(END_USER_TAG)))
@@ -163,9 +163,10 @@ def _readable(engine: Engine, owners: OwnerFilter, outcomes: Sequence[str]) -> d
     }
 
 
-def _quoted(turns: Sequence[Turn]) -> list[list[str]]:
-    """A long turn is left out, not cut: deleting an entry finds only whole texts."""
-    return [[turn.role, turn.text if len(turn.text) <= MAX_LENGTH else ""] for turn in turns[-_LAST_TURNS:]]
+def _quoted(engine: Engine, turns: Sequence[Turn]) -> list[list[str]]:
+    """None is cut, since deleting an entry finds only whole texts. `should_store` may have refused any of them."""
+    room = 0 if engine.settings.should_store else MAX_LENGTH
+    return [[turn.role, turn.text if len(turn.text) <= room else ""] for turn in turns[-_LAST_TURNS:]]
 
 
 def _pairing(review: Review) -> tuple[str, ...]:

@@ -36,13 +36,14 @@ class Workers:
         self.writes = WorkQueue("write", 1 if store_is_local else 4, MAX_WRITE_BYTES, lambda: self.lookups.overloaded)
         # For answers that are also compared with another, by the models or the user's `judge`.
         self.audits = WorkQueue("audit", 4, MAX_WRITE_BYTES)
+        self.counts = WorkQueue("count", 1, _FEW_WRITES)  # for statistics that take a search
 
     @property
     def under_pressure(self) -> bool:
         return self.lookups.overloaded or len(self.writes) > _FEW_WRITES
 
     def close(self) -> None:
-        for queue in (self.lookups, self.writes, self.audits):
+        for queue in (self.lookups, self.writes, self.audits, self.counts):
             queue.close()
 
 

@@ -70,7 +70,9 @@ def write_for(
     """The answer to a request, with its context and without its variables' values."""
     validation.text("response", answer.text)
     key, answer = for_storing(engine, decision, answer, masked_wire)
-    if (schema := decision.request.formats.text) is not None or (answer.wire and answer.text.lstrip()[:1] in "{["):
+    # A schema is the request's text. Without it, a correction is held to the shape of the old answer.
+    schema = decision.request.formats.text
+    if (answer.wire and answer.text.lstrip()[:1] in "{[") if schema is None else decision.keeps_history:
         key = key._replace(context=context.unpack(key.context)._replace(schema=json.dumps(schema)).packed())
     if decision.request.profile.threshold is None and answer.embed != "never":
         answer = replace(answer, embed="if searched")

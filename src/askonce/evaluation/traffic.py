@@ -64,9 +64,9 @@ class Place(NamedTuple):
 class Traffic:
     """A log's calls. Their texts wait in a temporary file, so the log may be larger than memory."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, in_memory: bool = False) -> None:
         self._settings = settings
-        self._file = TemporaryFile()  # noqa: SIM115
+        self._file = io.BytesIO() if in_memory else TemporaryFile()  # noqa: SIM115
         weakref.finalize(self, self._file.close)
         self.places: list[Place] = []
 

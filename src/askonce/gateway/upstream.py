@@ -84,6 +84,8 @@ class UpstreamCall:
             self.call.begun.add_done_callback(lambda _: self._context.placer.report(sent, self._scope))
         self.call.hooks, self._sent_at = Hooks(self._arrive, self._on_unread, self._on_end), self._engine.clock()
         self.call.begun.add_done_callback(lambda _: setattr(self, "_began_at", self._engine.clock()))
+        if self.flight and NO_ENTRY in self.flight.reason and not self.flight.audit:
+            diagnostics.count_splits(self._engine, self._decision.request, self._sent_at)
 
     def _rewrite(self, gated: bool) -> None:
         """A request that cannot be laid out goes as it came."""
@@ -124,23 +126,29 @@ class UpstreamCall:
         return Arrival(body, partial(self._record, raw, reply, answer, seconds), stores, refusal)
 
     def _record(self, raw: RawReply, reply: Json, answer: Answer | None, seconds: float) -> str | None:
-        bill = None
+        bill, why_not, flight = None, None, self.flight
         try:
-            bill = self._account(reply, seconds)
-            if (flight := self.flight) and NO_ENTRY in flight.reason and not flight.audit:
-                diagnostics.count_splits(self._engine, self._decision.request, self._sent_at)
+            bill = self._count(reply, failures.outcome_of(reply), seconds).packed()
         except Exception as fault:  # the answer is worth storing all the same
             self._context.report_fault(fault)
-        if not (answer and (flight := self.flight)):
-            return None
+        if answer and flight:
+            why_not = self._store(flight, raw, replace(answer, bill=bill))
+        try:
+            # An answer that a purge has overtaken stays out of the history too.
+            self._remember(reply, self._kept if not why_not else self._kept._replace(text=""))
+        except Exception as fault:
+            self._context.report_fault(fault)
+        return why_not
+
+    def _store(self, flight: Flight, raw: RawReply, answer: Answer) -> str | None:
         hinted, masked = self._decision.request.hinted, None
         if hinted and hinted.variables:
             masked = raw.masked(self._api, Variables(hinted.variables), hinted.whole.all_text(), self.call.echo)
         arrived = self._ended_at or self._engine.clock()
-        result = fetch.complete(self._engine, flight, replace(answer, bill=bill), masked_wire=masked, arrived=arrived)
+        result = fetch.complete(self._engine, flight, answer, masked_wire=masked, arrived=arrived)
         if flight.write_failed:
             return WRITE_FAILED
-        return None if result.entry else OVERTAKEN
+        return OVERTAKEN if flight.replaces_entry and not result.entry else None
 
     def _on_unread(self, unread: failures.UnreadReply) -> None:
         self._count(*failures.salvage(unread, self._api))
@@ -156,16 +164,18 @@ class UpstreamCall:
         self._engine.store.count_all(self._owner, accounts.for_call(bill, outcome, audit=is_audit))
         return bill
 
-    def _account(self, reply: Json, seconds: float) -> str:
-        bill = self._count(reply, failures.outcome_of(reply), seconds)
-        if self._layout and self._decision.keeps_history:
+    def _remember(self, reply: Json, kept: Storage) -> None:
+        """`should_store` may object to the prompt, so where it is set, only what it has passed is kept."""
+        request, audit = self._decision.request, self.flight and self.flight.audit
+        is_allowed = self._settings.should_store is None or (kept.text and not kept.refusal)
+        if self._layout and self._decision.keeps_history and is_allowed:
             logged = LoggedCall(self._request, reply, self._sent_at, self._began_at, self._api.name, self._scope)
-            logged = logged._replace(seen=seen_of(self._engine, self._incoming, self._decision.request, self._kept))
-            tags = reviews.history_tags(self._engine, self._decision.request)
+            logged = logged._replace(seen=seen_of(self._engine, self._incoming, request, kept))
+            compared = [audit.served.entry.id] if audit and audit.served.entry else []  # its answer may say the same
+            tags = reviews.history_tags(self._engine, request, *compared)
             self._engine.store.append_journal(
                 JournalRecord(history.KIND, self._owner, self._sent_at, tags, history.packed(logged))
             )
-        return bill.packed()
 
     def _pricing(self, reply: Json) -> billing.Pricing:
         # Behind OpenAI's API, llama.cpp and Ollama are recognised by their replies, whatever the model is called.

@@ -32,6 +32,6 @@ def unpacked(body: bytes) -> LoggedCall:
     return LoggedCall(*json.loads(body))
 
 
-def recent(store: Store, owners: OwnerFilter, now: float, last: int | None = None) -> Iterator[LoggedCall]:
+def recent(store: Store, owners: OwnerFilter, now: float) -> Iterator[LoggedCall]:
     """The calls come in the order sent, which is not the order in which their replies ended."""
-    return (unpacked(record.body) for record in store.read_journal(owners, KIND, now, last))
+    return (unpacked(record.body) for record in store.read_journal(owners, KIND, now))

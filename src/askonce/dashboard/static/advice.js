@@ -31,7 +31,7 @@ export async function advice() {
       muted(`Together they give ${more(hitsAfter - hitsNow)}. Of all the hits, ${number(wrongAfter)} disagreed with the model's own answer. `,
         "Put them in a file that you name with --config."),
       h("pre", { class: "text" }, settings),
-      navigator.clipboard && button("Copy", copy)),
+      navigator.clipboard && h("div", { class: "row" }, button("Copy", copy))),
     obstacles.length > 0 && h("section", { class: "card reasons" },
       h("h2", {}, settings ? "Still in the way" : "In the way, with no setting to advise"),
       facts(obstacles.map(([why, count]) => [why, number(count)])),

@@ -26,7 +26,6 @@ export const badge = (text, kind = "") => h("span", { class: `badge ${kind}` }, 
 export const empty = (title, ...children) => h("section", { class: "card empty" }, h("h2", {}, title), children);
 export const labelled = (label, ...text) => h("div", {}, h("h3", {}, label), h("div", { class: "text" }, text));
 export const facts = (rows) => h("dl", {}, rows.map(([name, value]) => [h("dt", {}, name), h("dd", {}, value)]));
-export const line = (tag, kind, ...text) => h(tag, { class: `line ${kind}`, dir: "auto" }, text);
 export const marked = (runs) => runs.map(([text, isMarked]) => (isMarked ? h("mark", {}, text) : text));
 export const warning = (...children) => h("p", { class: "warning", role: "alert" }, children);
 

@@ -26,7 +26,7 @@ const finding = (each) =>
       h("strong", {}, each.dollarsLost == null ? "Cost unknown" : `${dollars(each.dollarsLost)} lost`)),
     h("h2", {}, each.message.replace(/^(a|an|the) /, (word) => word[0].toUpperCase() + word.slice(1))),
     h("div", { class: "row muted" }, each.models.map((name) => name && badge(name)), [each.namespace, each.caller].filter(Boolean).join(" · ")),
-    each.opening && muted(`The prompt begins: ${each.opening}`),
+    each.opening && muted(`The prompt's fixed text begins: ${each.opening}`),
     muted(`About ${number(each.tokensLost)} tokens over ${counted(each.count, "request", "requests")}.`,
       each.lastSeen != null && ` Last seen ${moment(each.lastSeen * 1000)}.`,
       each.resolved && " Later requests are free of it."),

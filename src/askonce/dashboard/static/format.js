@@ -14,5 +14,6 @@ export function dollars(amount) {
 
 export function duration(seconds) {
   if (seconds < 120) return `${number(seconds)} s`;
+  if (seconds > 172800) return `${number(seconds / 86400)} days`;
   return seconds < 7200 ? `${number(seconds / 60)} min` : `${number(seconds / 3600)} h`;
 }

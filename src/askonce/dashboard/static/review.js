@@ -48,7 +48,7 @@ async function download() {
 
 const conversation = (title, turns) =>
   turns.length > 0 && h("div", {}, h("h3", {}, title), h("div", { class: "text turns" }, turns.map(([role, text]) =>
-    h("p", { dir: "auto" }, h("strong", {}, `${ROLES[role] ?? ROLES.other}: `), text || "(too long to keep, or not text)"))));
+    h("p", { dir: "auto" }, h("strong", {}, `${ROLES[role] ?? ROLES.other}: `), text || "(not kept)"))));
 
 function seen({ outcome, count, inShadow }) {
   const times = (many) => (many === 1 ? "once" : `${number(many)} times`);
@@ -82,7 +82,7 @@ function pairing(each, update) {
 function answers(each) {
   const answer = (label, runs, length) => {
     const shown = [...runs.map(([text]) => text).join("")].length;
-    return h("div", {}, labelled(label, marked(runs)),
+    return h("div", {}, labelled(label, shown ? marked(runs) : "(corrected since)"),
       length > shown && muted(`Cut: these are the first ${number(shown)} of ${number(length)} characters.`));
   };
   const unlisted = each.otherAnswerCount - each.otherAnswers.length;

@@ -1,6 +1,6 @@
 // An entry as a row of a list.
 import { entryAddress } from "./address.js";
-import { badge, h, line, marked } from "./dom.js";
+import { badge, h, marked } from "./dom.js";
 import { counted, moment } from "./format.js";
 
 export const STATES = {
@@ -23,7 +23,7 @@ export const callerName = (entry) => (entry.vouched ? "every caller" : entry.cal
 export function row(entry, label) {
   if (entry.state === "gone") return h("div", { class: "entry muted" }, h("span", {}, label, " An entry that was since deleted or evicted"));
   return h("a", { class: "entry", href: entryAddress(entry.version) },
-    line("strong", "", entry.question.length ? marked(entry.question) : "(no text)"),
+    h("strong", { dir: "auto" }, entry.question.length ? marked(entry.question) : "(no text)"),
     h("span", { class: "passage muted", dir: "auto" }, marked(entry.passage)),
     h("span", { class: "row muted" },
       label,

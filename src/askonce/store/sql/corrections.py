@@ -7,7 +7,7 @@ from askonce.core.entry import Entry
 from askonce.core.keys import ALL_OWNERS
 from askonce.core.text import digest
 from askonce.store.records import Answer, IndexData, StoreLimits
-from askonce.store.sql import entries, graph, invalidation, spaces, transfer, usage, withdrawals
+from askonce.store.sql import entries, graph, invalidation, quotes, spaces, transfer, usage, withdrawals
 from askonce.store.sql.dialect import Connection
 
 
@@ -29,6 +29,8 @@ def replace_answer(
         return None
     stored = transfer.as_exported(connection, entry, True)
     answer = replace(answer, exact_only=stored.answer.exact_only, bill=stored.answer.bill)
+    if answer.text != seen.response:
+        quotes.delete_answer(connection, seen)
     revision = entries.insert(connection, entries.NewEntry(stored.key, answer, stored.options, now, now, 0), limits)
     removed = invalidation.delete(connection, outdated)
     withdrawals.record_replaced(connection, seen.key, former, now)

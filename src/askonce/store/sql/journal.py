@@ -94,7 +94,7 @@ def delete_numbered(connection: Connection, ids: Sequence[int]) -> None:
 
 
 def rewrite(connection: Connection, ids: Sequence[int], change: Callable[[bytes], bytes]) -> None:
-    """For a change that leaves each body short. One that cannot be decrypted is left as it is."""
+    """Each body is then held whole, without chunks. One that cannot be decrypted is left as it is."""
     rows = connection.execute(f"SELECT id, body FROM journal WHERE id {LISTED_NUMBERS}", (json.dumps(ids),)).fetchall()
     pieces, changed = chunks.stored(connection, rows), {}
     for id, body in rows:

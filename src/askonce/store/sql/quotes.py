@@ -12,7 +12,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple, TypeVar
 
 from askonce.core.entry import Entry
@@ -61,6 +61,16 @@ class _Sign(NamedTuple):
 
 def delete_of_entries(connection: Connection, ids: Sequence[str], spared_kind: str | None) -> None:
     """Call this while the entries still exist."""
+    _delete(connection, _of_entries(connection, ids, spared_kind))
+
+
+def delete_answer(connection: Connection, entry: Entry) -> None:
+    """Before a correction. Reviews and verdicts keep their questions, and conversations under way go on."""
+    records = _of_entries(connection, [entry.version_id], REPLY_KIND)
+    _delete(connection, records, partial(verdicts.without_answer, entry.response))
+
+
+def _of_entries(connection: Connection, ids: Sequence[str], spared_kind: str | None) -> list[_Record]:
     select = f"SELECT DISTINCT namespace, principal FROM entries WHERE id {LISTED}"
     owners = [Owner(*row) for row in connection.execute(select, (json.dumps(ids),))]
     keys, callers, gone, unread = set(map(key_id, ids)), set(map(_caller, owners)), [], []
@@ -72,7 +82,7 @@ def delete_of_entries(connection: Connection, ids: Sequence[str], spared_kind: s
                 gone.append(each)
             elif (each.has_turns or not each.entries) and _caller(each.owner) in callers:
                 unread.append(each)
-    _delete(connection, gone + (_quoting(connection, ids, unread) if unread else []))
+    return gone + (_quoting(connection, ids, unread) if unread else [])
 
 
 def delete_of_key(connection: Connection, owners: OwnerFilter, id: str) -> None:
@@ -178,9 +188,11 @@ def _of(records: Sequence[_Record], are_verdicts: bool) -> dict[int, _Record]:
     return {each.number: each for each in records if (each.kind == _VERDICT) == are_verdicts}
 
 
-def _delete(connection: Connection, records: Sequence[_Record]) -> None:
+def _delete(
+    connection: Connection, records: Sequence[_Record], change: Callable[[bytes], bytes] = verdicts.without_text
+) -> None:
     if records:
         reviews = [each.number for each in records if each.kind not in (*_CONVERSATIONS, _VERDICT)]
         journal.delete_numbered(connection, [each.number for each in records if each.kind in _CONVERSATIONS])
-        journal.rewrite(connection, reviews, verdicts.without_text)
-        verdicts.drop_text(connection, list(_of(records, True)))
+        journal.rewrite(connection, reviews, change)
+        verdicts.drop_text(connection, list(_of(records, True)), change)

@@ -1,7 +1,7 @@
 """People's verdicts on reviews, the marks by which lookups find them, and the answers that were rejected."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 
 from askonce.core.entry import Entry
@@ -62,11 +62,11 @@ def delete(connection: Connection, ids: Sequence[str]) -> None:
     connection.execute(f"DELETE FROM verdicts WHERE id {LISTED}", (json.dumps(ids),))
 
 
-def drop_text(connection: Connection, numbers: Sequence[int]) -> None:
+def drop_text(connection: Connection, numbers: Sequence[int], change: Callable[[bytes], bytes]) -> None:
     """Their marks are digests, and so they keep their effect."""
     select = f"SELECT body, number FROM verdicts WHERE number {LISTED_NUMBERS}"
     rows = connection.execute(select, (json.dumps(numbers),)).fetchall()
-    changed = [(without_text(body), number) for body, number in rows if not body.startswith(MARK)]
+    changed = [(change(body), number) for body, number in rows if not body.startswith(MARK)]
     connection.executemany("UPDATE verdicts SET body = ? WHERE number = ?", changed)
 
 
@@ -75,6 +75,16 @@ def without_text(body: bytes) -> bytes:
     review = json.loads(body)
     answer = review.get("answer_digest") or digest(review["answer"])  # version 1 kept none
     return json.dumps(review | _NO_TEXT | {"answer_digest": answer}).encode()
+
+
+def without_answer(old: str, body: bytes) -> bytes:
+    review = json.loads(body)
+    review["answer_digest"] = review.get("answer_digest") or digest(review["answer"])
+    for name in ("answer", "fresh_answer"):
+        if review.get(name) and old.startswith(review[name]):  # it may have been cut
+            review |= {name: "", f"{name}_length": 0}
+    review["turns"] = [[role, "" if text.strip() == old.strip() else text] for role, text in review.get("turns", ())]
+    return json.dumps(review).encode()
 
 
 def erase(connection: Connection, owners: OwnerFilter, tag: str = "") -> None:
