@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install test test-lowest test-beside test-old-sdks test-frameworks test-ollama lint docs demo bench train train-labels
+.PHONY: install test test-lowest test-beside test-old-sdks test-frameworks test-ollama lint docs demo bench train train-labels train-reranker
 
 install: $(INSTALLED)
 
@@ -51,6 +51,10 @@ train: .training/venv/.installed
 # Retrains the classifier of src/askonce/reading/labels.py.
 train-labels: .training/venv/.installed
 	.training/venv/bin/python -m training.labels $(ARGS)
+
+# Retrains the reranker's adapter, on a GPU if there is one.
+train-reranker: .training/venv/.installed
+	.training/venv/bin/python -m training.reranker $(ARGS)
 
 .training/venv/.installed: pyproject.toml
 	$(PYTHON) -m venv .training/venv

@@ -1,9 +1,12 @@
 import os
+import pkgutil
 from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
 
 import pytest
 
+import askonce
 from askonce import Cache
 from askonce.config.settings import Settings
 from askonce.core.errors import ModelUnavailableError
@@ -16,6 +19,12 @@ from tests.support import Clock
 
 # Models stay where they are when a test moves the user's cache folder.
 os.environ.setdefault("HF_HOME", str(Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "huggingface")))
+
+# Pytest parses this package's modules as they are imported, which early Python 3.11 cannot safely do on two threads.
+for module in pkgutil.walk_packages(askonce.__path__, "askonce."):
+    if not module.name.endswith("__main__"):
+        with suppress(ImportError):  # it needs an extra
+            import_module(module.name)
 
 
 def pytest_sessionstart(session):

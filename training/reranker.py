@@ -23,8 +23,8 @@ from askonce.models.tokenizer import Tokenizer
 from askonce.search.query import Query, count_terms
 
 DATA = Path(__file__).parent / "data"
-_RANK, _QUERIES_PER_STEP, _NOTES_PER_QUERY, _NEIGHBOURS = 16, 32, 3, 6
-_REWORDED_SHARE, _FAR_SHARE = 0.3, 0.1
+_RANK, _QUERIES_PER_STEP, _NOTES_PER_QUERY, _NEIGHBOURS = 16, 12, 2, 4
+_REWORDED_SHARE, _FAR_SHARE = 0.2, 0.05
 _SMOOTHING = 0.01
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 
@@ -52,7 +52,7 @@ class Adapted(nn.Module):
 
     def __init__(self, frozen: nn.Linear) -> None:
         super().__init__()
-        self.frozen = frozen
+        self.frozen = frozen.bfloat16()
         self.down = nn.Parameter(torch.randn(_RANK, frozen.in_features) / math.sqrt(frozen.in_features))
         self.up = nn.Parameter(torch.zeros(frozen.out_features, _RANK))
 
@@ -69,7 +69,7 @@ def lessons(folder: Path) -> Iterator[Lesson]:
         terms = {note: count_terms(f"{note.question} {note.answer}").keys() for note in notes}
         holders = Counter(term for each in terms.values() for term in each)
         for note in notes:
-            for query in (note.question, *note.answered, *note.unanswered):
+            for query in (*note.answered, *note.unanswered):
                 asked = Query(query).terms.keys()
                 shared = {each: sum(1 / holders[term] for term in sorted(asked & terms[each])) for each in notes}
                 rivals = sorted((each for each in notes if each is not note), key=lambda each: -shared[each])
@@ -101,9 +101,10 @@ class Trainer:
         chance, steps = random.Random(seed), epochs * math.ceil(len(data) / _QUERIES_PER_STEP)
         trained = [each for each in self.model.parameters() if each.requires_grad]
         optimizer = torch.optim.AdamW(trained, rate, betas=(0.9, 0.98))
-        pace = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: min((step + 1) / 50, 1 - step / steps))
+        pace = torch.optim.lr_scheduler.LambdaLR(
+            optimizer, lambda step: min((step + 1) / 30, 1, 1.5 * (1 - step / steps))
+        )
         for epoch in range(epochs):
-            self.model.train()
             shuffled = chance.sample(data, len(data))
             for start in range(0, len(data), _QUERIES_PER_STEP):
                 batch = shuffled[start : start + _QUERIES_PER_STEP]
@@ -113,12 +114,12 @@ class Trainer:
                 optimizer.step()
                 optimizer.zero_grad()
                 pace.step()
+                if pace.last_epoch % 50 == 0:
+                    print(f"step {pace.last_epoch} of {steps}", flush=True)
             print(f"epoch {epoch + 1}: {self.report(held_out)}", flush=True)
 
     @torch.no_grad()
-    def report(self, held_out: list[Lesson]) -> str:
-        self.model.eval()
-        asked = [each for each in held_out if each.query != each.note.question]
+    def report(self, asked: list[Lesson]) -> str:
         pairs = [(each.query, note) for each in asked for note in (each.note, *each.rivals[: _NOTES_PER_QUERY - 1])]
         size = _QUERIES_PER_STEP * _NOTES_PER_QUERY
         logits = torch.cat([self._logits(pairs[at : at + size]) for at in range(0, len(pairs), size)]).cpu()
@@ -153,12 +154,12 @@ class Trainer:
 
 def _drawn(lesson: Lesson, data: list[Lesson], chance: random.Random) -> list[Note]:
     """The lesson's own note comes first. A note is sometimes stored under another of its queries."""
-    rivals = [chance.choice(lesson.rivals[:2]), chance.choice(lesson.rivals[2:])]
+    rival = chance.choice(lesson.rivals[:1] + lesson.rivals)
     if chance.random() < _FAR_SHARE and (far := chance.choice(data).note) is not lesson.note:
-        rivals[-1] = far
+        rival = far
     return [
         note._replace(question=chance.choice(note.answered)) if chance.random() < _REWORDED_SHARE else note
-        for note in (lesson.note, *rivals)
+        for note in (lesson.note, rival)
     ]
 
 
@@ -173,15 +174,16 @@ def _loss(logits: Tensor, answered: Tensor) -> Tensor:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m training.reranker", description=__doc__)
     parser.add_argument("--base", default=catalog.RERANKER, help="a name or a folder (default: %(default)s)")
-    parser.add_argument("--epochs", type=int, default=4)
-    parser.add_argument("--rate", type=float, default=1e-3)
+    parser.add_argument("--epochs", type=int, default=1)
+    parser.add_argument("--rate", type=float, default=8e-4)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--output", type=Path, default=model_files.ADAPTERS / "reranker.safetensors")
     arguments = parser.parse_args()
     torch.manual_seed(arguments.seed)
+    torch.set_flush_denormal(True)
     trainer = Trainer(model_files.find(arguments.base) or model_files.download(arguments.base))
     data, held_out = (list(lessons(DATA / folder)) for folder in ("analyses", "held_out/analyses"))
-    print(f"{len(data)} queries. Before training: {trainer.report(held_out)}", flush=True)
+    print(f"{len(data)} queries", flush=True)
     trainer.train(data, held_out, arguments.epochs, arguments.rate, arguments.seed)
     save_file(trainer.adapter(), arguments.output)
 

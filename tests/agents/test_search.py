@@ -39,7 +39,7 @@ def test_a_lone_neighbour_is_background_and_not_the_answer(cache):
     assert [match.answers for match in cache.query("When is MaxRetryError raised?")] == [True]
 
 
-@pytest.mark.parametrize(("log_odds", "marked"), [(9.0, True), (1.0, False), (-9.0, False)])
+@pytest.mark.parametrize(("log_odds", "marked"), [(9.0, True), (-2.0, False), (-9.0, False)])
 def test_a_mark_does_not_depend_on_rivals_and_the_best_entry_is_never_cut(cache, monkeypatch, log_odds, marked):
     read = []
     monkeypatch.setattr(Reranker, "score", lambda self, question, passage: read.append(passage) or log_odds)

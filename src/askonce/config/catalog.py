@@ -17,4 +17,4 @@ REVISIONS = {
 VERIFIERS = (VERIFIER_BASE, MULTILINGUAL_VERIFIER_BASE)
 ADAPTED = (*VERIFIERS, RERANKER)
 # The adapter that is merged into each base model, by a digest of that model's classifier.
-ADAPTERS = {"052c4d20472ad0ea": "english", "d11194a01bf40cfb": "multilingual"}
+ADAPTERS = {"052c4d20472ad0ea": "english", "d11194a01bf40cfb": "multilingual", "bb958ca2631741a2": "reranker"}

@@ -17,12 +17,17 @@ from askonce.reading.question import read
 from askonce.search.candidates import Candidate, Candidates
 from askonce.search.keywords import Keywords
 from askonce.search.query import Query
+from askonce.search.voice import roles_differ
 
 USUAL_FLOOR = 0.3
 MAX_OUTDATED = 3
 _MAX_RERANKED = 3
-# In the reranker's log-odds: an entry answers, may well answer, or is at least on the subject.
-_ANSWERS, _WORTH_NAMING, _RELEVANT = 2.5, 0.0, -2.0
+# In the reranker's log-odds: an entry may well answer, or is at least on the subject.
+_WORTH_NAMING, _RELEVANT = 0.0, -1.0
+# A mark needs more: the log-odds, plus these times the similarity and the share of the query's terms that it has.
+_ANSWERS, _FOR_SIMILARITY, _FOR_TERMS = 8.2, 6.0, 4.0
+# A prompt this similar may be a look-alike, which the verifier tells from a rewording better than the reranker does.
+_LOOK_ALIKE, _SAME_QUESTION = 0.9, 0.5
 _LOG_ODDS_WEIGHT = 0.1  # on the scale of the fused score
 _MARGIN = 0.3  # what is this far behind the best fused score is noise
 _MOSTLY_LITERAL = 0.5
@@ -147,7 +152,7 @@ class _Search:
         ranked: list[tuple[float, _Judged]] = []
         for each in found[:_MAX_RERANKED]:
             log_odds = _log_odds(reranker, self._query, each.candidate)
-            answers = reranker.adapted and log_odds >= _ANSWERS and self._may_answer(each.candidate)
+            answers = reranker.adapted and self._answers(each.candidate, log_odds)
             ranked.append((each.fused + _LOG_ODDS_WEIGHT * log_odds, each._replace(log_odds=log_odds, answers=answers)))
             if answers:
                 break
@@ -161,17 +166,30 @@ class _Search:
         by_meaning = each.similarity != 0 and each.similarity >= self._floor
         return by_meaning or self._keywords.coverage(each.terms) >= _LEAST_COVERAGE
 
-    def _may_answer(self, each: Candidate) -> bool:
-        """What the reranker cannot know: rejections, entries for one prompt alone, and names that the entry lacks."""
-        engine, entry = self._engine, each.entry
+    def _answers(self, each: Candidate, log_odds: float) -> bool:
+        engine, entry, terms = self._engine, each.entry, self._query.terms.keys()
+        held = len(terms & each.terms.keys()) / max(len(terms), 1)
+        if log_odds + _FOR_SIMILARITY * each.similarity + _FOR_TERMS * held < _ANSWERS:
+            return False
+        # The reranker knows nothing of rejections, of entries for one prompt alone, or of names that the entry lacks.
         search = (
             None if each.changes else semantic.for_entry(engine, entry, self._query.text, engine.settings.profile())
         )
         if search is None or search.read(entry.prompt).material:
             return False
+        if each.by_prompt >= _LOOK_ALIKE and not self._asks_the_same(entry.prompt.replace("`", "")):
+            return False
         return not self._query.names_missing_from(
             " ".join([entry.prompt, entry.response, *outdated.source_names(engine, entry)])
         )
+
+    def _asks_the_same(self, prompt: str) -> bool:
+        try:
+            verifier = self._engine.models.verifier.get(None if self._engine.settings.model_wait is None else 0)
+        except ModelUnavailableError:
+            return False
+        one, other = read(prompt), read(self._query.plain)
+        return verifier.score(one.text, other.text) >= _SAME_QUESTION and not roles_differ(one, other)
 
 
 def _without_noise(ranked: Sequence[_Judged]) -> Iterator[_Judged]:
