@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from askonce.core import budget, forking
 
 _MAX_DELAY_SECONDS, _POLL_SECONDS = 2.0, 0.05
-_MAX_PROMPT_JOBS, _STUCK_SECONDS = 64, 1.0
+_MAX_PROMPT_JOBS, _STUCK_SECONDS = 16, 1.0
 
 
 class WorkQueue:

@@ -229,7 +229,8 @@ class Engine:
 
     def keyed_hash(self, identity: str) -> str:
         """Tells callers apart without keeping what they sent. It differs from store to store."""
-        return hmac.digest(self.store.secret(), to_bytes(identity), "sha256").hex()[:32]
+        # Unlike `hmac.digest`, this keeps the interpreter's lock, which a busy server is slow to get back.
+        return hmac.new(self.store.secret(), to_bytes(identity), "sha256").hexdigest()[:32]
 
     def end_user_tag(self, end_user: str) -> str:
         return END_USER_TAG + self.keyed_hash(end_user)

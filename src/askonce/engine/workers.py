@@ -20,7 +20,7 @@ from askonce.core.work_queue import WorkQueue
 MAX_LOOKUPS, _UNIT_LENGTH = 64, 4000
 # A lookup may expect to wait for this share of its time limit.
 _WAIT, _WAIT_IF_OVERLOADED, _USUAL_SECONDS = 0.1, 0.025, 0.01
-OVERLOAD_SECONDS, _BUSY_SECONDS, _CROWD_SECONDS = 1.0, 0.5, 0.1
+OVERLOAD_SECONDS, _BUSY_SECONDS, _CROWD_SECONDS = 1.0, 0.5, 0.2
 MAX_WRITE_BYTES = 256 * 2**20
 _FEW_WRITES = 8
 _MODEL_THREADS, _NETWORK_THREADS = min(os.cpu_count() or 1, 4), 16

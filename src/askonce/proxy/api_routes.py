@@ -17,6 +17,7 @@ from askonce.gateway.steps import Step, Steps
 from askonce.gateway.types import HOP_BY_HOP, Headers, Incoming, RefusedError, Reply
 from askonce.proxy import descriptors, websocket
 from askonce.proxy.access import Caller
+from askonce.proxy.clients import Clients
 from askonce.proxy.credentials import check_destination
 from askonce.proxy.provider_keys import HeldKey, ProviderKeys
 from askonce.proxy.turns import Turns
@@ -29,15 +30,13 @@ T = TypeVar("T")
 DESTINATION = "askonce.destination"  # in the scope, for the log
 # Models think for minutes; the caller's own timeout, by hanging up, ends a call sooner.
 _TIMEOUT = httpx2.Timeout(3600, connect=10)
-# Many servers close an idle connection after 5 s, and a call that is sent on it just then is lost.
-_LIMITS = httpx2.Limits(max_connections=None, max_keepalive_connections=32, keepalive_expiry=4)
 _UNREACHABLE = (httpx2.HTTPError, httpx2.InvalidURL)
 
 
 class _Sender(NamedTuple):
     """Sends one caller's request to its destination."""
 
-    client: httpx2.AsyncClient
+    clients: Clients
     turns: Turns
     scope: Scope
     headers: Mapping[str, str]
@@ -78,7 +77,7 @@ class _Sender(NamedTuple):
         self.check()
         await self.turns.take()
         request = httpx2.Request(method, url, headers=headers, content=body, extensions={"timeout": timeout.as_dict()})
-        response = await descriptors.when_available(partial(self.client.send, request, stream=True))
+        response = await descriptors.when_available(partial(self.clients.send, request))
         return await _concealed(response, self.held) if self.held and response.status_code >= 300 else response
 
 
@@ -100,7 +99,7 @@ class ApiRoutes:
         # Setting up a call takes several rounds of the loop. Calls queue for it only when the loop cannot keep up.
         self._arrivals, self._turns = Turns(), Turns(4, gateway.engine.workers.lookups.note_crowd)
         self._max_body = gateway.engine.settings.max_body_bytes
-        self._client = httpx2.AsyncClient(limits=_LIMITS)
+        self._clients = Clients()
 
     async def handle(
         self, caller: Caller, scope: Scope, headers: Mapping[str, str], receive: Receive, send: Send
@@ -109,7 +108,7 @@ class ApiRoutes:
         path, query = scope["raw_path"].decode("latin-1"), scope["query_string"].decode("latin-1")
         destination = self._upstreams.destination(scope.get("method", "GET"), path, query, headers)
         (vendor, _, name), url, route = scope[DESTINATION] = destination
-        sender = _Sender(self._client, self._turns, scope, headers, destination, query)
+        sender = _Sender(self._clients, self._turns, scope, headers, destination, query)
         # The gateway goes on seeing the token, so entries are the token's and outlast a change of the held key.
         if held := self._keys.held_for(caller, scope.get("method", ""), destination):
             sender = sender.with_key(held)
@@ -135,7 +134,7 @@ class ApiRoutes:
         return await _while_connected(self._exchange(sender, _prepend_step(first, steps), send), receive)
 
     async def close(self) -> None:
-        await self._client.aclose()
+        await self._clients.close()
 
     async def _exchange(self, sender: _Sender, steps: Steps[Reply], send: Send) -> None:
         await _send_reply(send, await self._driver.run(steps, sender))

@@ -32,8 +32,8 @@ from askonce.proxy.upstreams import configured
 from askonce.rules.modes import MODES
 
 SHUTDOWN_SECONDS = 120
-# Lookups run Python in threads. At the default 5 ms, a hit would wait that long for its turn.
-_SWITCH_SECONDS = 0.0002
+# Lookups run Python in threads. At the default 5 ms a hit waits long for its turn, and far less costs throughput.
+_SWITCH_SECONDS = 0.002
 
 
 def serve(arguments: dict[str, Any], announce: Callable[[str], None]) -> None:

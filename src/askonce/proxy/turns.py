@@ -6,7 +6,7 @@ import time
 from collections import deque
 from collections.abc import Callable
 
-_CROWD, _LONG_WAIT_SECONDS = 48, 0.1
+_CROWD, _LONG_WAIT_SECONDS = 48, 0.02
 
 
 class Turns:
