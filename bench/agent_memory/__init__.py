@@ -22,19 +22,21 @@ from askonce.hosts import hooks
 from askonce.mcp.server import build_server
 from bench import corpus, data, report
 from bench.agent_memory import releases
-from bench.agent_memory.packages import CLICK, COMMANDS, H11, JINJA2, REQUESTS, Package
+from bench.agent_memory.packages import CLICK, COMMANDS, FLASK, H11, JINJA2, REQUESTS, TOMLKIT, Package
 
 Reply = dict[str, Any]
 FULL_STORE = 10_000
+PARTS = {"tuning": (REQUESTS, CLICK, JINJA2, H11), "fresh": (FLASK, TOMLKIT)}
 
 
 def run() -> None:
-    for part, packages in (("tuning", (REQUESTS, CLICK)), ("fresh", (JINJA2, H11)))[0 if data.long else 1 :]:
-        report_search(part, packages)
-    with tempfile.TemporaryDirectory() as store, Cache(store, project=JINJA2.release(JINJA2.version)) as cache:
-        for each in JINJA2.analyses().values():
+    for part, packages in PARTS.items():
+        if data.long or part == "fresh":
+            report_search(part, packages)
+    with tempfile.TemporaryDirectory() as store, Cache(store, project=FLASK.release(FLASK.version)) as cache:
+        for each in FLASK.analyses().values():
             _store(cache, each)
-        questions = [text for _, text in JINJA2.questions("fresh")]
+        questions = [text for _, text in FLASK.questions("fresh")]
         _report_tokens(cache, *(asyncio.run(_ask(cache, questions, each)) for each in (False, True)), _token_counter())
         _report_time(cache, questions)
     releases.run(CLICK)

@@ -34,5 +34,6 @@ class Package(NamedTuple):
 
 
 JINJA2, H11 = Package("jinja2", "3.1.4"), Package("h11", "0.14.0")
+FLASK, TOMLKIT = Package("flask", "3.0.3"), Package("tomlkit", "0.13.2")
 REQUESTS = Package("requests", "2.31.0")
 CLICK = Package("click", "8.1.7", ("8.1.8", "8.2.0", "8.2.1", "8.3.0", "8.3.1"))

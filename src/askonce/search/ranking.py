@@ -3,8 +3,10 @@
 The weights and limits were chosen on the agent benchmark's tuning questions and on notes held out from training.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import takewhile
 from typing import NamedTuple
 
 from askonce.core.errors import ModelUnavailableError
@@ -21,14 +23,14 @@ from askonce.search.voice import roles_differ
 
 USUAL_FLOOR = 0.3
 MAX_OUTDATED = 3
-_MAX_RERANKED = 3
-# In the reranker's log-odds: an entry may well answer, or is at least on the subject.
-_WORTH_NAMING, _RELEVANT = 0.0, -1.0
-# A mark needs more: the log-odds, plus these times the similarity and the share of the query's terms that it has.
-_ANSWERS, _FOR_SIMILARITY, _FOR_TERMS = 8.2, 6.0, 4.0
+# The reranker reads so many at most, and none that is this far behind the best fused score.
+_MAX_RERANKED, _WORTH_READING = 3, 0.15
+# In its log-odds: an entry is on the subject, may well answer, or is likely to.
+_RELEVANT, _WORTH_NAMING, _LIKELY = -1.0, 0.3, 1.0
+_LOG_ODDS_WEIGHT = 0.03  # on the scale of the fused score
+_ANSWERS = 1.9  # for `_evidence`
 # A prompt this similar may be a look-alike, which the verifier tells from a rewording better than the reranker does.
 _LOOK_ALIKE, _SAME_QUESTION = 0.9, 0.5
-_LOG_ODDS_WEIGHT = 0.1  # on the scale of the fused score
 _MARGIN = 0.3  # what is this far behind the best fused score is noise
 _MOSTLY_LITERAL = 0.5
 _LEAST_COVERAGE = 0.6  # for keywords alone to make a match
@@ -122,6 +124,12 @@ def _log_odds(reranker: Reranker, query: Query, each: Candidate) -> float:
     return reranker.score(query.plain, query.passage(each.entry.prompt, each.entry.response))
 
 
+def _evidence(each: Candidate, log_odds: float, query: Query) -> float:
+    """That an entry answers, by a logistic fit. A long query shares much with any neighbour, so it needs more."""
+    alike = 5 * each.by_prompt + 4 * each.by_response + 9 * min(each.literal, _MOSTLY_LITERAL)
+    return log_odds + alike - 3.5 * math.log(max(len(query.terms), 3))
+
+
 class _Search:
     """One search by text."""
 
@@ -150,7 +158,7 @@ class _Search:
     def _reranked(self, found: Sequence[_Judged], reranker: Reranker) -> list[_Judged]:
         """It reads until a current entry answers. A mark rests on that entry and the query, never on its rivals."""
         ranked: list[tuple[float, _Judged]] = []
-        for each in found[:_MAX_RERANKED]:
+        for each in takewhile(lambda each: each.fused >= found[0].fused - _WORTH_READING, found[:_MAX_RERANKED]):
             log_odds = _log_odds(reranker, self._query, each.candidate)
             answers = reranker.adapted and self._answers(each.candidate, log_odds)
             ranked.append((each.fused + _LOG_ODDS_WEIGHT * log_odds, each._replace(log_odds=log_odds, answers=answers)))
@@ -167,17 +175,17 @@ class _Search:
         return by_meaning or self._keywords.coverage(each.terms) >= _LEAST_COVERAGE
 
     def _answers(self, each: Candidate, log_odds: float) -> bool:
-        engine, entry, terms = self._engine, each.entry, self._query.terms.keys()
-        held = len(terms & each.terms.keys()) / max(len(terms), 1)
-        if log_odds + _FOR_SIMILARITY * each.similarity + _FOR_TERMS * held < _ANSWERS:
+        engine, entry = self._engine, each.entry
+        if each.by_prompt >= _LOOK_ALIKE:
+            if log_odds < _RELEVANT or not self._asks_the_same(entry.prompt.replace("`", "")):
+                return False
+        elif log_odds < _LIKELY or _evidence(each, log_odds, self._query) < _ANSWERS:
             return False
         # The reranker knows nothing of rejections, of entries for one prompt alone, or of names that the entry lacks.
         search = (
             None if each.changes else semantic.for_entry(engine, entry, self._query.text, engine.settings.profile())
         )
         if search is None or search.read(entry.prompt).material:
-            return False
-        if each.by_prompt >= _LOOK_ALIKE and not self._asks_the_same(entry.prompt.replace("`", "")):
             return False
         return not self._query.names_missing_from(
             " ".join([entry.prompt, entry.response, *outdated.source_names(engine, entry)])
