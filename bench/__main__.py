@@ -24,9 +24,10 @@ QUICK = (
     "prefix",
     "meaning",
     "startup",
+    "agent_memory",
 )
 # These fill large stores, install other packages or run long.
-NAMES = (*QUICK, "bot", "agent_memory", "store", "eviction", "scale", "rivals", "proxy", "soak")
+NAMES = (*QUICK, "soak", "eviction", "bot", "store", "rivals", "proxy", "scale")
 
 
 def main() -> None:

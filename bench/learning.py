@@ -28,18 +28,19 @@ class Case(NamedTuple):
 
     def requests(self) -> list[closed.Request]:
         rows = closed.requests(self.stream, changing=self.changing)
-        return rows if data.long else rows[:QUICK_REQUESTS]
+        return rows if data.long or self.stream == "banking77" else rows[:QUICK_REQUESTS]
 
 
 def run() -> None:
     banking, changing = Case("banking77"), Case("banking77", changing=True)
-    cases = [banking, Case("energie", "multilingual")]
-    cases += [Case("clinc150"), changing, *map(Case, closed.OWN)] if data.long else []
+    cases = [banking, Case("clinc150"), Case("energie", "multilingual")]
+    cases += [changing, *map(Case, closed.OWN)] if data.long else []
     with ProcessPoolExecutor(2) as pool:
         played = dict(zip(cases, pool.map(replay, cases), strict=True))
     results = {f"{case.stream}, {len(each):,}": each for case, each in played.items() if not case.changing}
+    results[f"banking77, its first {QUICK_REQUESTS:,}"] = played[banking][:QUICK_REQUESTS]
+    results[f"banking77, its last {LAST:,}"] = played[banking][-LAST:]
     if data.long:
-        results[f"banking77, its last {LAST:,}"] = played[banking][-LAST:]
         results[f"banking77, its first {QUICK_REQUESTS:,} through the proxy"] = through_proxy(banking)
         middle = len(played[changing]) // 2
         for start in range(middle - WINDOW, middle + 6 * WINDOW, WINDOW):
