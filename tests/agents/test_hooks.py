@@ -3,6 +3,8 @@
 import json
 import os
 import re
+import subprocess
+import sys
 import time
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
@@ -222,3 +224,22 @@ async def test_without_hooks_an_agent_is_told_how_to_confirm_its_own_edit(projec
         assert ("cache_confirm" in stored["next"], await agent.served()) == (True, None)
         await call(agent.client, "cache_confirm", id=stored["id"], sources=["net.py:1-2"], read_at=stored["readAt"])
         assert await agent.served()
+
+
+def test_with_a_broken_reranker_the_prompt_hook_goes_by_keywords(project, monkeypatch):
+    with Cache(embedder=None) as cache:
+        id = cache.set("agent", **ENTRY).id
+    monkeypatch.setenv("ASKONCE_RERANKER", str(project))
+    assert id in Agent(None, project).hook("UserPromptSubmit", prompt=QUESTION)
+
+
+def test_past_its_deadline_the_hook_exits_without_shutting_down_around_its_work():
+    script = """
+import atexit, threading
+from askonce.hosts import hooks
+atexit.register(print, "shutting down")
+hooks.DEADLINE_SECONDS, hooks._handle = 0, lambda *_: threading.Event().wait()
+assert hooks.answer(b"{}", {}) is None
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
+    assert done.stdout == ""

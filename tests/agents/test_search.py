@@ -62,3 +62,32 @@ def test_the_reranker_reads_the_sentences_that_bear_on_the_query(cache, monkeypa
     [passage] = read
     assert all(each in passage for each in ("Describe the shop", "Refunds go to the card.", "They take five days."))
     assert len(passage) < 1000
+
+
+def test_an_english_query_with_a_word_of_another_script_is_still_searched_by_meaning(cache, monkeypatch):
+    monkeypatch.setattr(Reranker, "score", lambda self, question, passage: 9.0)
+    cache.set("m", "How do I roll back a deployment?", "Run `deploy rollback`, which restores the previous image.")
+    [match] = cache.query("how do I undo a release that went wrong? (发布)")
+    assert match.similarity > 0.3
+    assert not match.answers
+
+
+@pytest.mark.parametrize(
+    ("prompt", "asked"),
+    [
+        ("如何回滚部署？", "滚"),
+        ("Как сбросить забытый пароль?", "сбросить забытый пароль"),
+        ("Wie setze ich mein Passwort zurück?", "Wer setzt mein Passwort zurück?"),
+    ],
+)
+def test_the_reranker_marks_nothing_in_another_language(cache, monkeypatch, prompt, asked):
+    monkeypatch.setattr(Reranker, "score", lambda self, question, passage: 9.0)
+    cache.set("m", prompt, prompt * 2)
+    assert [match.answers for match in cache.query(asked)] == [False]
+
+
+@pytest.mark.parametrize("quoted", ["./", "a\0/b.py", "\ud800.py"])
+def test_what_only_looks_like_a_path_names_no_source(cache, write, quoted):
+    write("retry.py", "total = 3\n")
+    cache.set("m", INCREMENT, COUNTS, sources=["retry.py"])
+    assert cache.query(f"what does `{quoted}` mean in bash") == []

@@ -3,8 +3,8 @@
 _START, _END = "<!-- askonce:start -->", "<!-- askonce:end -->"
 LINES = """\
 ## Memory (askonce)
-- Before analysing code or researching, call `cache_query` with the question. A match with `answers: true` is the \
-answer; any other is background.
+- Before analysing code or researching, call `cache_query`. Check that a match covers your question, even with \
+`answers: true`; one without often does.
 - For an `outdated` entry, call `cache_read` with `diff: true`, and `cache_confirm` if it still holds.
 - After costly work, call `cache_set` with a question that stands alone, the answer, `read_at` from your query, and \
 `sources`: every symbol it rests on, as `path::Class.method`.

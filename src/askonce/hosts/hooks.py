@@ -1,5 +1,6 @@
-"""Claude Code's hooks. They load no model, grant no permission, and never stop a prompt or a tool."""
+"""Claude Code's hooks. They download nothing, grant no permission, and never stop a prompt or a tool."""
 
+import atexit
 import json
 import logging
 import os
@@ -47,6 +48,9 @@ def answer(payload: bytes, settings: Mapping[str, Any], before_store: Callable[[
     worker = threading.Thread(target=run, daemon=True)
     worker.start()
     worker.join(DEADLINE_SECONDS)
+    if worker.is_alive():
+        # Python would abort the process if it shut down around a thread that is in a model's native code.
+        atexit.register(lambda: worker.is_alive() and os._exit(0))
     return next(iter(printed), None)
 
 

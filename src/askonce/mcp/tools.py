@@ -149,8 +149,8 @@ def add_tools(server: MCPServer[Any], cache: Callable[[], Cache], remote: bool =
         min_similarity: Number = 0.3,
         file: Annotated[str | None, Field(description="Only entries made from this path")] = None,
     ) -> replies.Queried:
-        """Call before analysing code or researching, with your question or error message. A match with `answers`
-        answers it; others are background. `outdated` entries rest on changed code: check one with cache_read."""
+        """Call before analysing code or researching, with your question or error message. Check a match, even with
+        `answers`; others often answer too. `outdated` entries rest on changed code: check one with cache_read."""
         if not text and file is None:
             raise InvalidInputError("give text, file or both")
         matches, changed = cache().internal.query(text, top_k, min_similarity, file, None, with_outdated=not remote)

@@ -1,6 +1,7 @@
 """The entries that a search considers: by meaning, by keyword, by identifier and by source file."""
 
 import heapq
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -24,6 +25,7 @@ from askonce.store.sources.fingerprints import Change, pieces
 MIN_SHORTLIST = 256
 _SPARE = 5  # each way of searching offers so many more than are wanted
 _MAX_PASSED_OVER = 1000
+_PATH = re.compile(r"(?=.*\w)(?=.*[./])[^ \0\ud800-\udfff]+")  # `./` would name every source
 
 
 @dataclass
@@ -66,23 +68,25 @@ class Candidates:
             holders = self._resolved(sorted(ids, key=lambda id: -keywords.shares[id]))
             # The word index ignores punctuation and inflection, which count here.
             held = list(islice((each for each in holders if _holds(each.entry, literal)), self._wanted))
-            if not held and ("/" in literal or "." in literal) and " " not in literal:
+            if not held and _PATH.fullmatch(literal):
                 held = list(self._resolved(watching(engine, self._owners, literal, users=False)))
             for each in held:
                 self.found[each.entry.id] = each
                 each.literal = min(1.0, each.literal + len(literal) / len(query.text.strip()))
         self._add(id for id, _ in keywords.shares.most_common())
 
-    def add_by_meaning(self, text: str, floor: float | None) -> ModelUnavailableError | None:
+    def add_by_meaning(self, query: Query, floor: float | None) -> ModelUnavailableError | None:
         """Also gives each candidate its similarities. With no floor, it does only that."""
         engine, store = self._engine, self._engine.store
+        # To the default model, any two texts in an unspaced script are alike.
+        text = UNSPACED_RUN.sub(" ", query.text) if engine.settings.embedder == catalog.EMBEDDER else query.text
         try:
             embedder, spaces = engine.indexer.embedder(engine.settings.model_wait)
             vector = embedder.embed(text)
         except ModelUnavailableError as error:
             return error
-        if engine.settings.embedder == catalog.EMBEDDER and UNSPACED_RUN.search(text):
-            return None  # to this model, any two texts in such a script are alike
+        if text != query.text and query.in_another_script:
+            return None
         searched = (spaces.prompts, spaces.responses)
         engine.indexer.catch_up(searched)
         if floor is not None:

@@ -14,6 +14,7 @@ _MAX_TERMS, _MAX_LITERALS = 24, 8
 _QUERY_LENGTH, _ENTRY_LENGTH = 4000, 40_000  # so much of each is read for terms
 _PASSAGE_LENGTH, _PROMPT_LENGTH, _SENTENCE_LENGTH, _LEAST_ROOM = 560, 200, 280, 20
 _STOP_WORDS = FUNCTION_WORDS | FRAMING
+_LAST_LATIN = "\u024f"
 
 _WORD = re.compile(r"\w+(?:(?:[./:-]|::)\w+)*")
 _NAME = r"_|[a-z][A-Z]|\w\w[./:]+\w\w"  # snake_case, camelCase, a.b or a/b
@@ -50,9 +51,16 @@ class Query:
         whole = [self._start.strip(" \n.?!\"'")] if len(self.terms) > 2 else []
         return [*list(dict.fromkeys(found))[:_MAX_LITERALS], *whole]
 
+    @cached_property
+    def in_another_script(self) -> bool:
+        """Whether most of its letters are not Latin."""
+        letters = list(filter(str.isalpha, self._start))
+        return 2 * sum(each > _LAST_LATIN for each in letters) > len(letters)
+
     def names_missing_from(self, text: str) -> bool:
-        """Whether it names code that the text does not. A method is often written without its class."""
-        names = filter(_CODE_NAME.search, _WORD.findall(_VALUE.sub("", self._start)))
+        """Whether it has code, or words that no model here reads, that the text lacks. A method may lack its class."""
+        asked = _VALUE.sub("", self._start)
+        names = [*filter(_CODE_NAME.search, _WORD.findall(asked)), *words.UNSPACED_RUN.findall(asked)]
         held = text.lower()
         return any(re.split(r"[./:]+", name)[-1].lower() not in held for name in names)
 
@@ -70,7 +78,7 @@ class Query:
         """What the reranker reads of an entry: its prompt, and the sentences that add most of the query's terms."""
         pieces = [
             piece
-            for each in sentences(response[:_ENTRY_LENGTH])
+            for each in sentences(response[:_ENTRY_LENGTH])[: _ENTRY_LENGTH // _LEAST_ROOM]
             for piece in (textwrap.wrap(each, _SENTENCE_LENGTH) if len(each) > _SENTENCE_LENGTH else [each])
         ]
         held = [self.terms.keys() & count_terms(piece).keys() for piece in pieces]

@@ -14,7 +14,7 @@ from askonce.core.keys import OwnerFilter
 from askonce.core.reports import Match, Outdated
 from askonce.engine import outdated, semantic
 from askonce.engine.engine import Engine
-from askonce.models.reranker import Reranker, load_reranker
+from askonce.models.reranker import Reranker, adapted_on_disk
 from askonce.reading.question import read
 from askonce.search.candidates import Candidate, Candidates
 from askonce.search.keywords import Keywords
@@ -95,8 +95,8 @@ def worth_naming(engine: Engine, owners: OwnerFilter, text: str) -> list[Candida
     best = sorted(candidates.found.values(), key=lambda each: -_fused(each, keywords))[:_MAX_RERANKED]
     best = [each for each in best if _fused(each, keywords) >= _LEAST_KEYWORD_SCORE]
     name = engine.settings.reranker
-    reranker = load_reranker(name, may_download=False) if best and name and _is_readable(query) else None
-    if reranker and reranker.adapted:
+    reranker = adapted_on_disk(name) if best and name and _is_readable(query) else None
+    if reranker:
         return [each for each in best if _log_odds(reranker, query, each) >= _WORTH_NAMING]
     return [each for each in best if len(query.terms) > 1 and keywords.coverage(each.terms) >= _LEAST_COVERAGE]
 
@@ -141,7 +141,7 @@ class _Search:
         """Best first. A floor above the usual one holds for keywords too; one below it lets the noise through."""
         if not narrowed:
             candidates.add_by_words(self._query, self._keywords)
-        unavailable = candidates.add_by_meaning(self._query.text, None if narrowed else self._floor)
+        unavailable = candidates.add_by_meaning(self._query, None if narrowed else self._floor)
         candidates.note_partial_literals(self._query)
         found = [_Judged(each, _fused(each, self._keywords)) for each in candidates.found.values()]
         if self._floor > USUAL_FLOOR:
@@ -176,6 +176,8 @@ class _Search:
 
     def _answers(self, each: Candidate, log_odds: float) -> bool:
         engine, entry = self._engine, each.entry
+        if self._query.in_another_script or (not each.literal and read(self._query.plain).form_only):
+            return False  # what is not English may be an error message, but then the entry holds it
         if each.by_prompt >= _LOOK_ALIKE:
             if log_odds < _RELEVANT or not self._asks_the_same(entry.prompt.replace("`", "")):
                 return False
