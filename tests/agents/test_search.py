@@ -91,3 +91,8 @@ def test_what_only_looks_like_a_path_names_no_source(cache, write, quoted):
     write("retry.py", "total = 3\n")
     cache.set("m", INCREMENT, COUNTS, sources=["retry.py"])
     assert cache.query(f"what does `{quoted}` mean in bash") == []
+
+
+def test_a_question_with_one_word_turned_round_is_not_marked(cache):
+    cache.set("m", "When is an account locked?", "After five failed logins in a row, `Login.check` locks the account.")
+    assert [match.answers for match in cache.query("When is an account unlocked?")] == [False]

@@ -30,7 +30,7 @@ _RELEVANT, _WORTH_NAMING, _LIKELY = -1.0, 0.3, 1.0
 _LOG_ODDS_WEIGHT = 0.03  # on the scale of the fused score
 _ANSWERS = 1.9  # for `_evidence`
 # A prompt this similar may be a look-alike, which the verifier tells from a rewording better than the reranker does.
-_LOOK_ALIKE, _SAME_QUESTION = 0.9, 0.5
+_LOOK_ALIKE, _SAME_QUESTION = 0.8, 0.85
 _MARGIN = 0.2  # what is this far behind the best fused score is noise
 _MOSTLY_LITERAL = 0.5
 _LEAST_COVERAGE = 0.6  # for keywords alone to make a match
