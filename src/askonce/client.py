@@ -138,7 +138,7 @@ class Client(NamedTuple):
         if flight.options is None:
             return fetch.complete(self.engine, flight, records.Answer(computed))
         kept = keep.keep(flight.decision, ParsedReply([Choice(computed)]), self.engine.settings, self.engine.clock())
-        answer = records.Answer(computed, exact_only=bool(kept.exact_only))
+        answer = records.Answer(computed, exact_only=bool(kept.exact_only), why_exact=kept.exact_only)
         return fetch.complete(self.engine, flight, answer, kept.refusal, is_private=kept.is_random)
 
     def explain(

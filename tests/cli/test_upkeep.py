@@ -15,6 +15,30 @@ def test_invalidate_cascades_and_a_dry_run_deletes_nothing(cli, cli_json, put):
     cli("show", child, status=1)
 
 
+def test_a_dry_run_shows_each_question(cli, put):
+    id, _ = put("m", "When are refunds given?", "Within 30 days."), put("m", "Postage?", "30 dollars and 5 days.")
+    shown = cli("invalidate", "--containing", '"30 days"', "--dry-run").stderr
+    assert shown == f"{id}  When are refunds given?\nWould delete 1 entry.\n"
+
+
+def test_the_start_of_an_id_will_do(cli, cli_json, put):
+    id = put("m", "p", "old")
+    put("m", "another", "It quotes abcdef12.")
+    assert cli_json("correct", id[:6], "new")["corrected"] == id
+    assert cli_json("show", id[:8])["response"] == "new"
+    cli("invalidate", "abcdef12", status=1)
+    assert cli_json("invalidate", id[:8]) == {"deleted": [id]}
+
+
+def test_a_query_names_an_outdated_entry(cli, cli_json, put, project, with_models):
+    (project / "limits.py").write_text("MAX_TRIES = 3")
+    id = put("m", "What is MAX_TRIES?", "Three.", "--source", "limits.py")
+    (project / "limits.py").write_text("MAX_TRIES = 10")
+    found = cli_json("query", "What is MAX_TRIES?", status=1)
+    assert (found["matches"], [each["id"] for each in found["outdated"]]) == ([], [id])
+    assert "outdated" in cli("query", "What is MAX_TRIES?", status=1).stdout
+
+
 def test_invalidate_by_tag_and_by_model(cli, cli_json, put):
     tagged, other = put("a", "p", "r", "--tag", "t"), put("b", "p", "r")
     cli("invalidate", status=2)

@@ -1,6 +1,7 @@
 """Finding, deleting and correcting many entries, through the library, the command line and every API."""
 
 import json
+import re
 
 import pytest
 from langchain_core.language_models import FakeListChatModel
@@ -97,6 +98,47 @@ def test_the_proxy_replays_a_correction(serve, provider):
         proxy.cache.correct(listed.entry.id, "Hello {{name}}. " + NEW)
     said = [ask(api, stream, "Ivo Berg") for api in APIS for stream in (False, True)]
     assert {(each.hit, each.text) for each in said} == {(True, f"Hello Ivo Berg. {NEW}")}
+    caller.close()
+
+
+def test_a_correction_puts_nobodys_details_into_a_shared_answer(serve, provider):
+    provider.answer = lambda question: f"Hello Ann Lee. {OLD}"
+    proxy = serve()
+    caller = Caller(proxy.url, proxy.cache)
+
+    def ask(name, order):
+        hints = {"shared": True, "variables": {"name": name, "order": order}}
+        return caller.ask(f"I am {name}, order {order}. {QUESTION}", user=name, askonce=hints)
+
+    id = ask("Ann Lee", "LB-48213").headers["x-askonce-entry"]
+    for bad, cause in {
+        "Hello Ann Lee.": "must keep {{name}}",
+        "Hello {name}.": "{name} would be served as it is",
+        "Hello {{name}}. See {{ order }}.": "are {{name}}, {{order}}",
+        "Hello {{name}}. Thanks, Zoe Park.": "must not address 'Zoe'",
+        "Hello {{name}}. The Lee family knows.": "one person's name",
+        "Hello {{name}}. About parcel 48213:": "one person's order",
+    }.items():
+        with pytest.raises(InvalidInputError, match=re.escape(cause)):
+            proxy.cache.correct(id, f"{bad} {NEW}")
+    proxy.cache.correct(id, "Hello {{name}}. Open Settings, then {{order}}. " + NEW)
+    assert ask("Bob Ray", "LB-77001").text == f"Hello Bob Ray. Open Settings, then LB-77001. {NEW}"
+
+    provider.answer = lambda question: OLD
+    shared, own = (caller.ask(**fields).headers["x-askonce-entry"] for fields in ({}, {"user": "ann"}))
+    proxy.cache.correct(own, f"Hi, Ann. {NEW}")
+    with pytest.raises(InvalidInputError, match="must not address 'Ann'"):
+        proxy.cache.correct(shared, f"Hi, Ann. {NEW}")
+    caller.close()
+
+
+def test_an_answer_that_stays_with_its_asker_says_why(serve, provider, cli):
+    provider.answer = lambda question: f"Hello Ms Lee. {OLD}"
+    proxy = serve()
+    caller = Caller(proxy.url, proxy.cache)
+    said = caller.ask(f"I am Ann Lee. {QUESTION}", askonce={"shared": True, "variables": {"name": "Ann Lee"}})
+    assert "for this request only, since a variable's value could not be blanked" in said.reason
+    assert "could not be blanked" in cli("show", said.headers["x-askonce-entry"]).stdout
     caller.close()
 
 

@@ -166,7 +166,7 @@ def test_stats_shows_the_regimes_and_a_negative_saving(caller, provider, store):
     caller.ask(**SONNET)
     spent(caller)
     assert "With no cache $0.0333 With prompt caching alone $0.0408 With askonce $0.0408" in shown(store)
-    assert "Semantic hits $0.0000 Prefix, less write premiums -$0.0075 Compression, estimated $0.0000" in shown(store)
+    assert "Semantic hits $0.00 The provider's prompt cache -$0.0075 Compression, estimated $0.00" in shown(store)
 
 
 def test_compression_is_credited_by_the_share_removed(connect, provider):

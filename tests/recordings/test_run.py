@@ -1,4 +1,5 @@
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -32,19 +33,28 @@ def run(provider, capfd):
     return run_once
 
 
-def test_it_replays_and_says_where_it_left_the_last_run(run, project):
-    assert run("abc") == (["1", "2", "3"], "askonce: replayed 0 of 3 calls\n")
+def test_it_replays_and_says_where_it_differs_from_the_previous_run(run, project):
     answers, said = run("abc")
-    assert (answers, "left" in said) == (["1", "2", "3"], False)
+    assert (answers, said.splitlines()[0]) == (["1", "2", "3"], "askonce: replayed 0 of 3 calls")
+    answers, said = run("abc")
+    assert (answers, "differs" in said) == (["1", "2", "3"], False)
     assert said.startswith("askonce: replayed 3 of 3 calls, saving ")
     assert " tokens, $0.000" in said
     answers, said = run("axc")
     assert answers == ["1", "4", "3"]
-    assert "left the last one at step 2" in said
+    assert "differs from the previous one at step 2" in said
     assert "messages[0].content (recorded 'b <masked 1>', now 'x <masked 1>')" in said
     assert "(recorded 'x <masked 1>', now 'b <masked 1>')" in run("abc")[1]
-    assert "the last run went on after step 1" in run("a")[1]
+    assert "the previous run went on after step 1" in run("a")[1]
     assert [path.name for path in project.iterdir()] == [".git"]
+    shutil.rmtree(said.partition("the recording, which is in ")[2].strip())
+    assert run("a")[0] == ["5"]
+
+
+def test_a_long_difference_is_cut_between_words(run):
+    run([f"{'extraordinary ' * 9}month {'circumstances ' * 9}"])
+    said = run([f"{'extraordinary ' * 9}week {'circumstances ' * 9}"])[1]
+    assert "now '...extraordinary extraordinary week circumstances...')" in said
 
 
 def test_live_from_records_the_later_steps_again(run, folder):

@@ -228,15 +228,15 @@ def test_a_verdict_loses_its_text_and_keeps_its_effect(open_cache, store, clock,
 
 
 @pytest.mark.both_stores
-@pytest.mark.parametrize("by_id", [True, False])
-def test_eviction_leaves_the_history_and_a_deletion_still_reaches_it(connect, by_id):
+@pytest.mark.parametrize("by", ["id", "containing", "tag", "model"])
+def test_eviction_leaves_the_history_and_a_deletion_still_reaches_it(connect, by):
     caller = connect(max_entries=1)
-    caller.ask(SECRET)
-    id = id_of(caller.cache, SECRET)
-    caller.ask(OTHER)
+    caller.ask(SECRET, "responses", headers={"x-askonce-tags": "private"}, model="old")
+    selectors = {"id": id_of(caller.cache, SECRET), "containing": "quarrington", "tag": "private", "model": "old"}
+    caller.ask(OTHER, headers={"x-askonce-tags": "public"})
     caller.cache.invalidate(containing="assistant role content user")
     assert "Quarrington" in kept(caller.cache)
-    assert (caller.cache.invalidate(id) if by_id else caller.cache.invalidate(containing="quarrington")) == []
+    assert caller.cache.invalidate(**{by: selectors[by]}) == []
     assert "Quarrington" not in kept(caller.cache)
     assert OTHER in kept(caller.cache)
 

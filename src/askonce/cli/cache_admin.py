@@ -1,11 +1,13 @@
 """`askonce cache invalidate|clear|stats|check`: looking after the store."""
 
 import sys
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from askonce.cli import output
+from askonce.cli.entry_views import full_id
 from askonce.cli.options import (
     Settings,
     all_namespaces_option,
@@ -17,9 +19,12 @@ from askonce.cli.options import (
 )
 from askonce.cli.output import counted
 from askonce.cli.stats_view import print_stats
+from askonce.core.errors import StoreError
 
 if TYPE_CHECKING:
     from askonce.cache import Cache
+
+_QUESTION_CHARS = 100
 
 
 @click.command()
@@ -27,9 +32,13 @@ if TYPE_CHECKING:
 @click.option("--tag", help="Delete the entries with this tag.")
 @click.option("--model", help="Delete this model's entries.")
 @click.option("--user", metavar="ID", help="Erase all that is kept about this end user, in every namespace.")
-@click.option("--containing", metavar="WORDS", help="Delete those with all these words, within any --tag and --model.")
+@click.option(
+    "--containing",
+    metavar="WORDS",
+    help='Delete those with all these words or "phrases", within any --tag and --model.',
+)
 @click.option("--cascade", is_flag=True, help="Also delete all that was derived from them.")
-@click.option("--dry-run", is_flag=True, help="Show what would go, and delete nothing.")
+@click.option("--dry-run", is_flag=True, help="Show what would go, with each question, and delete nothing.")
 @settings_options
 @all_namespaces_option
 @json_option
@@ -44,15 +53,24 @@ def invalidate(settings: Settings, id: str | None, dry_run: bool, as_json: bool,
     if selection["user"] is not None and "namespace" in settings:
         raise click.UsageError("--user erases in every namespace, so it takes no --namespace")
     with open_cache(settings) as cache:
-        deleted = cache.invalidate(id, dry_run=dry_run, **selection)
+        deleted = cache.invalidate(id and full_id(cache, id, selection["namespace"]), dry_run=dry_run, **selection)
+        for each in deleted if dry_run and not as_json else ():
+            output.note(f"{each}  {_question(cache, each)}")
     if as_json:
         output.print_json({"deleted": deleted, "dryRun": True} if dry_run else {"deleted": deleted})
-    elif deleted:
+    elif deleted and not (dry_run and sys.stdout.isatty()):  # a pipe still gets bare ids
         output.say("\n".join(deleted))
     if id is not None and not deleted:
         output.miss(None if as_json else f"miss: no entry has the id {id!r}")
     if not as_json:
         output.note(f"{'Would delete' if dry_run else 'Deleted'} {counted(len(deleted))}.")
+
+
+def _question(cache: "Cache", id: str) -> str:
+    with suppress(StoreError):  # a damaged entry can still be deleted
+        if entry := cache.internal.engine.read(id):
+            return entry.question[:_QUESTION_CHARS] + "..." * (len(entry.question) > _QUESTION_CHARS)
+    return ""
 
 
 @click.command()

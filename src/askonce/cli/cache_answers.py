@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from askonce.cli import output
+from askonce.cli.entry_views import full_id
 from askonce.cli.inputs import params_option, text_arguments, ttl_option
 from askonce.cli.options import cache_options, profile_option, threshold_option
 
@@ -79,7 +80,7 @@ def set_(cache: "Cache", as_json: bool, **arguments: Any) -> None:
 @cache_options
 def confirm(cache: "Cache", id: str, sources: tuple[str, ...], as_json: bool) -> None:
     """Declare that an entry still holds, though its sources changed."""
-    cache.confirm(id, sources=sources or None)
+    cache.confirm(id := full_id(cache, id), sources=sources or None)
     output.report(as_json, {"confirmed": id}, f"Entry {id} is current.")
 
 
@@ -92,7 +93,7 @@ def reject(cache: "Cache", id: str, prompt: str, as_json: bool) -> None:
 
     The entry ID is never served for PROMPT again. If PROMPT is the entry's own, it is deleted.
     """
-    cache.reject(id, prompt)
+    cache.reject(id := full_id(cache, id), prompt)
     output.report(as_json, {"rejected": id}, f"Entry {id} will not be served for this prompt again.")
 
 
@@ -104,8 +105,9 @@ def correct(cache: "Cache", id: str, response: str, as_json: bool) -> None:
     """Change an entry's answer in place.
 
     The proxy replays the new answer too. What was derived from the old one is deleted.
+    Keep each variable, such as {{name}}.
     """
-    deleted = cache.correct(id, response)
+    deleted = cache.correct(id := full_id(cache, id), response)
     derived = f" Deleted {output.counted(len(deleted))} derived from it." if deleted else ""
     output.report(as_json, {"corrected": id, "deleted": deleted}, f"Corrected {id}.{derived}")
 

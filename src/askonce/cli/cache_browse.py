@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from askonce.cli import output
-from askonce.cli.entry_views import EntryRow, print_entries, print_entry, print_review
+from askonce.cli.entry_views import EntryRow, full_id, print_entries, print_entry, print_review
 from askonce.cli.inputs import text_arguments
 from askonce.cli.options import wide_cache_options
 from askonce.cli.output import Line
@@ -44,7 +44,7 @@ def list_(cache: "Cache", namespace: str | None, limit: int, offset: int, as_jso
 @wide_cache_options
 def show(cache: "Cache", namespace: str | None, id: str, as_json: bool) -> None:
     """Print one whole entry, without counting a hit."""
-    entry = cache.entry(id, namespace=namespace)
+    entry = cache.entry(full_id(cache, id, namespace), namespace=namespace)
     if as_json:
         output.print_json(entry)
     elif entry:
@@ -59,20 +59,22 @@ def show(cache: "Cache", namespace: str | None, id: str, as_json: bool) -> None:
 @click.option("--min-similarity", default=0.3, show_default=True, help="The least similarity to show.")
 @click.option("--file", type=click.Path(readable=False), help="Only entries made from this file, folder or symbol.")
 @wide_cache_options
-def query(cache: "Cache", namespace: str | None, as_json: bool, **search: Any) -> None:
+def query(cache: "Cache", namespace: str | None, min_similarity: float, as_json: bool, **search: Any) -> None:
     """Search prompts and responses by meaning and keyword.
 
     A match marked reusable asks the same as TEXT, and one marked answers answers it; the others are only about it.
-    A TEXT of - reads standard input. No match exits 1.
+    A TEXT of - reads standard input. Outdated entries come last. No current match exits 1.
     """
-    matches = cache.query(**search, namespace=namespace)
+    matches, outdated = cache.internal.query(**search, floor=min_similarity, namespace=namespace, with_outdated=True)
     if as_json:
-        output.print_json({"matches": matches})
-    elif matches:
-        rows = (EntryRow(each.entry, [_marks(each), output.duration(each.age)]) for each in matches)
+        named = [{"id": each.entry.id, "prompt": each.entry.prompt, "changes": each.changes} for each in outdated]
+        output.print_json({"matches": matches, "outdated": named} if named else {"matches": matches})
+    elif matches or outdated:
+        rows = [EntryRow(each.entry, [_marks(each), output.duration(each.age)]) for each in matches]
+        rows += (EntryRow(x.entry, ["outdated", output.duration(x.entry.age)], "; ".join(x.changes)) for x in outdated)
         print_entries(["Match", "Age"], rows, namespace)
     if not matches:
-        output.miss(None if as_json else "No matches.")
+        output.miss(None if as_json else "No current matches." if outdated else "No matches.")
 
 
 def _marks(match: "Match") -> list[Line]:
@@ -90,9 +92,9 @@ def _marks(match: "Match") -> list[Line]:
 @click.option("--depth", default=1, show_default=True, help="How many links to follow, at most 5.")
 @click.option("--limit", default=20, show_default=True, help="The most entries to show.")
 @wide_cache_options
-def related(cache: "Cache", namespace: str | None, as_json: bool, **search: Any) -> None:
+def related(cache: "Cache", namespace: str | None, id: str, as_json: bool, **search: Any) -> None:
     """List an entry's parents, children, group and similar entries."""
-    found = cache.related(**search, namespace=namespace)
+    found = cache.related(full_id(cache, id, namespace), **search, namespace=namespace)
     if as_json:
         output.print_json({"related": found})
     elif not found:

@@ -98,7 +98,7 @@ def _from_history(settings: Settings, namespace: str | None) -> Iterator["LogRec
 def _show(finding: "Finding", places: list[str]) -> None:
     compared = f" (compared with {places[finding.earlier - 1]})" if finding.earlier else ""
     when = "" if finding.last_seen is None else f", at {datetime.fromtimestamp(finding.last_seen, UTC):%F %T} UTC"
-    money = "cost unknown" if finding.dollars_lost is None else f"${finding.dollars_lost:,.4f}"
+    money = "cost unknown" if finding.dollars_lost is None else output.dollars(finding.dollars_lost)
     requests = counted(finding.count, "request", "requests")
     fields = [
         ("Cause", f"{finding.code}: {finding.message}"),

@@ -1,14 +1,18 @@
 """How entries and reviews look in a terminal."""
 
 import json
+import re
 import time
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
+
+import click
 
 from askonce.cli import output
 from askonce.cli.output import Cell, Line
 
 if TYPE_CHECKING:
+    from askonce.cache import Cache
     from askonce.core.entry import Entry
     from askonce.core.reports import Review
 
@@ -19,6 +23,15 @@ class EntryRow(NamedTuple):
     entry: "Entry"
     cells: Sequence[Cell]
     withheld: str | None = None
+
+
+def full_id(cache: "Cache", id: str, namespace: str | None = None) -> str:
+    """The start of an id will do, if only one entry has it."""
+    listed = cache.entries(containing=id, limit=2, namespace=namespace) if re.fullmatch("[0-9a-f]{6,31}", id) else []
+    ids = [each.entry.id for each in listed if each.entry.id.startswith(id)]
+    if len(ids) > 1:
+        raise click.UsageError(f"several entries have an id that starts with {id}; give more of it")
+    return ids[0] if ids else id
 
 
 def print_entries(headers: Sequence[str], rows: Iterable[EntryRow], namespace: str | None) -> None:
@@ -83,6 +96,7 @@ def print_entry(entry: "Entry") -> None:
             ("Namespace", entry.namespace),
             ("Model", entry.model),
             *(_request_fields(entry) if _route(entry) else [("Params", entry.params_json)]),
+            ("Exact only", entry.why_exact or None),
             ("Tags", ", ".join(entry.tags) or "none"),
             ("Created", f"{created} ({output.duration(entry.age)} ago)"),
             ("Freshness", f"{entry.freshness}, {lifetime}"),

@@ -133,6 +133,11 @@ def counted(number: int, one: str = "entry", many: str = "entries") -> str:
     return f"{number:,} {one if number == 1 else many}"
 
 
+def dollars(amount: float) -> str:
+    size = abs(amount := round(amount, 6))
+    return f"{'-' * (amount < 0)}${size:,.{4 if size >= 0.0001 else 6 if size else 2}f}"
+
+
 def duration(seconds: float) -> str:
     """Rounded down to its largest unit."""
     for unit, length in (("d", 86_400), ("h", 3600), ("m", 60)):

@@ -108,7 +108,7 @@ def replay(
         )
     else:
         mark = "~" if estimated else ""
-        cost = "unknown" if baseline is None else f"{mark}${baseline:,.4f}"
+        cost = "unknown" if baseline is None else mark + output.dollars(baseline)
         output.say(f"{counted(len(requests), 'request', 'requests')}. Cost with provider caching alone: {cost}.\n")
         _print_results(results, baseline, mark)
         output.say("\nA hit is wrong when the judge finds that it disagrees with the logged response.")
@@ -136,7 +136,9 @@ def _print_results(results: list["ReplayResult"], baseline: float | None, mark: 
                 each.profile,
                 *(f"{count:,}" for count in (each.exact, each.semantic, each.calls)),
                 format_share(each.wrong),
-                "unknown" if baseline is None else f"{mark}${each.saved:,.4f} ({each.saved / (baseline or 1):.0%})",
+                "unknown"
+                if baseline is None
+                else f"{mark}{output.dollars(each.saved)} ({each.saved / (baseline or 1):.0%})",
             ]
             for each in results
         ),

@@ -35,7 +35,7 @@ def run(
     live_from: int | None,
     mask: tuple[str, ...],
 ) -> None:
-    """Run COMMAND, replay the model calls that it has made before, and say where it left its last run."""
+    """Run COMMAND, replay the model calls that it has made before, and say where it differs from its previous run."""
     from askonce.config.load import load_settings
     from askonce.config.project import cache_folder, default_store
     from askonce.core.text import digest
@@ -57,6 +57,7 @@ def run(
         last = cache_folder() / "runs" / digest(str(folder.path))[:16]
         names = os.fsdecode(last.read_bytes()).splitlines() if last.is_file() else []
         folder.run = this = Run("", live_from, skips_errors=True, last=set(map(Path, names)) & {*known} or {*known})
+        this.remedy = "Run it once without --replay-only"
         with redirect.serving(cache) as (_, variables):
             status = _run(command, variables)
     if this.course and not this.misses:
@@ -65,6 +66,8 @@ def run(
             last.write_bytes(b"\n".join(map(os.fsencode, this.course)))
     for line in _summary(this, len(names)):
         output.note(f"askonce: {line}")
+    if this.steps and not (recordings or configured.recordings):
+        output.note(f"askonce: to start afresh, delete the recording, which is in {folder.path}")
     click.get_current_context().exit(status or (output.EXIT_MISS if this.misses else 0))
 
 
@@ -106,11 +109,11 @@ def _summary(run: "Run", steps_before: int) -> list[str]:
         return ["no model call came through; a client must take its base URL from a variable such as OPENAI_BASE_URL"]
     saved = run.saved
     said = f"replayed {saved['calls']} of {output.counted(run.steps, 'call', 'calls')}"
-    amounts = {"tokens": "{:,} tokens", "dollars": "${:.4f}", "seconds": "{:.1f} s"}
-    if savings := [form.format(saved[name]) for name, form in amounts.items() if saved[name]]:
+    amounts = {"tokens": "{:,} tokens".format, "dollars": output.dollars, "seconds": "{:.1f} s".format}
+    if savings := [form(saved[name]) for name, form in amounts.items() if saved[name]]:
         said += f", saving {', '.join(savings)}"
     if run.misses:
         return [said, *(f"not recorded: {each}" for each in run.misses[:5])]
     if run.left:
-        return [said, f"this run left the last one at step {run.left[0]}", run.left[1]]
-    return [said, *[f"the last run went on after step {run.steps}"] * (run.steps < steps_before)]
+        return [said, f"this run first differs from the previous one at step {run.left[0]}", run.left[1]]
+    return [said, *[f"the previous run went on after step {run.steps}"] * (run.steps < steps_before)]

@@ -67,8 +67,8 @@ def _print_earned(earned: "Earned") -> None:
         ("Stopped scopes", earned.stopped_scopes, "audits found too many wrong hits; they resume once audits agree"),
     ]
     shown = {name: f"{count:,} ({note})" for name, count, note in rows if count}
-    print_section("Earned by groups of answers that agree:", shown)
-    _print_ranking("Why no hit was earned, or an answer was no evidence:", earned.unearned)
+    print_section("Freer rewordings, served where several stored answers agree:", shown)
+    _print_ranking("What kept groups of answers from serving more rewordings:", earned.unearned)
 
 
 def _print_audits(stats: "Stats") -> None:
@@ -93,7 +93,7 @@ def _print_shadow(shadow: "Shadow") -> None:
     hits = shadow.exact.compared + shadow.semantic.compared
     fields = {
         "Calls it would have saved": f"{hits:,} ({hits / shadow.requests:.1%})",
-        "Money it would have saved": shadow.dollars and f"{_dollars(shadow.dollars)} over prompt caching alone",
+        "Money it would have saved": shadow.dollars and f"{output.dollars(shadow.dollars)} over prompt caching alone",
         "Wrong exact hits": _errors(shadow.exact),
         "Wrong semantic hits": _errors(shadow.semantic),
     }
@@ -109,7 +109,7 @@ def _errors(errors: "ErrorRate") -> str:
 
 def _print_money(spend: "Spend") -> None:
     def dollars(amount: float | None) -> str:
-        return "unknown" if amount is None or spend.no_cache is None else _dollars(amount)
+        return "unknown" if amount is None or spend.no_cache is None else output.dollars(amount)
 
     parts = {"audits": spend.audits, "verify": spend.verification}
     checking = "".join(f" ({dollars(amount)} of it for {name})" for name, amount in parts.items() if amount)
@@ -122,7 +122,7 @@ def _print_money(spend: "Spend") -> None:
     savings = {
         "Exact hits": dollars(spend.saved_exact),
         "Semantic hits": dollars(spend.saved_semantic),
-        "Prefix, less write premiums": dollars(spend.saved_prefix),
+        "The provider's prompt cache": dollars(spend.saved_prefix),
         "Compression, estimated": dollars(spend.saved_compression),
     }
     print_section("Saved by:", savings)
@@ -140,7 +140,3 @@ def _print_calls(spend: "Spend") -> None:
     among = "".join(f", {count:,} {kind}" for kind, count in kinds.items() if count)
     saved = {"Seconds saved": f"{spend.seconds_saved:,.1f}", "Prefix tokens reused": f"{spend.prefix_tokens_reused:,}"}
     print_section(f"{counted(spend.calls, 'model call', 'model calls')}{among}:", saved)
-
-
-def _dollars(amount: float) -> str:
-    return f"{'-' if amount < 0 else ''}${abs(amount):,.{6 if 0 < abs(amount) < 0.0001 else 4}f}"

@@ -35,6 +35,7 @@ class Context(NamedTuple):
     # Within a scope, the answer's words that its request lacked. Instructions that hold one may bear on the answer.
     unprompted: tuple[str, ...] = ()
     schema: str = ""  # as JSON: what the request demands of its answer, and so of a correction. `null` for nothing
+    why_exact: str = ""  # why the answer is for this very request only, where the request alone does not say so
 
     def packed(self) -> str:
         kept = {name: value for name, value in self._asdict().items() if value}
@@ -54,6 +55,7 @@ def unpack(packed: str) -> Context:
         tuple(map(_text, found.details)),
         tuple(map(_text, found.unprompted)),
         _text(found.schema),
+        _text(found.why_exact),
     )
 
 

@@ -56,6 +56,10 @@ class Entry:
         return unpack(self.context).question or self.prompt
 
     @property
+    def why_exact(self) -> str:
+        return unpack(self.context).why_exact
+
+    @property
     def is_vouched(self) -> bool:
         return self.principal == VOUCHER
 

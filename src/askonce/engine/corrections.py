@@ -9,17 +9,22 @@ from functools import partial
 from askonce.core import context, validation
 from askonce.core.entry import Entry
 from askonce.core.errors import InvalidInputError
+from askonce.core.keys import OwnerFilter
 from askonce.engine import groups, stored_replies
 from askonce.engine.engine import Engine
+from askonce.logs.call import LoggedCall
 from askonce.providers.base import Json
 from askonce.providers.parsing import compact, omit
 from askonce.providers.tools import formats_of
+from askonce.reading import variables, words
 from askonce.rules.formats import has_broken_json, json_fault
 from askonce.rules.request import Choice
-from askonce.store.records import Answer
+from askonce.store.records import ENTRY_TAG, REQUEST_KIND, Answer
 
 _FENCE = re.compile(r"\A\s*```(?:json)?|```\s*\Z", re.IGNORECASE)
+_PLACEHOLDER = re.compile(r"\{++ ?\w+ ?\}+")
 _TYPES = {str: "string", bool: "boolean", int: "number", float: "number"}
+_SHARED = "this answer may go to several people, so its correction"
 
 
 class ChangedError(InvalidInputError):
@@ -46,6 +51,8 @@ def correct_all(
     answers = [Answer(text, wire=_reply_with(entry, text)) for entry in entries]
     for entry in entries:
         _check_format(entry, text)
+        _check_shared(entry, text)
+    _check_values(engine, [each for each in entries if _marks(each)], text)
     derived = [engine.indexer.derive(entry.key, answer) for entry, answer in zip(entries, answers, strict=True)]
     if len(entries) == 1 and engine.store.groups_of([entries[0].version_id], engine.clock()):
         engine.store.set_strikes(entries[0].version_id, 1)  # the rest of its group may be as outdated
@@ -106,6 +113,37 @@ def _check_format(entry: Entry, text: str) -> None:
         raise InvalidInputError(f"the request demands JSON, and the correction {fault}")
     if [has_broken_json(Choice(each), lambda: entry.prompt) for each in (entry.response, text)] == [False, True]:
         raise InvalidInputError("the correction holds broken JSON, or none where the prompt asks for it")
+
+
+def _marks(entry: Entry) -> list[str]:
+    return [f"{{{{{name}}}}}" for name in entry.params.get("@variables", ())]
+
+
+def _check_shared(entry: Entry, text: str) -> None:
+    """An answer that several people get must keep its variables, and must address none of them by name."""
+    marks, known = _marks(entry), f"{entry.prompt}\n{entry.response}"
+    if marks and (odd := set(_PLACEHOLDER.findall(text)) - {*marks, *_PLACEHOLDER.findall(known)}):
+        raise InvalidInputError(f"{min(odd)} would be served as it is; this entry's variables are {', '.join(marks)}")
+    if dropped := ", ".join(each for each in marks if each in entry.response and each not in text):
+        raise InvalidInputError(f"{_SHARED} must keep {dropped}, which is filled in for each of them")
+    if marks or entry.is_vouched or entry.principal.endswith(":"):  # the gateway's, without an end user
+        named = variables.greeted(text) - words.plain_words(known)
+        if named := named | (variables.greeted_strangers(_PLACEHOLDER.sub("-", text), known) if marks else set()):
+            instead = f"write {' or '.join(marks)}, or " if marks else ""
+            raise InvalidInputError(f"{_SHARED} must not address {min(named).title()!r}; {instead}leave the name out")
+
+
+def _check_values(engine: Engine, entries: Sequence[Entry], text: str) -> None:
+    """An entry does not hold the values that it was made with, but the history may."""
+    by_tag = {ENTRY_TAG + each.id: each for each in entries}
+    for owner in {each.owner for each in entries}:
+        for record in engine.store.read_journal(OwnerFilter(*owner), REQUEST_KIND, engine.clock()):
+            entry = next(filter(None, map(by_tag.get, record.tags)), None)
+            if entry and (seen := LoggedCall(*json.loads(record.body)).seen):
+                values, known = variables.Variables(seen["hints"]["variables"]), f"{entry.prompt}\n{entry.response}"
+                new, old = (set(values.shown_in(_PLACEHOLDER.sub("-", each), known)) for each in (text, entry.response))
+                if name := min(new - old, default=None):
+                    raise InvalidInputError(f"{_SHARED} must not hold one person's {name}; write {{{{{name}}}}} for it")
 
 
 def _schema_of(entry: Entry) -> object:

@@ -92,6 +92,9 @@ def complete(
                 _write_soon(engine, write, answer) if arrived is None else writes.patiently(engine, write)
             )
             result.reason += f"; the result was not stored: {why_not}" if why_not else ""
+            flight.stored_as = result.entry.id if result.entry else ""
+            if result.entry and (why := result.entry.why_exact):
+                result.reason = flight.reason = f"{flight.reason}; the answer is for this request only, since {why}"
         except Exception as fault:
             log.warning("askonce: an answer was not stored: %s", fault)
             flight.write_failed = True

@@ -13,7 +13,7 @@ from askonce.core.text import digest
 from askonce.engine.engine import END_USER_TAG, Engine
 from askonce.engine.rejections import keys_to, names_of, shared_names
 from askonce.rules.request import Request
-from askonce.store.records import ENTRY_TAG, TURNS_TAG, JournalRecord, ReviewVerdict
+from askonce.store.records import ENTRY_TAG, TURNS_TAG, JournalRecord, ReviewVerdict, Selector
 
 # Each outcome is bounded apart, so that a flood of hits does not push out the disagreements.
 OUTCOMES = ("hit", "refused", "disagreed")
@@ -98,9 +98,11 @@ def record(
 
 
 def history_tags(engine: Engine, request: Request, *quoted: str) -> tuple[str, ...]:
-    """A record of the request goes with its end users, with its own entry and with the `quoted` ones."""
+    """A record of the request goes with its end users, its model, its tags, its own entry and the `quoted` ones."""
     ids = dict.fromkeys((request.key.id, request.own_key.id, *quoted))
-    return *map(engine.end_user_tag, request.end_users), *(ENTRY_TAG + id for id in ids)
+    selectors = Selector("model", request.key.model), *(Selector("tag", x) for x in request.options.get("tags", ()))
+    users = map(engine.end_user_tag, request.end_users)
+    return *users, *(ENTRY_TAG + id for id in ids), *(each.history_tag for each in selectors)
 
 
 def caller_name(principal: str) -> str:

@@ -36,6 +36,7 @@ class Flight:
     audit: Audit | None = None  # the answer that the result is to be compared with
     followers: int = 0
     write_failed: bool = False
+    stored_as: str = ""  # another id than its key's, if the answer could not be shared
     outcome: Future[Lookup | None] = field(default_factory=new_signal)  # None: the leader gave up
 
     @property

@@ -25,6 +25,8 @@ log = logging.getLogger("askonce")
 T = TypeVar("T")
 
 _RETRY_SECONDS = 0.05
+_BOUND = "it cites passages by their place, or lists its tokens"
+_NOT_BLANKED = "a variable's value could not be blanked in it, or it greets someone by another name"
 
 
 def entry_options(
@@ -74,6 +76,8 @@ def write_for(
     schema = decision.request.formats.text
     if (answer.wire and answer.text.lstrip()[:1] in "{[") if schema is None else decision.keeps_history:
         key = key._replace(context=context.unpack(key.context)._replace(schema=json.dumps(schema)).packed())
+    if answer.why_exact and answer.why_exact != decision.exact_only:
+        key = key._replace(context=context.unpack(key.context)._replace(why_exact=answer.why_exact).packed())
     if decision.request.profile.threshold is None and answer.embed != "never":
         answer = replace(answer, embed="if searched")
     if stored := write(engine, key, answer, options, version):
@@ -106,12 +110,14 @@ def for_storing(engine: Engine, decision: Decision, answer: Answer, masked_wire:
         return request.key, answer
     reading = decision.reading
     if hinted and request.earlier:
-        if answer.exact_only or surroundings.is_bound_to_prompt(reading, answer.text, answer.wire or b""):
-            return hinted.own_key, replace(answer, exact_only=True)
+        if answer.exact_only:
+            return hinted.own_key, answer
+        if surroundings.is_bound_to_prompt(reading, answer.text, answer.wire or b""):
+            return hinted.own_key, replace(answer, exact_only=True, why_exact=_BOUND)
         if hinted.variables:
             text = variables.Variables(hinted.variables).mask_answer(answer.text, reading.all_text)
             if text is None or (answer.wire and not masked_wire):
-                return hinted.own_key, replace(answer, exact_only=True)
+                return hinted.own_key, replace(answer, exact_only=True, why_exact=_NOT_BLANKED)
             answer = replace(answer, text=text, wire=masked_wire)
     turns = engine.paths.as_served(reading.around)
     kept = surroundings.context_of(reading, turns, answer.text, decision.keeps_history)

@@ -83,7 +83,7 @@ class Exchange:
         reason = f"the answer was not stored, since {call.refusal}; {flight.reason}" if call.refusal else flight.reason
         reply = forwarding.relayed(reader, why, reason, self._denied, call.mark)
         if not bypass and (call.mark or (call.framing != "json" and reply.status == 200)):
-            reply.headers.append(("x-askonce-entry", self._key.id))
+            reply.headers.append(("x-askonce-entry", flight.stored_as or self._key.id))
         return reply
 
     def _follow(self, flight: Flight) -> Steps[Reply | None]:

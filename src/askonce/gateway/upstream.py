@@ -120,6 +120,7 @@ class UpstreamCall:
             text, refusal, exact_only, self.call.is_random = kept
             if not refusal:
                 answer = Answer(text, parsed.output_tokens, 0, bool(exact_only), raw.packed(), "soon", age=age)
+                answer = replace(answer, why_exact=exact_only)
         stores = answer is not None and flight is not None and flight.replaces_entry
         if stores and self._on_stored:
             self._on_stored(reply, self._decision.request.key.id)

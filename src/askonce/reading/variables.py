@@ -25,6 +25,7 @@ _DATE = re.compile(
     rf"(?i:\b(?:{_DAY_OR_MONTH}|jan|feb|aug|sept|oct|nov|dec)\b)|\b(?:May|Mar|Apr|Jun|Jul|Sep)\b"
     r"|\b\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}\b|\b\d{1,2}/\d{1,2}\b|\b\d{1,2}(?:st|nd|rd|th)\b"
 )
+_GREETING = r"(?i)\b(?:hi|hello|hey|dear|thanks|thank you),? "
 _LEAST_DIGITS, _MAX_ENDING, _LEAST_IN_LOGIN = 4, 3, 4
 _UMLAUTS = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue", "ø": "oe", "å": "aa"})
 
@@ -52,9 +53,11 @@ class Variables:
         if self.clash_with(answer) or any(map(self._is_ambiguous, strings_in(answer))):
             return None
         left = self._any_mark.sub("-", "\n".join(map(_unescaped, strings_in(masked))))
-        if any(_shows_through(value, left, request_text) for value in self._values.values()):
-            return None
-        return None if greeted_strangers(left, request_text) else masked
+        return None if self.shown_in(left, request_text) or greeted_strangers(left, request_text) else masked
+
+    def shown_in(self, text: str, request_text: str) -> list[str]:
+        """The names of those whose value the text gives away, even in part."""
+        return [name for name, value in self._values.items() if _shows_through(value, text, request_text)]
 
     def fill(self, value: T) -> T:
         return _changed(value, self._filled)
@@ -91,6 +94,11 @@ def greeted_strangers(answer: str, request_text: str) -> set[str]:
     """Names for the reader that the request lacks. A nickname or a transliteration has nothing in common with it."""
     strangers = addressed(answer) - plain_words(request_text)
     return {word for word in strangers if not spelling.is_word(word) or _is_greeted(word, answer)}
+
+
+def greeted(text: str) -> set[str]:
+    """The plain words that follow a greeting and have a capital."""
+    return plain_words(" ".join(word for word in re.findall(rf"{_GREETING}(\w\w+)", text) if word[0].isupper()))
 
 
 def has_date(text: str) -> bool:
@@ -182,4 +190,4 @@ def _is_form_of(part: str, word: str) -> bool:
 
 
 def _is_greeted(word: str, text: str) -> bool:
-    return re.search(rf"(?i)\b(?:hi|hello|hey|dear|thanks|thank you),? (?:\w+\.? )?{word}\b", text) is not None
+    return re.search(rf"{_GREETING}(?:\w+\.? )?{word}\b", text) is not None

@@ -9,6 +9,7 @@ from askonce.config.limits import Size
 from askonce.core.entry import Entry
 from askonce.core.keys import ALL_NAMESPACES, Key, Owner
 from askonce.core.results import Direction, Relation
+from askonce.core.text import digest
 
 if TYPE_CHECKING:
     import numpy as np
@@ -117,6 +118,7 @@ class Answer:
     embed: Literal["now", "soon", "if searched", "never"] = "now"
     bill: str | None = None
     age: float = 0  # how long a cache further upstream had held it
+    why_exact: str | None = None
 
 
 class JournalRecord(NamedTuple):
@@ -145,6 +147,11 @@ class Selector(NamedTuple):
 
     by: str  # "id", "tag", "model" or "all"
     value: str = ""
+
+    @property
+    def history_tag(self) -> str:
+        """On the records of a request with this tag or model, so that a purge finds them without their entry."""
+        return f"{self.by}:{digest(self.value)[:16]}"
 
 
 class Edge(NamedTuple):

@@ -45,7 +45,7 @@ export async function overview(params) {
           "Doubted groups": earned.doubtedGroups,
         }),
         h("a", { href: address("groups", { namespace }) }, "See the groups")),
-      reasons("Not earned", sum(earned.unearned), earned.unearned, "Searches that no group served, and answers that were no evidence.")),
+      reasons("Not earned", sum(earned.unearned), earned.unearned, "What kept groups of answers from serving more rewordings.")),
     h("div", { class: "columns" },
       reasons("Misses", stats.misses, stats.missReasons, "Lookups that went on to the model.",
         breakdown("Why only an exact match would do", stats.exactOnly),
@@ -127,7 +127,7 @@ function savings(spend) {
   return card("Saved by", facts([
     ["Exact hits", known(spend.savedExact)],
     ["Hits by meaning", known(spend.savedSemantic)],
-    ["Prefix, less write premiums", known(spend.savedPrefix)],
+    ["The provider's prompt cache", known(spend.savedPrefix)],
     ["Compression, estimated", known(spend.savedCompression)],
     ["Spent on audits", known(spend.audits)],
   ]));

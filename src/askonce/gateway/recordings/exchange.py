@@ -92,7 +92,7 @@ class RecordedExchange:
             folder.run.misses.append(str(damage))
             raise RefusedError(400, str(damage)) from None
         if folder.offline:
-            raise RefusedError(404, f"{reason}. Record it in record mode", "askonce; fwd=miss; detail=replay")
+            raise RefusedError(404, f"{reason}. {folder.run.remedy}", "askonce; fwd=miss; detail=replay")
         return reason
 
     def _from_file(self, file: File | None) -> tuple[Reply, list[File]]:

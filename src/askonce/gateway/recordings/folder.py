@@ -57,6 +57,7 @@ class Run:
     live_from: int | None = None  # the first step that is recorded again
     skips_errors: bool = False  # those that pass
     last: Collection[Path] = ()  # the files of the run before it
+    remedy: str = "Record it in record mode"  # for a call that is refused
     steps: int = 0
     used: set[File] = field(default_factory=set)
     course: list[Path] = field(default_factory=list)  # the files that it replayed or wrote

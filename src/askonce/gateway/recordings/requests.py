@@ -137,9 +137,19 @@ def difference(recorded: Json, asked: Json) -> str:
         return ""
     fields = ", ".join(name.removeprefix("body.") for name, _, _ in found[:_FIELDS_SHOWN])
     old, new = (str(each) for each in found[0][1:])
-    start = max(0, _shared_start(old, new) - _EXCERPT_CHARS // 2)
-    shown = slice(start, start + _EXCERPT_CHARS)
-    return f"differs in: {fields}{', ...' * (len(found) > _FIELDS_SHOWN)} (recorded {old[shown]!r}, now {new[shown]!r})"
+    old, new = (_excerpt(each, _shared_start(old, new)) for each in (old, new))
+    return f"differs in: {fields}{', ...' * (len(found) > _FIELDS_SHOWN)} (recorded {old!r}, now {new!r})"
+
+
+def _excerpt(text: str, at: int) -> str:
+    """The text around a place, in whole words where it has any."""
+    start = max(0, at - _EXCERPT_CHARS // 2)
+    end = start + _EXCERPT_CHARS
+    if start:
+        start = text.find(" ", start - 1, at) + 1 or start
+    if end < len(text) and (space := text.rfind(" ", at + 1, end + 1)) > 0:
+        end = space
+    return "..." * (start > 0) + text[start:end] + "..." * (end < len(text))
 
 
 def _shared_start(one: str, other: str) -> int:

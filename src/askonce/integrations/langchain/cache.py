@@ -186,7 +186,9 @@ class AskonceCache(BaseCache):
         stored, hinted = list(map(replies.to_json, generations)), decision.request.hinted
         masked = hinted and Variables(hinted.variables).mask_answer(stored, hinted.whole.all_text())
         wire, masked_wire = compact(stored).encode(), compact(masked).encode() if masked else None
-        answer = Answer(storage.text, reply.output_tokens, 0, bool(storage.exact_only), wire, "soon")
+        answer = Answer(
+            storage.text, reply.output_tokens, 0, bool(storage.exact_only), wire, "soon", why_exact=storage.exact_only
+        )
         options = writes.entry_options(self._engine, decision)
         writes.write_for(self._engine, decision, answer, options, None, masked_wire)
 

@@ -42,6 +42,8 @@ class Purges(Transactions, ABC):
             removed, done = _delete(connection, find(connection), most, spare)
             if done and selector.by == "id" and spare == "nothing" and not (also or selector.value in key_ids(removed)):
                 quotes.delete_of_key(connection, owners, selector.value)
+            elif done and selector.by in ("tag", "model") and spare == "nothing":
+                quotes.delete_selected(connection, owners, [selector, *also])
             withdrawals.record(connection, owners, [] if also else [selector], removed, self._clock())
             return removed, done
 

@@ -19,7 +19,7 @@ from askonce.core.entry import Entry
 from askonce.core.keys import Owner, OwnerFilter, key_id
 from askonce.core.text import digest
 from askonce.store.cipher import UndecryptableError
-from askonce.store.records import REPLY_KIND, REQUEST_KIND, TURNS_TAG
+from askonce.store.records import REPLY_KIND, REQUEST_KIND, TURNS_TAG, Selector
 from askonce.store.sql import chunks, entries, journal, stored_text, verdicts
 from askonce.store.sql.dialect import LISTED, LISTED_NUMBERS, Connection, in_pages
 
@@ -90,6 +90,12 @@ def delete_of_key(connection: Connection, owners: OwnerFilter, id: str) -> None:
     records = _records(connection, owners)
     untagged = _read(connection, [each for each in records if not each.entries], lambda texts: id in texts)
     _delete(connection, [each for each in records if id in each.entries] + [each for each, has in untagged if any(has)])
+
+
+def delete_selected(connection: Connection, owners: OwnerFilter, selectors: Sequence[Selector]) -> None:
+    """By tag or model, for the requests whose entries were evicted or never stored."""
+    tags = [json.dumps(each.history_tag) for each in selectors]
+    _delete(connection, [each for each in _records(connection, owners) if all(tag in each.tags for tag in tags)])
 
 
 def delete_holding(connection: Connection, owners: OwnerFilter, holds: Callable[[list[str]], object]) -> None:
