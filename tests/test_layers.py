@@ -78,6 +78,7 @@ def test_private_members_stay_in_their_module():
         own = {node.attr for node in attributes if ast.unparse(node.value) in ("self", "cls")}
         own |= {node.name for node in nodes if isinstance(node, ast.FunctionDef)}
         own |= {"_replace", "_asdict", "_fields", "_field_defaults"}  # a named tuple's public methods
+        own.add("_exit")  # public in `os`
         # A front end may well have an `_engine` of its own, so a cache's members never count as its own.
         used = [node.attr for node in attributes if node.attr not in own or ast.unparse(node.value).endswith("cache")]
         used += [name.rpartition(".")[2] for name in imports_of(path)]
