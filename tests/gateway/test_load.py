@@ -1,5 +1,6 @@
 """Under load the cache sheds its own work, never the call. Gates stand in for slowness, so nothing here is timed."""
 
+import asyncio
 import sqlite3
 import sys
 import threading
@@ -13,6 +14,7 @@ from askonce import Cache
 from askonce.core.budget import Budget
 from askonce.core.results import Lookup
 from askonce.engine import indexing, workers
+from askonce.proxy.turns import Turns
 from askonce.reading.layout import MAX_LENGTH
 from bench import load
 from bench.load.callers import body_of as stream_of
@@ -211,3 +213,11 @@ def test_calls_wait_for_a_descriptor_and_hold_none_for_the_cache(monkeypatch):
     with load.stand_in() as upstream, load.started(upstream, descriptors=120) as (url, _):
         assert [each.reply[:300] for each in burst(url, bodies) if not each.ok] == []
         until(lambda: all(each.hit for each in burst(url, bodies, {"cache-control": "only-if-cached"})))
+
+
+@pytest.mark.parametrize(("wait", "crowded"), [(0, True), (600, False)])
+async def test_a_call_that_waits_long_for_its_turn_reports_a_crowd(wait, crowded):
+    reports = []
+    turns = Turns(4, lambda: reports.append(1), wait)
+    await asyncio.gather(turns.take(), turns.take())
+    assert bool(reports) == crowded

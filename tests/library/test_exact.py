@@ -136,7 +136,9 @@ def test_params_that_python_finds_equal_keep_their_own_keys_however_often_they_a
     assert cache.get("m", "q", params) is None
 
 
-def test_get_gives_the_entry_that_a_read_by_id_gives(cache):
+def test_get_gives_the_entry_that_a_read_by_id_gives(exact_cache, monkeypatch):
+    cache = exact_cache
+    monkeypatch.setattr("askonce.store.counters.FLUSH_SECONDS", 600)  # a count is not seen while it is being written
     id = cache.set("m", "q" * 3000, "é", {"n": 1}, tags=["t"], ttl=5, stale_while_revalidate=2, tokens=7).id
     assert [cache.get("m", "q" * 3000, {"n": 1}).hit_count for _ in range(2)] == [1, 2]
     assert cache.get("m", "q" * 3000, {"n": 1}) == cache.entry(id)

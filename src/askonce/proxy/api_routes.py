@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 from collections.abc import AsyncIterable, Coroutine, Mapping
 from contextlib import aclosing, closing
 from functools import partial
@@ -30,6 +31,7 @@ T = TypeVar("T")
 DESTINATION = "askonce.destination"  # in the scope, for the log
 # Models think for minutes; the caller's own timeout, by hanging up, ends a call sooner.
 _TIMEOUT = httpx2.Timeout(3600, connect=10)
+_LONG_WAIT = 0.01  # of `match_timeout`; a call waits for several turns
 _UNREACHABLE = (httpx2.HTTPError, httpx2.InvalidURL)
 
 
@@ -97,7 +99,8 @@ class ApiRoutes:
         self._gateway, self._upstreams, self._driver = gateway, upstreams, driver
         self._keys = ProviderKeys(gateway.engine.settings)
         # Setting up a call takes several rounds of the loop. Calls queue for it only when the loop cannot keep up.
-        self._arrivals, self._turns = Turns(), Turns(4, gateway.engine.workers.lookups.note_crowd)
+        wait = (gateway.engine.settings.match_timeout or math.inf) * _LONG_WAIT
+        self._arrivals, self._turns = Turns(), Turns(4, gateway.engine.workers.lookups.note_crowd, wait)
         self._max_body = gateway.engine.settings.max_body_bytes
         self._clients = Clients()
 

@@ -1,12 +1,13 @@
 """Sharing the rounds of the event loop among a burst of requests."""
 
 import asyncio
+import math
 import threading
 import time
 from collections import deque
 from collections.abc import Callable
 
-_CROWD, _LONG_WAIT_SECONDS = 48, 0.02
+_CROWD = 48
 
 
 class Turns:
@@ -15,9 +16,9 @@ class Turns:
     The loop runs all that is ready before it reads again, so an exact hit would wait for every miss that came with it.
     """
 
-    def __init__(self, rounds: int = 1, on_crowd: Callable[[], None] = lambda: None) -> None:
-        """A turn lasts so many `rounds` of the loop. `on_crowd` is called while many wait, or one waits long."""
-        self._rounds, self._on_crowd = rounds, on_crowd
+    def __init__(self, rounds: int = 1, on_crowd: Callable[[], None] = lambda: None, wait: float = math.inf) -> None:
+        """A turn lasts so many `rounds` of the loop. `on_crowd` is called while many wait, or one past `wait`."""
+        self._rounds, self._on_crowd, self._long_wait = rounds, on_crowd, wait
         self._waiting: deque[tuple[float, asyncio.Future[None]]] = deque()
         self.taken = False
 
@@ -33,9 +34,7 @@ class Turns:
             self._pass_on(self._rounds)
 
     def _pass_on(self, rounds: int) -> None:
-        if self._waiting and (
-            len(self._waiting) > _CROWD or time.monotonic() > self._waiting[0][0] + _LONG_WAIT_SECONDS
-        ):
+        if self._waiting and (len(self._waiting) > _CROWD or time.monotonic() > self._waiting[0][0] + self._long_wait):
             self._on_crowd()
         while not rounds and self._waiting:
             if not (turn := self._waiting.popleft()[1]).done():  # its task may have been cancelled
