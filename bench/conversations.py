@@ -71,7 +71,7 @@ def _cost(profile: str) -> list[str]:
                 ]
             ]
             for times, before, item in [(first, [], 2 * number), (later, history, 2 * number + 1)]:
-                for wording in ("How do I return parcel {}?", "How can I send back parcel {}?"):
+                for wording in ("How do I return parcel {}?", "How can I return parcel {}?"):
                     body = {"model": "m", "messages": [*before, {"role": "user", "content": wording.format(item)}]}
                     started = time.perf_counter()
                     reply = client.post("/chat/completions", body=body, cast_to=httpx2.Response)
