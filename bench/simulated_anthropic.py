@@ -100,6 +100,8 @@ class SimulatedAnthropic(Provider):
         self._clock, self._first_token, self._cache = clock, first_token, PromptCache()
 
     def receive(self, request: Request) -> tuple[Script, str, Sequence[bytes]]:
+        if not request.body:  # askonce asks a local server for its models
+            return super().receive(request)
         try:
             with self._lock:
                 usage, begin = self._cache.start(request.json, self._clock())

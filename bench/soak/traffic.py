@@ -83,7 +83,8 @@ class SigningProvider(Provider):
         self._caller, self._serials = threading.local(), itertools.count()
 
     def receive(self, request: Request) -> tuple[Script, str, Sequence[bytes]]:
-        self._caller.tenant = f"{request.headers['authorization'].split()[1]}/{request.json['user']}"
+        if request.body:  # askonce's request for the models has none
+            self._caller.tenant = f"{request.headers['authorization'].split()[1]}/{request.json['user']}"
         return super().receive(request)
 
     def _signed(self, question: str) -> str:
