@@ -13,6 +13,7 @@ from askonce.core.keys import ALL_OWNERS
 from askonce.core.reports import Review
 from askonce.core.shapes import camel_cased
 from askonce.core.text import digest, well_formed
+from askonce.core.words import UNSPACED
 from askonce.dashboard.arguments import owners_in, page_of, paging
 from askonce.dashboard.shown import require
 from askonce.engine import reviews, verdicts
@@ -21,7 +22,7 @@ from askonce.rules.case import Reason
 
 _PAGE, _OTHER_ANSWERS = 20, 5
 # A word with the space after it, or else one character, as in scripts without spaces.
-_WORDS = re.compile(r"(?:[^\W\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]+|.)\s*", re.DOTALL)
+_WORDS = re.compile(rf"(?:[^\W{UNSPACED}]+|.)\s*", re.DOTALL)
 # These checks are not about the two questions, so no verdict overrides them.
 _BINDING = (Reason.FRESHNESS, Reason.REQUEST, Reason.SOURCES, Reason.HISTORY, Reason.PASSAGES, Reason.DETAILS)
 

@@ -27,6 +27,10 @@ class ModelFiles(NamedTuple):
     pooling: Path | None
     adapter: Path | None
 
+    @property
+    def is_adapted_reranker(self) -> bool:
+        return self.adapter is not None and self.adapter.stem == "reranker"
+
     def graph(self) -> Path:
         """The ONNX file. From safetensors it is built once, and kept in the Hugging Face cache."""
         if self.weights.suffix == ".onnx":

@@ -21,7 +21,7 @@ class Reranker:
 
         self._encoder = Encoder(files.graph(), files.tokenizer, WINDOW_TOKENS)
         # With askonce's adapter, it tells a passage that answers from one that is only on the subject.
-        self.adapted = _is_adapted(files)
+        self.adapted = files.is_adapted_reranker
 
     def score(self, question: str, passage: str) -> float:
         """In log-odds."""
@@ -46,13 +46,9 @@ def load_reranker(name: str, may_download: bool) -> Reranker | None:
 def adapted_on_disk(name: str) -> Reranker | None:
     """None if it is missing or broken. Another model is not even loaded."""
     with suppress(Exception):  # the runtime and the weights' reader each have their own
-        if (files := model_files.find(name)) and _is_adapted(files):
+        if (files := model_files.find(name)) and files.is_adapted_reranker:
             return _shared(files, files.weights.stat().st_mtime_ns)
     return None
-
-
-def _is_adapted(files: model_files.ModelFiles) -> bool:
-    return files.adapter is not None and files.adapter.stem == "reranker"
 
 
 @lru_cache(maxsize=2)  # caches in one process share a loaded model

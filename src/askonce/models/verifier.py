@@ -29,7 +29,7 @@ class Verifier:
     def __init__(self, files: model_files.ModelFiles) -> None:
         from askonce.models.runtime import Encoder
 
-        if files.adapter is None or files.adapter.stem == "reranker":
+        if files.adapter is None or files.is_adapted_reranker:
             raise ValueError(_NO_ADAPTER)
         self._encoder = Encoder(files.graph(), files.tokenizer, WINDOW_TOKENS)
         self._remembered = lru_cache(maxsize=4096)(self._scores)

@@ -87,13 +87,14 @@ def worth_naming(engine: Engine, owners: OwnerFilter, text: str) -> list[Candida
     """The entries that may well answer a text, outdated ones too.
 
     This is for a process that lives for one prompt. It finds by keywords, loads the reranker only to read what they
-    found, and downloads nothing. Without that model an entry must hold nearly all of the text.
+    found, and downloads nothing. Without that model an entry must hold most of the text.
     """
     query, candidates = Query(text), Candidates(engine, owners, _MAX_RERANKED, with_outdated=True)
     keywords = Keywords(engine, owners, query)
     candidates.add_by_words(query, keywords)
-    best = sorted(candidates.found.values(), key=lambda each: -_fused(each, keywords))[:_MAX_RERANKED]
-    best = [each for each in best if _fused(each, keywords) >= _LEAST_KEYWORD_SCORE]
+    best = [
+        each.candidate for each in _ranked(candidates, keywords)[:_MAX_RERANKED] if each.fused >= _LEAST_KEYWORD_SCORE
+    ]
     name = engine.settings.reranker
     reranker = adapted_on_disk(name) if best and name and _is_readable(query) else None
     if reranker:
@@ -107,6 +108,11 @@ def _match(engine: Engine, judged: _Judged, text: str) -> Match:
     reusable = worth_checking and semantic.reusable(engine, entry, text, engine.settings.profile())
     sources = outdated.source_names(engine, entry)
     return Match(entry, found.similarity, bool(found.literal), reusable, reusable or judged.answers, sources)
+
+
+def _ranked(candidates: Candidates, keywords: Keywords) -> list[_Judged]:
+    scored = (_Judged(each, _fused(each, keywords)) for each in candidates.found.values())
+    return sorted(scored, key=lambda each: -each.fused)
 
 
 def _fused(each: Candidate, keywords: Keywords) -> float:
@@ -143,10 +149,9 @@ class _Search:
             candidates.add_by_words(self._query, self._keywords)
         unavailable = candidates.add_by_meaning(self._query, None if narrowed else self._floor)
         candidates.note_partial_literals(self._query)
-        found = [_Judged(each, _fused(each, self._keywords)) for each in candidates.found.values()]
+        found = _ranked(candidates, self._keywords)
         if self._floor > USUAL_FLOOR:
             found = [each for each in found if each.candidate.literal or each.candidate.similarity >= self._floor]
-        found.sort(key=lambda each: -each.fused)
         if found and not unavailable and _is_readable(self._query):
             with suppress(ModelUnavailableError):
                 found = self._reranked(found, self._engine.models.reranker.get(self._engine.settings.model_wait))
